@@ -221,6 +221,17 @@ def test_autotune_reruns_a_kernel_and_its_own_copies_are_exempt(define, extra, t
         assert run.recording.host_operations == []
 
 
+@pytest.mark.parametrize(
+    "extra", [', reset_to_zero=["out_ptr"]', ', pre_hook=lambda args, **_: args["out_ptr"].zero_()']
+)
+def test_only_a_call_that_tunes_is_reset(define, extra):
+    module = define(ACCUMULATE.format(extra=extra).replace("x.new_zeros(1)", "x.new_full((1,), 100)"))
+    first, later = (observe(module.run, [X], Options(config=1, already_tuned=flag)) for flag in (False, True))
+    assert (first.result.item(), first.reset_by_tuner) == (X.sum(), True)
+    assert (later.result.item(), later.reset_by_tuner) == (100 + X.sum(), False)
+    assert [launch.scalars["BLOCK"] for launch in later.recording.launches] == ["64"]
+
+
 @pytest.mark.parametrize("on_host", [True, False])
 def test_tensor_descriptors(define, on_host):
     module = define(f"""

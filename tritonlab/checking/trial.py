@@ -70,6 +70,14 @@ def try_case(runner: Runner, expectation: Expectation, options: Options) -> Tria
         _name_configuration(trial.findings[0], trial.run.recording)
         if trial.findings[0].kind in _FAULTS_OF_A_GRID and not (other := previous or attempt(1)).findings:
             _name_fixed_grid(trial.findings[0], trial.run.recording, other.run.recording)
+    if not trial.findings and trial.run.reset_by_tuner:
+        later = _try_config(runner, expectation, replace(options, already_tuned=True))
+        if later.findings:
+            later.findings[0].explanation += (
+                " The first call is right, because the autotuner prepares the tensor. But `reset_to_zero` and the "
+                "autotuner's `pre_hook` act only in a call that tunes, and this is a later one."
+            )
+            return later
     return trial
 
 

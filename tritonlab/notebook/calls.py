@@ -3,7 +3,6 @@
 import functools
 import os
 import sys
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -50,8 +49,6 @@ class CheckFailedError(AssertionError):
 def setup() -> torch.device:
     """Lets kernels run on CPU tensors, under guard, and returns the device to put tensors on."""
     routing.install()
-    # Triton 3.9 announces a change in 3.10 at its first compile, which would look like the student's fault.
-    warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION is unset")
     if role.has_reader():
         print(machine.describe())
     return machine.device()

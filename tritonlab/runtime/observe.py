@@ -65,6 +65,8 @@ class Run:
     configs: int = 1
     #: How many Triton operations were interpreted.
     work: int = 0
+    #: An autotuner prepared tensors, as it does only in a call that tunes.
+    reset_by_tuner: bool = False
 
 
 class _Head(io.StringIO):
@@ -184,5 +186,5 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
     finally:
         current.reset(token)
     run.recording, run.printed = session.recording, printed.getvalue()
-    run.configs, run.work = session.configs, session.work
+    run.configs, run.work, run.reset_by_tuner = session.configs, session.work, session.reset_by_tuner
     return run

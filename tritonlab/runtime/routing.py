@@ -4,6 +4,7 @@ import copy
 import functools
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -31,6 +32,8 @@ def install() -> None:
     # Set on the knob itself, this outranks the variable even if a later cell sets it.
     triton.knobs.runtime.interpret = False
     os.environ.pop("TRITON_INTERPRET", None)
+    # Triton 3.9 announces a change in 3.10 at its first compile, which would look like the student's fault.
+    warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION is unset")
     JITFunction.run = _launch
     Autotuner.run = _autotune
 
@@ -120,6 +123,10 @@ def _run_config(tuner: Autotuner, config: Any, session: Session | None, args: tu
     fixed.cache, fixed.cache_results, fixed.do_bench = {}, False, trial_run
     # Twice, because Triton 3.9 makes no trial run when only one is left.
     fixed.prune_configs = lambda kwargs: [config, config]
+    if session is not None and session.options.already_tuned:
+        fixed.configs = [config]
+    elif session is not None and len(tuner.configs) > 1:
+        session.reset_by_tuner |= bool(tuner.reset_to_zero or tuner.user_defined_pre_hook)
     result = _autotune_on_gpu(fixed, *args, **kwargs)
     tuner.best_config = config
     return result

@@ -39,6 +39,8 @@ class Options:
     reverses_order: bool = False
     #: The last argument is an upstream gradient: run the backward pass too.
     differentiates: bool = False
+    #: Launch an autotuned kernel as every call after the first does: with no trial run and no reset.
+    already_tuned: bool = False
 
 
 class Session:
@@ -52,6 +54,8 @@ class Session:
         self.words_stored: dict[tuple[int, int], frozenset[int]] = {}
         #: The most configurations that any autotuned kernel offered.
         self.configs = 1
+        #: An autotuner had a hook that prepares tensors, which acts only in a call that tunes.
+        self.reset_by_tuner = False
         #: True while our own code, not the wrapper, is handling tensors.
         self.paused = False
         #: The host operations behind each buffer's contents. They count once a kernel or the result uses it.
