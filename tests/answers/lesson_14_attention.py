@@ -81,6 +81,16 @@ def attention_backward("""),
     ("    return dq,", "    round_kernel[(triton.cdiv(q.numel(), 1024),)](sums, dq, q.numel())\n    return dq,"),
 )
 
+STARTS_FINITE = [
+    wrong(f"starts at {floor}", "wrong-value", ('(), -float("inf")', f"(), {floor}"), says="started at a very low")
+    for floor in ("-1e4", "-1e38")
+]
+PADS_FINITE = [
+    wrong(f"pads with {floor}", "wrong-value", ('other=-float("inf")', f"other={floor}"), says="padded with a very low")
+    for floor in ("-1e9", "-1e38")
+]
+ADDED_MASK = ('scores, -float("inf"))', "0.0, -1e6) + scores")
+
 ANSWERS = {
     "online_normaliser": [
         right("skips what is -inf", ("for x in block)", "for x in block if x > -math.inf)")),
@@ -88,6 +98,7 @@ ANSWERS = {
         wrong("no guard", "wrong-value", ("0.0 if new_top == -math.inf else ", ""), says="shift by 0"),
         wrong("starts at 0", "wrong-value", ("= -math.inf, 0.0", "= 0.0, 0.0"), says="started at 0"),
         wrong("keeps the stand-in", "wrong-value", ("top = new_top", "top = shift"), says="stand-in"),
+        wrong("starts at -1e9", "wrong-value", ("= -math.inf, 0.0", "= -1e9, 0.0"), says="started at a very low"),
         wrong("the factor upside down", "wrong-value", ("top - shift", "shift - top"), says="upside down"),
     ],
     "softmax_wide": [
@@ -100,6 +111,7 @@ ANSWERS = {
         wrong("keeps the stand-in", "wrong-value", ("top = new_top", "top = shift"), says="stand-in"),
         wrong("never updates top", "wrong-value", NO_UPDATE, says="`top = new_top`"),
         wrong("pads with 0", "wrong-value", ('other=-float("inf")', "other=0.0"), says="padded with 0"),
+        *STARTS_FINITE, *PADS_FINITE,
         wrong("no mask on the store", "out-of-bounds-write", ("total, mask=columns < n", "total")),
         wrong("three passes", "extra-work", THREE_PASSES, says="read 3.0 times"),
     ],
@@ -107,6 +119,8 @@ ANSWERS = {
         right("through the logsumexp", (LOSS, "top + tl.log(total) - logit"),
               ("tl.exp(x - top) / total", "tl.exp(x - (top + tl.log(total)))")),
         right("a normaliser for each lane", *LANE_BY_LANE, ("1024", "256")),
+        right("in base 2", ("tl.exp(top - shift)", "tl.exp2(top * 1.442695 - shift * 1.442695)"),
+              ("tl.exp(x - shift)", "tl.exp2(x * 1.442695 - shift * 1.442695)")),
         right("a comparison as a number", (HOT, "(columns == target).to(tl.float32)")),
         wrong("no guard", "wrong-value", (GUARD, "new_top"), says="shift by 0"),
         wrong("starts at 0", "wrong-value", ('(), -float("inf")', "(), 0.0"), says="started at 0"),
@@ -118,6 +132,7 @@ ANSWERS = {
         wrong("the log of the probability", "wrong-value", (LOSS, "-tl.log(tl.exp(logit - top) / total)"),
               says="underflowed"),
         wrong("forgets the maximum", "wrong-value", (LOSS, "tl.log(total) - logit"), says="add the maximum back"),
+        *STARTS_FINITE, *PADS_FINITE,
         wrong("losses in the logits' dtype", "wrong-dtype", ("m, dtype=torch.float32", "m, dtype=logits.dtype")),
     ],
     "attention": [
@@ -133,6 +148,12 @@ ANSWERS = {
         wrong("never causal", "wrong-value", ("if CAUSAL", "if False"), says="`causal` is true"),
         wrong("one length for all", "wrong-value", ("lengths_ptr + b", "lengths_ptr"), says="first one's length"),
         wrong("hides with 0", "wrong-value", ('scores, -float("inf"))', "scores, 0.0)"), says="score of 0"),
+        wrong("hides with -1e30", "wrong-value", ('scores, -float("inf"))', "scores, -1e30)"), says="Only -inf hides"),
+        wrong("hides the padding with -1e9", "wrong-value", ('length, scores, -float("inf")', "length, scores, -1e9"),
+              says="Only -inf hides"),
+        wrong("adds -1e6 to hide", "wrong-value", ADDED_MASK, says="Only -inf hides"),
+        wrong("starts at -1e9", "wrong-value", ('(BLOCK,), -float("inf")', "(BLOCK,), -1e9"),
+              says="started at a very low"),
         wrong("only loads zeros", "wrong-value", (LENGTH_MASK, ""),
               ("columns[:, None] < n", "columns[:, None] < length"), says="loaded as zeros"),
         wrong("stops before the diagonal", "wrong-value", ("first + BLOCK)", "first)"), says="on the diagonal"),
@@ -151,6 +172,8 @@ ANSWERS = {
         right("as written"),
         right("small tiles, and the scale inside", ("BLOCK = 32", "BLOCK = 16"), ("ds = p *", "ds = scale * p *"),
               ("    dq *= scale\n", ""), ("    dk *= scale\n", "")),
+        right("in base 2", ("tl.exp(", "tl.exp2("),
+              ("scale, CAUSAL) - lse[:, None]", "scale * 1.442695, CAUSAL) - lse[:, None] / 0.6931472")),
         right("dq by atomics", *DQ_BY_ATOMICS),
         wrong("no delta", "wrong-value", (" - delta[:, None]", ""), says="`delta` is missing"),
         wrong("dk lacks the scale", "wrong-value", ("    dk *= scale\n", ""), says="`dk` must be too"),
@@ -176,6 +199,7 @@ ANSWERS = {
         wrong("neither is transposed", "wrong-value", P_AS_IT_IS, DS_AS_IT_IS, says="`ds` and `p` need"),
         wrong("never causal", "wrong-value", ("if CAUSAL", "if False"), says="`causal` is true"),
         wrong("ignores the lengths", "wrong-value", ("tl.load(lengths_ptr + b)", "n"), says="sequence's length"),
+        wrong("hides with -1e6", "wrong-value", ('-float("inf")', "-1e6"), says="Only -inf hides"),
         wrong("dq is overwritten", "wrong-value", ("dq +=", "dq ="), says="`+=`"),
         wrong("stores ds", "extra-work", *DS_IN_MEMORY, says="Stores the score matrix", at="places"),
         wrong("delta is undefined past N", "wrong-value",

@@ -9,8 +9,11 @@ from typing import Any
 import torch
 
 from tritonlab.exercises._attention_14 import Head, Tensors, by_head, forward
-from tritonlab.exercises._row_mistakes_14 import NEVER_UPDATED, NOT_RESCALED, STARTS_AT_ZERO
+from tritonlab.exercises._row_mistakes_14 import NEVER_UPDATED, NOT_RESCALED, STARTS_AT_ZERO, STARTS_FINITE
 from tritonlab.exercises.model import Mistake
+
+#: The cases' lowest scores are so far below any finite stand-in for -inf that this one speaks for all.
+_FLOOR = -1e4
 
 
 def _of_heads(explanation: str, function: Callable[[Head], Tensors]) -> Mistake:
@@ -82,9 +85,9 @@ def _undivided(head: Head) -> Tensors:
     return (head.scores - head.scores.amax(1, keepdim=True)).exp() @ head.v, forward(head)[1]
 
 
-def _from_zero(head: Head) -> Tensors:
+def _starting_at(start: float, head: Head) -> Tensors:
     # In float32, so that the weights underflow where the kernel's do.
-    top = head.scores.amax(1).clamp(min=0).float()
+    top = head.scores.amax(1).clamp(min=start).float()
     weights = (head.scores.float() - top[:, None]).exp()
     return weights @ head.v.float() / weights.sum(1, keepdim=True), top + weights.sum(1).log()
 
@@ -125,6 +128,21 @@ def _for_each_tile(explanation: str, function: Callable[[int, Head], Tensors]) -
     return tuple(_of_heads(explanation, partial(function, tile)) for tile in (16, 32, 64, 128))
 
 
+def _finite_masks(function: Callable[[Head, torch.Tensor], Tensors]) -> tuple[Mistake, ...]:
+    """`function(head, scores)`, with a finite score from both masks, the causal one, or that of the length."""
+
+    def masked(part: Callable[[torch.Tensor], torch.Tensor], tile: int, head: Head) -> Tensors:
+        return function(head, head.scores.masked_fill(part(~head.visible), _FLOOR))
+
+    return tuple(
+        _of_heads(
+            "Hidden keys were given a very low score, and the visible ones are lower still. Only -inf hides a key.",
+            partial(_in_whole_tiles, partial(masked, part), 16),
+        )
+        for part in (torch.clone, partial(torch.triu, diagonal=1), torch.tril)
+    )
+
+
 def _across(name: str) -> str:
     return (
         f"`{name}` has an entry for each query, but it was spread along the keys, which a square tile allows. "
@@ -142,6 +160,7 @@ ATTENTION_MISTAKES = (
         "Hidden keys were given a score of 0, whose weight is not 0. Give them -inf.",
         partial(_in_whole_tiles, _hidden_at_zero),
     ),
+    *_finite_masks(_from_scores),
     *_for_each_tile(
         "Keys that were loaded as zeros score 0, and took a share of the weight. "
         "Set the scores to -inf from `length` on.",
@@ -178,7 +197,8 @@ ATTENTION_MISTAKES = (
         partial(_stale, False),
     ),
     *_for_each_tile(NOT_RESCALED, partial(_stale, True)),
-    _of_heads(STARTS_AT_ZERO, _from_zero),
+    _of_heads(STARTS_AT_ZERO, partial(_starting_at, 0)),
+    _of_heads(STARTS_FINITE, partial(_starting_at, _FLOOR)),
     Mistake("`q` was scaled and then rounded to 16 bits again. Scale the float32 product.", _scaled_first),
 )
 
@@ -315,6 +335,7 @@ BACKWARD_MISTAKES = (
         "are both loaded with `other=0.0`?",
         _spoilt_dk,
     ),
+    *_finite_masks(lambda head, scores: _Backward(scores=lambda head: scores)(head)),
     Mistake("`dout` was read as if it were contiguous. Use all four of its strides.", _dense_dout),
     Mistake(
         "The walk down the queries read `dout` as if it were contiguous. Load it with `load_strided`.",

@@ -11,6 +11,7 @@ import torch
 
 from tritonlab.exercises._attention_14 import Tensors
 from tritonlab.exercises._rows_14 import Blocks, States, losses_and_gradient, one_hot, state_of, states
+from tritonlab.exercises.inputs import FINITE_FLOORS
 from tritonlab.exercises.model import Mistake
 
 NOT_RESCALED = (
@@ -22,6 +23,9 @@ _BLANK_START = (
     "While the maximum is -inf, shift by 0."
 )
 STARTS_AT_ZERO = "The running maximum started at 0, which is above all of these values. Start it at -inf."
+STARTS_FINITE = (
+    "The running maximum started at a very low number, and these values are lower still. Start it at -inf."
+)
 _STAND_IN_KEPT = "The stand-in shift of 0 was kept as the maximum. Use it in the exponents only."
 NEVER_UPDATED = "The running maximum is still -inf after the loop. End each step with `top = new_top`."
 
@@ -40,6 +44,7 @@ NORMALISER_MISTAKES = (
     Mistake(NOT_RESCALED, partial(walked, rescales=False)),
     Mistake(_BLANK_START, partial(walked, guards=False)),
     Mistake(STARTS_AT_ZERO, partial(walked, top=0.0)),
+    *(Mistake(STARTS_FINITE, partial(walked, top=floor)) for floor in FINITE_FLOORS),
     Mistake(
         "Each pair describes its own block alone. It must cover the earlier blocks too.",
         lambda blocks: [state_of(block) for block in blocks],
@@ -97,17 +102,24 @@ class _RowWalk:
 _ZERO_PADDED = (
     'The masked lanes were padded with 0, and each added to the sum. Load with `other=-float("inf")`.'
 )
-_WRONG_WALKS = {
-    NOT_RESCALED: _RowWalk(rescales=False),
-    _BLANK_START: _RowWalk(guards=False),
-    _STAND_IN_KEPT: _RowWalk(keeps="shift"),
-    NEVER_UPDATED: _RowWalk(keeps="top"),
-    STARTS_AT_ZERO: _RowWalk(start=0.0),
-    _ZERO_PADDED: _RowWalk(padding=0.0),
-}
+_FINITE_PADDING = (
+    "The masked lanes were padded with a very low number, and this row is lower still. "
+    'Load with `other=-float("inf")`.'
+)
+_WRONG_WALKS = (
+    (NOT_RESCALED, _RowWalk(rescales=False)),
+    (_BLANK_START, _RowWalk(guards=False)),
+    (_STAND_IN_KEPT, _RowWalk(keeps="shift")),
+    (NEVER_UPDATED, _RowWalk(keeps="top")),
+    (STARTS_AT_ZERO, _RowWalk(start=0.0)),
+    (_ZERO_PADDED, _RowWalk(padding=0.0)),
+    # On a row near float32's limit, floors differ in their results only if they are near it too.
+    *((STARTS_FINITE, _RowWalk(start=floor)) for floor in (-1e9, -1e38)),
+    *((_FINITE_PADDING, _RowWalk(padding=floor)) for floor in (-1e9, -1e38)),
+)
 
 WIDE_MISTAKES = (
-    *(Mistake(text, walk.softmax) for text, walk in _WRONG_WALKS.items()),
+    *(Mistake(text, walk.softmax) for text, walk in _WRONG_WALKS),
     Mistake(
         "Each block was normalised by itself. The maximum and the sum must cover the whole row.",
         lambda x, block: torch.cat([part.softmax(1) for part in x.split(block, 1)], 1),
@@ -140,7 +152,7 @@ def _in_every_block(hot: torch.Tensor, block: int) -> torch.Tensor:
 
 
 LOSS_MISTAKES = (
-    *(Mistake(text, walk.cross_entropy) for text, walk in _WRONG_WALKS.items()),
+    *(Mistake(text, walk.cross_entropy) for text, walk in _WRONG_WALKS),
     _with_gradient("That is the softmax. Subtract 1 in the target's column.", lambda p, hot, block: p),
     _with_gradient("The sign is reversed: it is `p - 1` at the target.", lambda p, hot, block: hot - p),
     _with_gradient(

@@ -11,6 +11,8 @@ import torch
 from tritonlab.runtime.recording import View
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+#: What people write where only -inf will do.
+FINITE_FLOORS = (-1e4, -65504.0, -1e5, -1e6, -1e9, -1e10, -1e20, -1e30, -1e38)
 
 #: Given a generator and a shape, returns that many numbers.
 Values = Callable[[np.random.Generator, tuple[int, ...]], Any]

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from tritonlab.exercises.inputs import (
+    FINITE_FLOORS,
     FLOATS,
     Tensor,
     Values,
@@ -269,7 +270,7 @@ row_max = Exercise(
                 f'{floor:g} is not low enough: a row may be lower still. Use `-float("inf")`.',
                 _max_with(floor),
             )
-            for floor in (-1e4, -1e6, -1e9, -1e10, -1e20, -1e30, -1e38)
+            for floor in FINITE_FLOORS
         ),
         Mistake(
             "That is the largest of the first block alone. The rest of the row is never compared.",

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from tritonlab.exercises.inputs import FLOATS, Tensor, Values, exactly, normal
+from tritonlab.exercises.inputs import FINITE_FLOORS, FLOATS, Tensor, Values, exactly, normal
 from tritonlab.exercises.model import Case, Choice, Exercise, Lesson, Mistake, Question, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
 
@@ -187,7 +187,7 @@ def _padding_mistakes(function: RowFunction) -> tuple[Mistake, ...]:
         "That is what a large but finite padding gives. A row can be as negative as the padding, and then "
         'the padding takes a share of the sum, or all of it. Only `-float("inf")` is below every row.'
     )
-    popular = (-1e2, -1e3, -1e4, -65504, -1e5, -1e6, -1e9, -1e10, -1e20, -1e30, -1e38, -3.4e38)
+    popular = (-1e2, -1e3, *FINITE_FLOORS, -3.4e38)
     return (
         Mistake(zero, partial(_padded, function, 0.0)),
         *(

@@ -9,7 +9,16 @@ import torch
 from torch.nn.functional import pad
 
 from tritonlab.exercises._questions_08 import QUESTIONS
-from tritonlab.exercises.inputs import FLOATS, Tensor, Values, distinct_integers, exactly, normal, uniform
+from tritonlab.exercises.inputs import (
+    FINITE_FLOORS,
+    FLOATS,
+    Tensor,
+    Values,
+    distinct_integers,
+    exactly,
+    normal,
+    uniform,
+)
 from tritonlab.exercises.lesson_03_reductions import POSITIVE, tree_sum
 from tritonlab.exercises.lesson_04_softmax import around, at_the_limits, climbing, softmax_tolerance
 from tritonlab.exercises.model import Case, Exercise, Lesson, Mistake, Tier
@@ -292,7 +301,7 @@ column_softmax = Exercise(
         _scaled_first(lambda x, temperature: x * (1 / temperature)),
         *(
             Mistake("The masked lanes take a share of the probability.", partial(_padded_with, padding))
-            for padding in (0.0, -1e4, -1e6, -1e9, -1e10, -1e20, -1e30, -1e38)
+            for padding in (0.0, *FINITE_FLOORS)
         ),
         Mistake(
             "The columns do not add up to 1: those are only the exponentials.",

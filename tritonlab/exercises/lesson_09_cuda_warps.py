@@ -10,7 +10,15 @@ from torch.nn.functional import pad
 
 from tritonlab.exercises._cooperation import block_shares_each_row, warp_shares_each_row
 from tritonlab.exercises._questions_09 import QUESTIONS
-from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, normal, uniform, wide_ranging
+from tritonlab.exercises.inputs import (
+    FINITE_FLOORS,
+    Tensor,
+    Values,
+    distinct_integers,
+    normal,
+    uniform,
+    wide_ranging,
+)
 from tritonlab.exercises.lesson_04_softmax import around, at_the_limits, climbing, softmax_tolerance
 from tritonlab.exercises.model import Case, Exercise, Lesson, Mistake, Tier
 from tritonlab.exercises.tolerances import summation_error
@@ -100,7 +108,7 @@ _MAX_MISTAKES = (
             "A finite padding has won. Only `-INFINITY` is below every row.",
             lambda x, *threads, floor=floor: x.amax(1).clamp(min=float(np.float32(floor))),
         )
-        for floor in (-1e4, -1e6, -1e9, -1e10, -1e20, -1e30, -1e38)
+        for floor in FINITE_FLOORS
     ),
 )
 

@@ -155,6 +155,8 @@ cross_entropy = Exercise(
     cases=(
         *map(with_targets, _WIDE_CASES),
         with_targets(rows("large and negative values", 1, 2, values=exactly([0, -200]))),
+        # Below any finite stand-in for -inf, and yet finite after a change to base 2.
+        with_targets(rows("large and negative values", 2, 11, values=normal(-(2.0**127), 0))),
     ),
     hints=(
         "Copy `softmax_wide`. The first loop stays as it is, the loss is stored between the loops, and the "
@@ -190,6 +192,17 @@ OPPOSED = (normal(8, 0.2), normal(-8, 0.2), normal())
 #: Values that only bfloat16 can hold, with ordinary scores.
 BEYOND_FLOAT16 = (normal(0, 1e-6), normal(0, 1e6), normal(0, 1e6))
 LONG = TALLEST_TILE + 3
+
+
+def very_low_scores(power: int, dtype: torch.dtype) -> Case:
+    """Three keys that score -4, -2 and -1 times `2**power`, so that a hidden key would win if it could.
+
+    Powers of two stay exact however a kernel folds the scale in. Other scores of this size would not.
+    """
+    keys = -np.array([[4.0], [2.0], [1.0]]) * 2.0 ** (power - power // 2 - 2)
+    values = (normal(2.0 ** (power // 2), 0), lambda rng, shape: np.broadcast_to(keys, shape), normal())
+    return heads("large scores", [2, 3], 3, 3, True, 16, dtype, values)
+
 
 # Each dtype, head size and value of `causal` costs a compile, and so does a size that is 1 or a multiple
 # of 16. Most cases therefore share two of them.
@@ -231,7 +244,7 @@ attention = Exercise(
     result_dtype=(None, torch.float32),
     tolerance=definition.FORWARD_TOLERANCES,
     requirement=require_no_score_matrix,
-    cases=(*_HEAD_CASES, _BFLOAT16),
+    cases=(*_HEAD_CASES, _BFLOAT16, very_low_scores(121, torch.bfloat16)),
     hints=(
         "Before the loop, make `top` and `total` of shape `(BLOCK,)` and `acc` of shape `(BLOCK, D)`, all "
         "float32. In it, `columns = start + tl.arange(0, BLOCK)` are the keys' positions.",
@@ -282,6 +295,8 @@ attention_backward = Exercise(
         # These two share a compile.
         with_upstream(_BFLOAT16, *_SCATTERED),
         with_upstream(heads("a strided dout", [48, 35], 1, 48, True, 32, torch.bfloat16), *_SCATTERED),
+        # No lower: `lse` is one float32 number, and the weights cannot be recovered from a coarser one.
+        with_upstream(very_low_scores(20, torch.float16)),
     ),
     hints=(
         "Both loops start alike: the masked scores as in `attention`, then `p = tl.exp(scores - lse[:, None])`, "
