@@ -61,6 +61,7 @@ ANSWERS = {
         right("two flushes", (FLUSH_EACH, 2 * FLUSH_EACH)),
         wrong("upside down", "wrong-value", (RATIO, f"1 / ({RATIO})"), says="upside down"),
         wrong("means", "wrong-value", ("median", "mean"), says="ratio of means"),
+        wrong("minima", "wrong-value", ("statistics.median", "min"), says="ratio of minima"),
         wrong("waits for the flush", "wrong-value", (FLUSH_EACH, f"{FLUSH_EACH}            gpu.synchronize()\n"),
               says="host's launch"),
         wrong("flushes once for both", "wrong-value", (FLUSH_EACH, ""),

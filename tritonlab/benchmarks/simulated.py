@@ -43,7 +43,7 @@ class SimulatedGPU:
 
     kernels: dict[str, SimulatedKernel]
     compile_ms: float = 0.0
-    #: What a disturbed run takes on top.
+    #: What a disturbed run takes on top. If negative, it is a run with the clock boosted.
     disturbance_ms: float = 0.0
 
     def __post_init__(self) -> None:

@@ -138,6 +138,12 @@ def _speedup_faults(
     yield old.ms / new.cached_ms, "The new kernel finds its inputs in the cache, and the old one does not."
     yield old.cached_ms / new.ms, "The old kernel finds its inputs in the cache, and the new one does not."
     yield old.cached_ms / new.cached_ms, "Both kernels find their inputs in the cache."
+    if gpu.disturbance_ms < 0:
+        yield (
+            (old.ms + gpu.disturbance_ms) / (new.ms + gpu.disturbance_ms),
+            "That is a ratio of minima. A card that boosts its clock now and then gives a few lucky runs, "
+            "and the median ignores those too.",
+        )
     for disturbed in (repeats // DISTURBED_EVERY, repeats // DISTURBED_EVERY + 1):
         extra = gpu.disturbance_ms * disturbed / repeats
         yield (

@@ -64,6 +64,7 @@ measure_speedup = Exercise(
         speedup_case("a cache", 13, 3.0, 2.0, cached_share=0.4),
         speedup_case("slow runs now and then", 30, 2.0, 0.8, disturbance_ms=20),
         speedup_case("all at once", 40, 0.02, 0.025, cached_share=0.5, disturbance_ms=1),
+        speedup_case("all at once", 41, 2.0, 0.8, cached_share=0.5, disturbance_ms=-0.3),
     ),
     hints=(
         "There are four faults. Two are in what a sample holds, and show in the picture. Two are in the "
