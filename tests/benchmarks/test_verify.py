@@ -81,6 +81,11 @@ def test_a_wrong_dropout_is_refused(wrong, says):
         check_random("dropout_fast", wrong, (100_000,))
 
 
+def test_inputs_share_no_noise_with_the_global_generator():
+    (x,) = SUITE["softmax"].workload.inputs((10, 100))
+    assert (x == torch.randn_like(x)).float().mean() < 0.05
+
+
 def keeps_rejected_moves(x, mu, sigma, step_size, seed):
     return x + step_size * torch.randn_like(x), suite.step_in_pytorch(x, mu, sigma, step_size, seed)[1]
 

@@ -100,8 +100,9 @@ class Workload:
         return (self.bind_backward or functools.partial)(peer, *args)
 
     def inputs(self, shape: Shape, seed: int = 0) -> tuple[Any, ...]:
-        # A generator of its own leaves the caller's random numbers alone.
-        generator = torch.Generator(machine.device()).manual_seed(seed)
+        # A generator of its own leaves the caller's random numbers alone. Its seed is not one that people
+        # give `torch.manual_seed`, or a sampler could draw the very noise that made its inputs.
+        generator = torch.Generator(machine.device()).manual_seed(seed ^ 0x9E3779B9)
         random = functools.partial(
             torch.randn, dtype=self.dtype, device=machine.device(), generator=generator
         )
