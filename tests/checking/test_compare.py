@@ -88,6 +88,11 @@ def test_an_input_just_below_one_is_not_shown_as_one(values, shown):
     assert describe_argument("u", torch.tensor(values)).endswith(shown)
 
 
+def test_a_large_input_is_described_by_its_range():
+    assert describe_argument("x", torch.arange(100.0)).endswith("values from 0 to 99")
+    assert describe_argument("x", torch.full((100,), 7.0)).endswith("every value 7")
+
+
 @pytest.mark.parametrize(
     ("first_expected", "first_got", "quoted"),
     [

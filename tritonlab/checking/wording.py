@@ -66,7 +66,10 @@ def describe_argument(name: str, value: Any) -> str:
     if value.storage_offset():
         parts.append(f"storage offset {value.storage_offset()}")
     if value.numel() > _LISTED_ELEMENTS:
-        parts.append(f"values from {_number(value.min().item())} to {_number(value.max().item())}")
+        low, high = value.min().item(), value.max().item()
+        parts.append(
+            f"every value {_number(low)}" if low == high else f"values from {_number(low)} to {_number(high)}"
+        )
     elif value.numel():
         parts.append(f"values {_listing(value.tolist())}")
     return f"`{name}`: {', '.join(parts)}"
