@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import warnings
 
 import pytest
 import torch
@@ -230,6 +231,15 @@ def test_only_a_call_that_tunes_is_reset(define, extra):
     assert (first.result.item(), first.reset_by_tuner) == (X.sum(), True)
     assert (later.result.item(), later.reset_by_tuner) == (100 + X.sum(), False)
     assert [launch.scalars["BLOCK"] for launch in later.recording.launches] == ["64"]
+
+
+def test_a_warning_is_not_repeated_by_every_observed_call():
+    observe(len, [X], Options())
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("default")
+        for _ in range(3):
+            observe(lambda: warnings.warn("once", stacklevel=1), [], Options())
+    assert [str(warning.message) for warning in shown] == ["once"]
 
 
 @pytest.mark.parametrize("on_host", [True, False])

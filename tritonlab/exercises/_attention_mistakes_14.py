@@ -226,6 +226,10 @@ def _delta(head: Head) -> torch.Tensor:
     return (head.dout * head.out).sum(1)
 
 
+def _gradients_from_scores(head: Head, scores: torch.Tensor) -> Tensors:
+    return _Backward(scores=lambda head: scores)(head)
+
+
 _gradients = _Backward()
 _WRONG_FORMULAS = {
     "`delta` is missing: `ds` is `p * (dp - delta)`.": _Backward(delta=lambda head: torch.zeros(())),
@@ -276,14 +280,14 @@ def _coarse_delta(sum_too: bool, *args: Any, dtype: torch.dtype) -> Tensors:
 def _short_walk(keeps: Callable[[Head, int, torch.Tensor], torch.Tensor], tile: int, head: Head) -> Tensors:
     """`dk` and `dv` have only the terms that `keeps`, a mask on the scores, lets through."""
     scores = head.scores.where(keeps(head, tile, torch.arange(len(head.k)) // tile), -math.inf)
-    return _gradients(head)[0], *_Backward(scores=lambda head: scores)(head)[1:]
+    return _gradients(head)[0], *_gradients_from_scores(head, scores)[1:]
 
 
 def _last_tile_only(tile: int, head: Head) -> Tensors:
     """`dq` has only the terms of the last tile in which each query sees a key."""
     tiles = torch.arange(len(head.k)) // tile
     scores = head.scores.where(tiles == (tiles * head.visible).amax(1, keepdim=True), -math.inf)
-    return _Backward(scores=lambda head: scores)(head)[0], *_gradients(head)[1:]
+    return _gradients_from_scores(head, scores)[0], *_gradients(head)[1:]
 
 
 def _spoilt_dk(head: Head) -> Tensors:
@@ -335,7 +339,7 @@ BACKWARD_MISTAKES = (
         "are both loaded with `other=0.0`?",
         _spoilt_dk,
     ),
-    *_finite_masks(lambda head, scores: _Backward(scores=lambda head: scores)(head)),
+    *_finite_masks(_gradients_from_scores),
     Mistake("`dout` was read as if it were contiguous. Use all four of its strides.", _dense_dout),
     Mistake(
         "The walk down the queries read `dout` as if it were contiguous. Load it with `load_strided`.",

@@ -33,7 +33,9 @@ def install() -> None:
     triton.knobs.runtime.interpret = False
     os.environ.pop("TRITON_INTERPRET", None)
     # Triton 3.9 announces a change in 3.10 at its first compile, which would look like the student's fault.
-    warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION is unset")
+    # Only once, because setting a filter makes Python show every other warning again.
+    if JITFunction.run is not _launch:
+        warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION is unset")
     JITFunction.run = _launch
     Autotuner.run = _autotune
 
