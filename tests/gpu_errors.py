@@ -15,9 +15,8 @@ from tritonlab.course.hidden import load_hidden
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course
 from tritonlab.runtime import machine
-from tritonlab.runtime.host import tensors_in
 from tritonlab.runtime.observe import observe
-from tritonlab.runtime.session import Options
+from tritonlab.runtime.session import Options, tensors_in
 
 
 def worst_shares(name, variant):

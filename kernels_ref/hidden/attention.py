@@ -2,12 +2,12 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_14_attention import LONG, OPPOSED, SHARP, heads
+from tritonlab.exercises.lesson_14_attention import OPPOSED, PAST_A_TILE, SHARP, heads
 from tritonlab.exercises.model import Case
 
 
 def cases(rng: np.random.Generator) -> list[Case]:
-    n, short, long = odd(rng, 35, 45), odd(rng, 5, 13), odd(rng, LONG, LONG + 10)
+    n, short, long = odd(rng, 35, 45), odd(rng, 5, 13), odd(rng, PAST_A_TILE, PAST_A_TILE + 10)
     return [
         heads("every key visible", [n], 3, n, False),
         heads("causal", [n], 3, n, True),

@@ -10,7 +10,7 @@ from tritonlab.checking.compare import Expectation, compare, from_spec
 from tritonlab.checking.wording import describe_argument
 from tritonlab.exercises import find_exercise
 from tritonlab.exercises.inputs import FLOATS
-from tritonlab.runtime.observe import Opaque
+from tritonlab.runtime.outcome import Opaque
 from tritonlab.widgets.report_view import _mismatch_html
 
 

@@ -232,7 +232,7 @@ def sending(message):
     return f"""
         import gc, struct, torch
         from tritonlab.checking.wire import encode
-        from tritonlab.runtime.observe import Failure, Run
+        from tritonlab.runtime.outcome import Failure, Run
         from tritonlab.runtime.recording import Buffer, Recording, View
         frame = sys._getframe()
         while 'connection' not in frame.f_locals:

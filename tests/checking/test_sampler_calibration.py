@@ -12,7 +12,7 @@ from tritonlab.exercises.model import FaultError
 from tritonlab.exercises.sampling.experiments import sample_tests
 from tritonlab.exercises.sampling.walks import ALPHA, Problem, log_density
 from tritonlab.runtime import philox
-from tritonlab.runtime.observe import Run
+from tritonlab.runtime.outcome import Run
 
 #: The budget of statistical tests in one graded exercise, which docs/random-kernels.md relies on.
 MOST_TESTS = 2_000

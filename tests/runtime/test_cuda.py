@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from tritonlab.checking import rules
-from tritonlab.checking.undefined import undefined_value
 from tritonlab.runtime import machine
 from tritonlab.runtime.cuda import nvrtc
 from tritonlab.runtime.errors import LaunchError, OutOfBoundsError
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
+from tritonlab.runtime.undefined import undefined_value
 
 PROGRAM = '''
 from tritonlab import CudaKernel

@@ -50,6 +50,8 @@ class SimulatedGPU:
         self.steps: list[Step] = []
         #: The start and end of each interval that `elapsed` was asked for.
         self.intervals: list[tuple[float, float]] = []
+        #: What it was asked to do, in order: each method's name, and for a launch the kernel's.
+        self.calls: list[list[str]] = []
         self._host = self._device = 0.0
         self._runs: Counter[str] = Counter()
         self._cached = False
@@ -61,6 +63,7 @@ class SimulatedGPU:
         """Queues one run of the kernel of that name. The first call compiles it."""
         if kernel not in self.kernels:
             raise ValueError(f"this GPU's kernels are {list(self.kernels)}, and you asked for {kernel!r}")
+        self.calls.append(["launch", kernel])
         if self._runs[kernel] == 0 and self.compile_ms:
             self._on_host("compile", self.compile_ms, kernel)
         self._runs[kernel] += 1
@@ -75,20 +78,24 @@ class SimulatedGPU:
 
     def flush_cache(self) -> None:
         """Queues a write that pushes everything else out of the cache."""
+        self.calls.append(["flush_cache"])
         self._on_host("launch", QUEUE_MS)
         self._on_device("flush", FLUSH_MS)
         self._cached = False
 
     def synchronize(self) -> None:
         """Waits until the queue is empty."""
+        self.calls.append(["synchronize"])
         self._on_host("wait", max(0.0, self._device - self._host) + SYNCHRONIZE_MS)
 
     def clock(self) -> float:
         """The host's time."""
+        self.calls.append(["clock"])
         return self._on_host("clock", _CLOCK_MS).start
 
     def record(self) -> Step:
         """Queues an event, which the device stamps with the time when it gets to it."""
+        self.calls.append(["record"])
         self._host += QUEUE_MS
         return self._on_device("event", 0.0)
 

@@ -27,7 +27,7 @@ from tritonlab.exercises.model import Case, Exercise
 from tritonlab.layout import Course
 from tritonlab.notebook.progress import status_of
 from tritonlab.runtime import machine
-from tritonlab.runtime.observe import Failure
+from tritonlab.runtime.outcome import Failure
 
 THIS_LESSON = "16-capstone"
 

@@ -10,7 +10,8 @@ from torch.autograd import Function
 from tritonlab.capstone.kernel_layers import BOTH_PASSES
 from tritonlab.checking.rules import finding_for
 from tritonlab.layout import CourseError
-from tritonlab.runtime.observe import Run, observe
+from tritonlab.runtime.observe import observe
+from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.session import Options
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 
 from tritonlab.checking.report import Finding, Mismatch
-from tritonlab.checking.wording import brief, count, dtype_name, index_name, result_name
+from tritonlab.checking.wording import brief, count, dtype_name, result_name
 from tritonlab.exercises.model import Exercise
-from tritonlab.runtime.observe import Opaque
+from tritonlab.runtime.outcome import Opaque
+from tritonlab.runtime.recording import index_name
 
 _PYTHON_TOLERANCE = 1e-9
 
@@ -24,6 +25,13 @@ class Expectation:
     slack: int = 1
     #: Only the shapes and dtypes of `value` count.
     form_only: bool = False
+
+    def dtype_of(self, output: int) -> torch.dtype:
+        expected = self.value[output] if isinstance(self.value, tuple) else self.value
+        if not expected.is_floating_point():
+            return expected.dtype
+        first = next(arg for arg in self.args if isinstance(arg, torch.Tensor))
+        return self.exercise.dtype_of(output) or first.dtype
 
     def name_of(self, output: int) -> str:
         if not self.exercise.differentiated:
@@ -74,13 +82,6 @@ def compare(
     return None, None
 
 
-def _result_dtype(expected: torch.Tensor, expectation: Expectation, output: int) -> torch.dtype:
-    if not expected.is_floating_point():
-        return expected.dtype
-    first = next(arg for arg in expectation.args if isinstance(arg, torch.Tensor))
-    return expectation.exercise.dtype_of(output) or first.dtype
-
-
 def allowed_error(
     expected: torch.Tensor, dtype: torch.dtype, expectation: Expectation, output: int = 0
 ) -> torch.Tensor:
@@ -100,6 +101,10 @@ def allowed_error(
     return allowed
 
 
+def is_within(values: torch.Tensor, expected: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
+    return (values == expected) | (((values - expected).abs() <= allowed) & expected.isfinite())
+
+
 def _compare_tensor(
     name: str,
     output: int,
@@ -108,7 +113,7 @@ def _compare_tensor(
     expectation: Expectation,
     nan_matches: bool,
 ) -> tuple[Finding | None, Mismatch | None]:
-    dtype = _result_dtype(expected, expectation, output)
+    dtype = expectation.dtype_of(output)
     if got.shape != expected.shape:
         explanation = f"It has shape {tuple(got.shape)}, and should have {tuple(expected.shape)}."
         return Finding("wrong-shape", f"The {name} has the wrong shape", explanation), None
@@ -126,7 +131,7 @@ def _compare_tensor(
 
     values, expected = got.double(), expected.double()
     allowed = allowed_error(expected, dtype, expectation, output)
-    right = (values == expected) | (((values - expected).abs() <= allowed) & expected.isfinite())
+    right = is_within(values, expected, allowed)
     if nan_matches:
         right |= values.isnan() & expected.isnan()
     if right.all():
@@ -136,16 +141,18 @@ def _compare_tensor(
     return Finding("wrong-value", title, _describe_mismatch(mismatch, allowed.numpy(), dtype)), mismatch
 
 
-def _describe_mismatch(mismatch: Mismatch, allowed: np.ndarray, dtype: torch.dtype) -> str:
-    index = mismatch.example
-    got, expected, wrong = mismatch.got[index], mismatch.expected[index], int(mismatch.wrong.sum())
+def contrast(index: tuple[int, ...], got: float, expected: float, allowed: float, dtype: torch.dtype) -> str:
     if dtype.is_floating_point:
         digits = next((d for d in range(4, 17) if f"{got:.{d}g}" != f"{expected:.{d}g}"), 17)
     else:
         digits = 19  # All of an int64's.
     text = f"Element {index_name(index)} is {got:.{digits}g}, and should be {expected:.{digits}g}"
-    if 0 < abs(got - expected) < 1000 * allowed[index]:
-        text += f" to within {allowed[index]:.1g}"
+    return f"{text} to within {allowed:.1g}" if 0 < abs(got - expected) < 1000 * allowed else text
+
+
+def _describe_mismatch(mismatch: Mismatch, allowed: np.ndarray, dtype: torch.dtype) -> str:
+    index, wrong = mismatch.example, int(mismatch.wrong.sum())
+    text = contrast(index, mismatch.got[index], mismatch.expected[index], allowed[index], dtype)
     if mismatch.wrong.size == 1:
         return f"{text}."
     return f"{text}. {wrong:,} of {mismatch.wrong.size:,} elements {'is' if wrong == 1 else 'are'} wrong."
@@ -159,17 +166,17 @@ def _compare_python(got: Any, expectation: Expectation, nan_matches: bool) -> Fi
 
     def first_difference(got: Any, expected: Any, path: str) -> Finding | None:
         subject = f"Item {path}" if path else "The result"
-        contrast = f"{subject} is {brief(got)}, and should be {brief(expected)}."
+        versus = f"{subject} is {brief(got)}, and should be {brief(expected)}."
         if isinstance(expected, list | tuple):
             if not isinstance(got, list | tuple):
-                return Finding("wrong-shape", "A list is missing", contrast)
+                return Finding("wrong-shape", "A list is missing", versus)
             if len(got) != len(expected):
                 lengths = f"{subject} has {count(len(got), 'item')}, and should have {len(expected):,}."
                 return Finding("wrong-shape", "Wrong number of items", lengths)
             pairs = enumerate(zip(got, expected, strict=True))
             return next(filter(None, (first_difference(g, e, f"{path}[{i}]") for i, (g, e) in pairs)), None)
         if isinstance(expected, int) and isinstance(got, float):
-            return Finding("wrong-dtype", "A float where an integer belongs", contrast)
+            return Finding("wrong-dtype", "A float where an integer belongs", versus)
         if isinstance(expected, float) and isinstance(got, int | float):
             both_nan = nan_matches and got != got and expected != expected
             right = both_nan or (
@@ -177,7 +184,7 @@ def _compare_python(got: Any, expectation: Expectation, nan_matches: bool) -> Fi
             )
             if right:
                 return None
-        return None if got == expected else Finding("wrong-value", "Wrong value", contrast)
+        return None if got == expected else Finding("wrong-value", "Wrong value", versus)
 
     finding = first_difference(got, expectation.value, "")
     if finding and got is None:

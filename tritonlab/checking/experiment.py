@@ -9,7 +9,7 @@ from tritonlab.checking.report import Finding
 from tritonlab.checking.trial import Runner, Trial
 from tritonlab.exercises.model import Case, FaultError, Mode
 from tritonlab.runtime import machine
-from tritonlab.runtime.observe import Run
+from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.session import Options
 
 

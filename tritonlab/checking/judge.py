@@ -10,6 +10,7 @@ import numpy as np
 from tritonlab.checking import rules, trial
 from tritonlab.checking.compare import Expectation, from_spec
 from tritonlab.checking.experiment import try_experiment
+from tritonlab.checking.full_size import FullSize, try_full_size
 from tritonlab.checking.mistakes import name_mistakes
 from tritonlab.checking.report import FailedCase, Group, Report
 from tritonlab.checking.trial import Runner, Trial
@@ -17,7 +18,9 @@ from tritonlab.checking.wording import count, describe_argument
 from tritonlab.exercises.model import Case, Exercise
 from tritonlab.runtime import machine
 from tritonlab.runtime.cuda import nvrtc
-from tritonlab.runtime.observe import Failure, observe
+from tritonlab.runtime.observe import observe
+from tritonlab.runtime.outcome import Failure
+from tritonlab.runtime.session import Options
 
 #: The most interpreted operations that a stretch case may be expected to take.
 _STRETCH_WORK = 8_000
@@ -77,13 +80,19 @@ class _Judgement:
         #: The failure that ended judging with no verdict.
         self.interruption: Failure | None = None
         self.gave_up = False
-        self.tried = 0
+        self.tried = self.sampled = 0
+        #: Why a case at full size got no verdict.
+        self.unsampled = ""
+        self.choices: trial.Choices = {}
         #: The elements in each group's largest case so far, and the work that it took.
         self.largest: dict[str, tuple[int, int]] = {}
 
+    def is_settled(self, group: Group) -> bool:
+        return bool(self.interruption or self.gave_up or any(group is failed for failed, _ in self.failed))
+
     def attempt(self, planned: _Planned) -> None:
         case, group = planned.case, self.groups[planned.case.group]
-        if self.interruption or self.gave_up or any(group is failed for failed, _ in self.failed):
+        if self.is_settled(group):
             return
         expectation = planned.expectation(self.exercise)
         options = replace(trial.options_for(expectation, self.target), config=self.tried)
@@ -91,9 +100,10 @@ class _Judgement:
             result = try_experiment(case, self.runner, expectation, options)
         elif case.refused:
             result = trial.try_refusal(self.runner, expectation, options)
+        elif case.tier == "gpu":
+            result = trial.try_on_gpu(self.runner, expectation, options)
         else:
-            method = trial.try_on_gpu if case.tier == "gpu" else trial.try_case
-            result = method(self.runner, expectation, options)
+            result = trial.try_case(self.runner, expectation, options, self.choices)
         cause = result.run.failure.cause if result.run.failure else None
         if cause == "machine" or (cause == "not-started" and self.tried == 0):
             self.interruption = result.run.failure
@@ -113,6 +123,20 @@ class _Judgement:
             self.largest[group.name] = max(self.largest.get(group.name, (0, 0)), (elements, result.run.work))
         self.tried += 1
 
+    def attempt_full_size(self, case: Case, seed: tuple[int, ...]) -> None:
+        if self.is_settled(group := self.groups[case.group]):
+            return
+        options = Options(self.target, config=self.tried, differentiates=self.exercise.differentiated)
+        result = try_full_size(
+            self.runner, FullSize(self.exercise, case, np.random.default_rng(seed)), options
+        )
+        if isinstance(result, Failure):
+            self.unsampled = result.message
+        elif result.findings:
+            self.failed.append((group, result))
+        else:
+            self.sampled += 1
+
     def affordable(self, planned: _Planned) -> bool:
         elements, work = self.largest.get(planned.case.group, (0, 0))
         if elements == 0 or work * planned.case.size / elements > _STRETCH_WORK:
@@ -124,8 +148,10 @@ class _Judgement:
     def report(self) -> Report:
         if self.interruption is not None:
             return report_without_cases(self.exercise, self.interruption)
-        mistakes = name_mistakes([result for _, result in self.failed], self.small_passes)
-        for (group, result), mistake in zip(self.failed, mistakes, strict=True):
+        whole = [result for _, result in self.failed if not result.is_sample]
+        mistakes = dict(zip(map(id, whole), name_mistakes(whole, self.small_passes), strict=True))
+        for group, result in self.failed:
+            mistake = mistakes.get(id(result), "")
             result.findings[0].mistake = mistake if result.findings[0].kind in _EXPLAINED_BY_MISTAKES else ""
             arguments = list(map(describe_argument, self.exercise.parameters, result.expectation.args))
             run = result.run
@@ -135,7 +161,15 @@ class _Judgement:
         groups = list(self.groups.values())
         if self.failed:
             return Report(self.exercise.id, "failed", groups, self.failed[0][0].failure)
-        return Report(self.exercise.id, "passed", groups, note=self._how_it_ran())
+        return Report(self.exercise.id, "passed", groups, note=self._how_it_ran() + self._how_far_it_went())
+
+    def _how_far_it_went(self) -> str:
+        if self.unsampled:
+            return f" The contract's largest sizes were not all tried. {self.unsampled}"
+        return (
+            f" A sample of the programs ran on {self.sampled} more, at the contract's largest sizes."
+            * bool(self.sampled)
+        )
 
     def _how_it_ran(self) -> str:
         cases = count(self.tried, "case")
@@ -182,6 +216,10 @@ def judge(
         stretch = [p for p in reversed(plan) if p.case.tier == "stretch" and p.case.group == name]
         if largest := next(filter(judgement.affordable, stretch), None):
             judgement.attempt(largest)
+    # A student has enough to mend first, if a smaller case has failed.
+    for index, case in enumerate(exercise.bounds.cases):
+        if hidden is not None or not judgement.failed:
+            judgement.attempt_full_size(case, (index, hidden.seed if hidden else 0))
     # What only a GPU shows counts when nothing else does, so that other faults score alike on any machine.
     judgement.failed = judgement.failed or [
         (judgement.groups[name], result) for name, result in judgement.failed_on_gpu.items()
@@ -208,5 +246,7 @@ def report_without_cases(exercise: Exercise, failure: Failure) -> Report:
 
 def not_defined(exercise: Exercise) -> Failure:
     return Failure(
-        "not-started", "Not started", f"Nothing defines `{exercise.signature}` yet. {exercise.contract}"
+        "not-started",
+        "Not started",
+        f"Nothing defines `{exercise.signature}` yet. {exercise.contract} {exercise.bounds.text}".strip(),
     )

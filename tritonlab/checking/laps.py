@@ -10,7 +10,8 @@ import torch
 from tritonlab.benchmarks.suite import SUITE
 from tritonlab.benchmarks.workloads import Function, Shape
 from tritonlab.runtime import machine, routing
-from tritonlab.runtime.observe import Failure, Run, copy_to, failure_from, observe
+from tritonlab.runtime.observe import copy_to, observe
+from tritonlab.runtime.outcome import Failure, Run, failure_from
 from tritonlab.runtime.recording import Recording
 from tritonlab.runtime.session import Options
 

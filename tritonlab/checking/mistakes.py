@@ -7,8 +7,8 @@ from dataclasses import replace
 from tritonlab.checking.compare import compare, widened
 from tritonlab.checking.trial import Trial
 from tritonlab.exercises.model import Mistake
-from tritonlab.runtime.host import tensors_in
-from tritonlab.runtime.observe import Run
+from tritonlab.runtime.outcome import Run
+from tritonlab.runtime.session import tensors_in
 
 #: The share of a result's error that a mistake may leave unexplained.
 _LEFT_OVER = 0.01

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import functools
 import json
 import math
 import os
@@ -28,7 +29,7 @@ from tritonlab.exercises.model import Exercise
 from tritonlab.layout import CourseError
 from tritonlab.runtime import machine
 from tritonlab.runtime.errors import MachineLimitError
-from tritonlab.runtime.observe import Failure, Run
+from tritonlab.runtime.outcome import Failure, Run
 from tritonlab.runtime.session import Options
 
 #: Backstops for what the worker cannot stop from inside. The first two apply to one request.
@@ -155,12 +156,17 @@ def _blame(failure: Failure, *, sandboxed: bool) -> Failure:
 class _RemoteFunction:
     """A runner whose worker is replaced whenever it is lost."""
 
-    def __init__(self, server: ForkServer, answer: Answer, exercise: Exercise) -> None:
+    def __init__(self, server: ForkServer, answer: Answer, exercise: Exercise, target: int | None) -> None:
         self.server, self.exercise = server, exercise
         modules = own_modules.own_modules(answer)
         if server.lends_input_checks:
             modules |= own_modules.input_checks(answer)
-        self.request = [dataclasses.asdict(dataclasses.replace(answer, folder="")), exercise.id, modules]
+        self.request = [
+            dataclasses.asdict(dataclasses.replace(answer, folder="")),
+            exercise.id,
+            modules,
+            target,
+        ]
         self.needs = ["cuda"] * (exercise.language == "cuda")
         self.needs += ["notebook"] * any("tritonlab" in cell for cell in answer.cells)
         self.limits = Limits(CPU_SECONDS, IDLE_SECONDS, MEMORY_BYTES, DISK_BYTES, FILES, PROCESSES)
@@ -175,7 +181,8 @@ class _RemoteFunction:
         return not_defined(self.exercise) if reply is None else reply
 
     def __call__(self, args: list[Any], options: Options) -> Run:
-        run = self._ask_for_run([args, options], lambda said: replies.check_run(said, on_gpu=options.on_gpu))
+        check = functools.partial(replies.check_run, on_gpu=options.on_gpu, samples=options.samples)
+        run = self._ask_for_run([args, options], check)
         if run.failure is not None and options.on_gpu:
             self.close()  # Its CUDA context may be beyond use.
         return run
@@ -229,7 +236,7 @@ def judge_answer(
     target: int | None = None,
 ) -> Report:
     return _with_worker(
-        exercise, answer, server, lambda run: judge(exercise, run, hidden=hidden, target=target)
+        exercise, answer, server, lambda run: judge(exercise, run, hidden=hidden, target=target), target
     )
 
 
@@ -240,11 +247,15 @@ def time_answer(
 
 
 def _with_worker(
-    exercise: Exercise, answer: Answer, server: ForkServer, use: Callable[[_RemoteFunction], Report]
+    exercise: Exercise,
+    answer: Answer,
+    server: ForkServer,
+    use: Callable[[_RemoteFunction], Report],
+    target: int | None = None,
 ) -> Report:
     """A fault of this machine or of the judge gives `unavailable`. One of the course raises `CourseError`."""
     try:
-        with contextlib.closing(_RemoteFunction(server, answer, exercise)) as function:
+        with contextlib.closing(_RemoteFunction(server, answer, exercise, target)) as function:
             if failure := function.load():
                 return report_without_cases(exercise, failure)
             return use(function)

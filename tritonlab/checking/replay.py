@@ -13,9 +13,9 @@ from typing import Any
 from tritonlab.checking import definitions
 from tritonlab.checking.answer_file import Answer
 from tritonlab.checking.trial import HOST_SECONDS
-from tritonlab.runtime import host_clock, routing
-from tritonlab.runtime.observe import Failure, failure_from
-from tritonlab.runtime.session import Options, Session, current
+from tritonlab.runtime import host, host_clock, routing
+from tritonlab.runtime.outcome import Failure, failure_from
+from tritonlab.runtime.session import Options, Session
 
 #: A scratch launch beside the definitions is cut short, and the rest still loads.
 _SCRATCH_WORK = 20_000
@@ -23,7 +23,9 @@ _IMPORT_SECONDS = 30.0
 _LONGEST_LINE = 120
 
 
-def load(answer: Answer, name: str, folder: Path) -> Callable[..., Any] | Failure | None:
+def load(
+    answer: Answer, name: str, folder: Path, target: int | None = None
+) -> Callable[..., Any] | Failure | None:
     """The function called `name`, or why it could not be defined, or None if nothing tries to define it.
 
     As in a notebook, a statement that raises does not undo the definitions around it.
@@ -49,7 +51,7 @@ def load(answer: Answer, name: str, folder: Path) -> Callable[..., Any] | Failur
     module.__file__ = str(folder / "answer.py")
     sys.modules.setdefault(module.__name__, module)
     try:
-        errors = broken + _execute_all(statements, module)
+        errors = broken + _execute_all(statements, module, target)
     except host_clock.HostTimeout as timeout:
         return failure_from(timeout)
     function = getattr(module, name, None)
@@ -106,11 +108,13 @@ class _Replay:
         return source < index or self.statements[source][0] != self.statements[index][0]
 
 
-def _execute_all(statements: list[tuple[Path, ast.stmt]], module: types.ModuleType) -> list[BaseException]:
+def _execute_all(
+    statements: list[tuple[Path, ast.stmt]], module: types.ModuleType, target: int | None
+) -> list[BaseException]:
     routing.install()
     replay = _Replay(statements, module)
-    token = current.set(Session(Options(work_limit=_SCRATCH_WORK, records=False)))
-    try:
+    session = Session(Options(target, work_limit=_SCRATCH_WORK, records=False))
+    with host.on_the_card(session):
         for index in range(len(statements)):
             replay.execute(index)
         # Cells may have been run in another order than they stand in. Each lack is worth one more try.
@@ -118,8 +122,6 @@ def _execute_all(statements: list[tuple[Path, ast.stmt]], module: types.ModuleTy
         while lacks := {(i, str(e)) for i, e in replay.errors.items() if replay.can_retry(i)} - retried:
             retried.add(first := min(lacks))
             replay.execute(first[0])
-    finally:
-        current.reset(token)
     return [replay.errors[index] for index in sorted(replay.errors)]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from tritonlab.checking.wire import TooLargeError, WireError
-from tritonlab.runtime.observe import Failure, Opaque, Run
+from tritonlab.runtime.outcome import Failure, Opaque, Run
 from tritonlab.runtime.recording import Launch, Recording, View
 
 #: The judge makes arrays of these sizes to follow a recording, so they bound its memory.
@@ -69,8 +69,6 @@ def _check_view(view: View, recording: Recording) -> None:
     _require(min((view.start, *view.shape, *view.strides)) >= 0, "a view's layout")
     end = (view.start + view.span) * view.itemsize
     _require(view.size == 0 or end <= recording.buffers[view.buffer].nbytes, "a view outside its buffer")
-    if max((view.size, *view.shape)) > _MOST_ELEMENTS:
-        raise TooLargeError(f"a tensor of shape {view.shape}")
 
 
 def _check_launch(launch: Launch) -> None:
@@ -84,13 +82,18 @@ def _check_launch(launch: Launch) -> None:
         _require(all(array.shape == access.offsets.shape for array in arrays), "an access")
 
 
-def _check_recording(recording: Recording) -> None:
+def _check_recording(recording: Recording, samples: bool) -> None:
     _require(all(buffer.nbytes >= 0 for buffer in recording.buffers), "a buffer's size")
     walked = [*recording.outputs, *(view for buffer in recording.buffers for view in buffer.filled)]
-    for view in (*walked, *(view for launch in recording.launches for view in launch.views.values())):
+    views = [*walked, *(view for launch in recording.launches for view in launch.views.values())]
+    for view in views:
         _check_view(view, recording)
     for launch in recording.launches:
         _check_launch(launch)
+    if samples:
+        return  # The judge then goes over the accesses alone.
+    if large := [view.shape for view in views if max((view.size, *view.shape)) > _MOST_ELEMENTS]:
+        raise TooLargeError(f"a tensor of shape {large[0]}")
     if (size := sum(buffer.nbytes for buffer in recording.buffers)) > _MOST_BYTES:
         raise TooLargeError(f"tensors of {size >> 20:,} MB")
     # The judge goes over a buffer once for each launch that has it, and for each result that is in it.
@@ -106,7 +109,7 @@ def check_failure(reply: Any) -> Failure:
     return typing.cast(Failure, reply)
 
 
-def check_run(reply: Any, *, on_gpu: bool) -> Run:
+def check_run(reply: Any, *, on_gpu: bool, samples: bool = False) -> Run:
     _require(_test_for(Run)(reply), "not a run")
     run = typing.cast(Run, reply)
     # Strides of 0 let a few bytes stand for any number of elements.
@@ -116,7 +119,7 @@ def check_run(reply: Any, *, on_gpu: bool) -> Run:
     if on_gpu:
         return dataclasses.replace(run, recording=Recording())  # Only its values are judged.
     try:
-        _check_recording(run.recording)
+        _check_recording(run.recording, samples)
     except TooLargeError:
         if run.failure is None:
             raise

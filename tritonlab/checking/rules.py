@@ -2,18 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
 from tritonlab.checking.report import Finding, Kind
-from tritonlab.checking.wording import count, first_index, index_name, result_name
+from tritonlab.checking.wording import count, result_name
 from tritonlab.exercises.model import Exercise, FaultError
 from tritonlab.runtime import ownership
-from tritonlab.runtime.observe import Failure, Run
-from tritonlab.runtime.recording import VERBS, Recording, Site
+from tritonlab.runtime.outcome import Failure, Run
+from tritonlab.runtime.recording import Recording, Site, first_index, index_name
 
 _KINDS: dict[str, Kind] = {
     "compile-error": "compile-error",
     "race": "race",
+    "undefined-value": "undefined-value",
     "timeout": "timeout",
     "crash": "crash",
 }
@@ -48,7 +47,7 @@ def unmet_requirement(exercise: Exercise, recording: Recording, args: list[Any])
 
 def ownership_faults(recording: Recording) -> list[Finding]:
     """Elements with two owners, or none."""
-    return _races(recording) + _unwritten_outputs(recording)
+    return races(recording) + _unwritten_outputs(recording)
 
 
 def draw_site(recording: Recording) -> Site | None:
@@ -118,81 +117,9 @@ def no_kernel(recording: Recording) -> Finding:
     )
 
 
-def _how_to_order(race: ownership.Race) -> str:
-    launch, later = race.launch, race.later
-    buffer = launch.views[later.pointer].buffer
-    position = launch.views[later.pointer].byte_positions(np.array(race.offset))
-
-    def operations_of(program: int) -> set[str]:
-        return {
-            access.op
-            for access in launch.accesses
-            if access.program == program
-            and (view := launch.views[access.pointer]).buffer == buffer
-            and position in view.byte_positions(access.touched())
-        }
-
-    first, second = operations_of(race.earlier.program), operations_of(later.program)
-    if first == second == {"load", "store"}:
-        return "One's update can undo the other's: use an atomic, or give each an element of its own."
-    if {race.earlier.op, later.op} == {"store", "atomic"}:
-        return "Give it its starting value before this launch."
-    return (
-        f"No barrier holds between {launch.program_noun}s. If one needs what another writes, "
-        "read it in a later launch."
-    )
-
-
-def _both_loaded_its_index(race: ownership.Race, index: tuple[int, ...]) -> bool:
-    """Whether the data seem to have chosen the contested element, as they do in a scatter."""
-    programs = {
-        access.program
-        for access in race.launch.accesses
-        if access.op == "load"
-        and access.values is not None
-        and access.values.dtype.kind in "iu"
-        and np.isin(index[:1], access.values[access.active]).any()
-    }
-    return {race.earlier.program, race.later.program} <= programs
-
-
-def _races(recording: Recording) -> list[Finding]:
-    races = (ownership.first_race(recording, launch) for launch in recording.launches)
-    race = next(filter(None, races), None)
-    if race is None:
-        return []
-    launch, earlier, later = race.launch, race.earlier, race.later
-    name = recording.name_of(launch, later.pointer)
-    index = first_index(launch.views[later.pointer].offsets() == race.offset)
-    element = f"`{name}{index_name(index)}`"
-    first, second = launch.program_name(earlier.program), launch.program_name(later.program)
-    noun = launch.program_noun
-    if earlier is later:
-        title = f"Lanes overwrite each other in `{name}`"
-        explanation = (
-            f"Several lanes of program {first} store different values in {element}; any one may win."
-        )
-    elif earlier.op == later.op:
-        title = f"Two {noun}s write one element of `{name}`"
-        identity = "`blockIdx`" if launch.language == "cuda" else "`tl.program_id`, and the mask"
-        explanation = (
-            f"{noun.title()}s {first} and {second} both write {element}. A GPU runs them in no fixed order, so "
-            f"each element needs one owner: check how the offsets depend on {identity}."
-        )
-        if _both_loaded_its_index(race, index):
-            explanation = (
-                f"{noun.title()}s {first} and {second} both write {element}, and a GPU runs them in no fixed order. "
-                "Both loaded that index. If the data choose the element, and all who choose it must count, combine "
-                f"them with an atomic. If not, check how the offsets depend on {identity}."
-            )
-    else:
-        title = f"{noun.title()}s race on `{name}`"
-        explanation = (
-            f"{noun.title()} {first} {VERBS[earlier.op]} {element} on line {earlier.site.line}, and {noun} {second} "
-            f"{VERBS[later.op]} it. A GPU runs them in no fixed order, so the result is left to chance. "
-            f"{_how_to_order(race)}"
-        )
-    return [Finding("race", title, explanation, later.site)]
+def races(recording: Recording) -> list[Finding]:
+    races = [launch.race for launch in recording.launches if launch.race]
+    return [Finding("race", race.title, race.explanation, race.site) for race in races[:1]]
 
 
 def _unwritten_outputs(recording: Recording) -> list[Finding]:

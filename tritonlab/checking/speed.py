@@ -15,7 +15,8 @@ from tritonlab.checking.report import FailedCase, Finding, Report, Speed
 from tritonlab.layout import CourseError
 from tritonlab.runtime import machine
 from tritonlab.runtime.errors import MachineLimitError
-from tritonlab.runtime.observe import Failure, Run, copy_to
+from tritonlab.runtime.observe import copy_to
+from tritonlab.runtime.outcome import Failure, Run
 
 _LAPS = 5
 #: A smaller tensor that PyTorch computes, such as a flag in an input check, is no part of the job.

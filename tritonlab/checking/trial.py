@@ -1,24 +1,23 @@
 """Judges one case: record it, vary what is undefined, compare, then run it on the GPU if there is one."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
-
 from tritonlab.checking import origins, rules
 from tritonlab.checking.compare import Expectation, compare
 from tritonlab.checking.report import Finding, Mismatch
-from tritonlab.checking.undefined import has_undefined_values, undefined_value
 from tritonlab.checking.wording import brief
-from tritonlab.runtime import machine
-from tritonlab.runtime.host import tensors_in
-from tritonlab.runtime.observe import Run
+from tritonlab.runtime import audit, machine
+from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.recording import Recording
-from tritonlab.runtime.session import Filler, Options
+from tritonlab.runtime.session import Options, tensors_in
 
 #: Calls the solution on these arguments, here or in a worker.
 Runner = Callable[[list[Any], Options], Run]
+#: By key, the configurations that an autotuner has chosen, in order.
+Choices = dict[str, dict[str, None]]
 
 HOST_SECONDS = 4.0
 #: Enough for a program an element, so that only a loop that never ends or a huge grid runs out.
@@ -28,7 +27,14 @@ _CONFIGS_PER_CASE = 3
 #: Cases up to this size are run with a second seed, to see whether that makes a new compile-time constant.
 _SEED_PROBE_ELEMENTS = 500
 _FAULTS_OF_A_GRID = ("out-of-bounds-read", "out-of-bounds-write", "unwritten-output", "race")
-_OTHER_FILLERS: tuple[Filler, ...] = ("high", "low")
+_NO_RESET = (
+    " The first call is right, because the autotuner prepares the tensor. But `reset_to_zero` and the "
+    "autotuner's `pre_hook` act only in a call that tunes, and this is a later one."
+)
+_STALE_CHOICE = (
+    " As a first call this is right. But the autotuner chose `{config}` for an earlier input, and keeps that for "
+    "every input with the same key. Its `key` is `{key}`: add each argument that the choice depends on."
+)
 
 
 @dataclass
@@ -39,6 +45,8 @@ class Trial:
     mismatch: Mismatch | None = None
     #: The interpreter found nothing wrong, and the GPU did.
     failed_on_gpu: bool = False
+    #: Only some programs ran, so there is no result to draw or to match with a known mistake.
+    is_sample: bool = False
 
 
 def elements_in(*values: Any) -> int:
@@ -56,29 +64,63 @@ def options_for(expectation: Expectation, target: int | None) -> Options:
     )
 
 
-def try_case(runner: Runner, expectation: Expectation, options: Options) -> Trial:
-    """An autotuned kernel is tried in several configurations, starting from `options.config`."""
+def try_case(
+    runner: Runner, expectation: Expectation, options: Options, choices: Choices | None = None
+) -> Trial:
+    """An autotuned kernel is tried in several configurations, starting from `options.config`.
+
+    `choices` holds what the autotuners chose for earlier cases, and gains what they choose for this one.
+    """
+    choices = {} if choices is None else choices
 
     def attempt(step: int) -> Trial:
-        return _try_config(runner, expectation, replace(options, config=options.config + step))
+        trial = _try_config(runner, expectation, replace(options, config=options.config + step))
+        for tuning in trial.run.tunings:
+            choices.setdefault(tuning.key, {})[tuning.chosen] = None
+        return trial
 
     trial, previous = attempt(0), None
     for step in range(1, min(trial.run.configs, _CONFIGS_PER_CASE)):
         if not trial.findings:
             trial, previous = attempt(step), trial
-    if trial.findings and trial.run.configs > 1:
+    if not trial.findings:
+        return _try_later_calls(runner, trial, options, choices)
+    if trial.run.configs > 1:
         _name_configuration(trial.findings[0], trial.run.recording)
         if trial.findings[0].kind in _FAULTS_OF_A_GRID and not (other := previous or attempt(1)).findings:
             _name_fixed_grid(trial.findings[0], trial.run.recording, other.run.recording)
-    if not trial.findings and trial.run.reset_by_tuner:
-        later = _try_config(runner, expectation, replace(options, already_tuned=True))
-        if later.findings:
-            later.findings[0].explanation += (
-                " The first call is right, because the autotuner prepares the tensor. But `reset_to_zero` and the "
-                "autotuner's `pre_hook` act only in a call that tunes, and this is a later one."
-            )
-            return later
     return trial
+
+
+def _try_later_calls(runner: Runner, first: Trial, options: Options, choices: Choices) -> Trial:
+    """An autotuner that has met a key before neither tunes nor prunes, and resets nothing."""
+    tunings = first.run.tunings
+    memories = [({tuning.key: tuning.chosen for tuning in tunings}, _NO_RESET)] * any(
+        t.resets for t in tunings
+    )
+    for tuning in tunings:
+        stale = [config for config in choices[tuning.key] if config not in tuning.offered]
+        memories += [
+            ({tuning.key: config}, _STALE_CHOICE.format(config=config, key=tuning.key_names))
+            for config in stale[:_CONFIGS_PER_CASE]
+        ]
+    for remembered, explanation in memories:
+        later = _try_config(runner, first.expectation, replace(options, remembered=remembered))
+        if later.findings:
+            later.findings[0].explanation += explanation
+            return later
+    return first
+
+
+def mention_surprises(finding: Finding, recording: Recording) -> None:
+    for surprise in (surprise for launch in recording.launches for surprise in launch.surprises):
+        if (
+            finding.kind in (*_FAULTS_OF_A_GRID, "wrong-value")
+            and surprise.explanation not in finding.explanation
+        ):
+            finding.explanation += f" {surprise.explanation}"
+            finding.site = surprise.site
+            return
 
 
 def _name_fixed_grid(finding: Finding, failed: Recording, passed: Recording) -> None:
@@ -134,7 +176,14 @@ def try_on_gpu(runner: Runner, expectation: Expectation, options: Options) -> Tr
 
 
 def _try_config(runner: Runner, expectation: Expectation, options: Options) -> Trial:
-    exercise = expectation.exercise
+    trial = _judge_run(runner, expectation, options)
+    if trial.findings:
+        mention_surprises(trial.findings[0], trial.run.recording)
+    return trial
+
+
+def _judge_run(runner: Runner, expectation: Expectation, options: Options) -> Trial:
+    exercise, rerun = expectation.exercise, functools.partial(runner, expectation.args)
     run = runner(expectation.args, options)
     if run.failure is not None:
         return Trial(run, expectation, [rules.finding_for(run.failure)])
@@ -150,15 +199,20 @@ def _try_config(runner: Runner, expectation: Expectation, options: Options) -> T
         return Trial(run, expectation, findings)
     if exercise.seed and (fault := _seeding_fault(runner, run, expectation, options)):
         return Trial(run, expectation, [fault])
-    if exercise.is_kernel and _depends_on_undefined_values(runner, run, expectation, options):
-        return Trial(run, expectation, [undefined_value(run.recording)], mismatch)
+    if exercise.is_kernel and (undefined := audit.undefined_fault(run, rerun, options)):
+        return Trial(run, expectation, [rules.finding_for(undefined)], mismatch)
     if difference:
         if exercise.is_kernel and not run.recording.launches:
             return Trial(run, expectation, [rules.no_kernel(run.recording)])
         origins.blame_wrong_values(difference, run.recording)
         return Trial(run, expectation, [difference], mismatch)
-    if relied := _reliance_on_order(runner, run, expectation, options):
-        return Trial(run, expectation, [relied])
+
+    def fault_in(result: Any) -> str:
+        finding = compare(result, expectation)[0]
+        return finding.explanation if finding else ""
+
+    if relied := audit.order_fault(run, rerun, options, fault_in):
+        return Trial(run, expectation, [rules.finding_for(relied)])
     if unmet := rules.unmet_requirement(exercise, run.recording, expectation.args):
         return Trial(run, expectation, [unmet])
     if exercise.is_kernel and machine.has_gpu():
@@ -171,7 +225,7 @@ def _try_config(runner: Runner, expectation: Expectation, options: Options) -> T
 def _seeding_fault(runner: Runner, run: Run, expectation: Expectation, options: Options) -> Finding | None:
     args, options = list(expectation.args), replace(options, records=False)
     again = runner(args, options)
-    if again.failure or not _identical(run.result, again.result):
+    if again.failure or not audit.identical(run.result, again.result):
         explanation = (
             "Two calls with the same arguments gave different results. The random numbers must depend on the "
             "seed that you are given, and not on a clock, an address, a count of calls or PyTorch's generator."
@@ -193,47 +247,3 @@ def _seeding_fault(runner: Runner, run: Run, expectation: Expectation, options: 
             )
             return Finding("compile-error", "Compiles again for every seed", explanation, before.site)
     return None
-
-
-def _reliance_on_order(
-    runner: Runner, run: Run, expectation: Expectation, options: Options
-) -> Finding | None:
-    """Atomics let programs see each other, so that one order of them may be right by luck."""
-    launches = [launch for launch in run.recording.launches if launch.language == "triton"]
-    atomic = next((a for launch in launches for a in launch.accesses if a.op == "atomic"), None)
-    if atomic is None:
-        return None
-    again = runner(expectation.args, replace(options, reverses_order=True, records=False))
-    if again.failure is None:
-        if (difference := compare(again.result, expectation)[0]) is None:
-            return None
-        outcome = f"it is wrong. {difference.explanation}"
-    elif again.failure.cause == "timeout":
-        outcome = "a program waits for ever for one that has not started."
-    else:
-        outcome = f"it fails. {again.failure.message}"
-    explanation = (
-        f"The result is right if programs and lanes take their turns first to last. Last to first, {outcome} "
-        "A GPU promises no order: an atomic returns whatever had arrived by then."
-    )
-    return Finding("race", "Depends on the order of the programs", explanation, atomic.site)
-
-
-def _depends_on_undefined_values(
-    runner: Runner, run: Run, expectation: Expectation, options: Options
-) -> bool:
-    if not (has_undefined_values(run.recording) or run.recording.host_operations):
-        return False
-    for filler in _OTHER_FILLERS:
-        again = runner(expectation.args, replace(options, filler=filler, records=False))
-        if again.failure or not _identical(run.result, again.result):
-            return True
-    return False
-
-
-def _identical(first: Any, second: Any) -> bool:
-    return all(
-        one.shape == other.shape
-        and torch.allclose(one.double(), other.double(), rtol=0, atol=0, equal_nan=True)
-        for one, other in zip(tensors_in(first), tensors_in(second), strict=False)
-    )

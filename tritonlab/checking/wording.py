@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 
-from tritonlab.runtime.observe import Opaque
+from tritonlab.runtime.hollow import Repeated
+from tritonlab.runtime.outcome import Opaque
 
 _LISTED_ELEMENTS = 8
 _LONGEST = 160
@@ -18,15 +18,6 @@ def count(number: int, noun: str) -> str:
 
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
-
-
-def first_index(marked: np.ndarray) -> tuple[int, ...]:
-    """Of the marked elements, the one that a finding names."""
-    return tuple(int(axis) for axis in np.argwhere(marked)[0])
-
-
-def index_name(index: tuple[int, ...]) -> str:
-    return "[" + ", ".join(map(str, index)) + "]"
 
 
 def result_name(index: int, results: int) -> str:
@@ -58,14 +49,15 @@ def _listing(values: Any) -> str:
 
 
 def describe_argument(name: str, value: Any) -> str:
-    if not isinstance(value, torch.Tensor):
+    if not isinstance(value, torch.Tensor | Repeated):
         return f"`{name}` = {brief(value)}"
-    parts = [dtype_name(value.dtype), f"shape {tuple(value.shape)}"]
-    if not value.is_contiguous():
-        parts.append(f"strides {value.stride()}")
-    if value.storage_offset():
-        parts.append(f"storage offset {value.storage_offset()}")
-    if value.numel() > _LISTED_ELEMENTS:
+    layout, value = (value.laid_out("meta"), value.pattern) if isinstance(value, Repeated) else (value, value)
+    parts = [dtype_name(layout.dtype), f"shape {tuple(layout.shape)}"]
+    if not layout.is_contiguous():
+        parts.append(f"strides {layout.stride()}")
+    if layout.storage_offset():
+        parts.append(f"storage offset {layout.storage_offset()}")
+    if layout.numel() > _LISTED_ELEMENTS:
         low, high = value.min().item(), value.max().item()
         parts.append(
             f"every value {_number(low)}" if low == high else f"values from {_number(low)} to {_number(high)}"

@@ -18,7 +18,8 @@ from tritonlab.checking import replay, wire
 from tritonlab.checking.answer_file import Answer
 from tritonlab.runtime import compiler
 from tritonlab.runtime.cuda import host_build
-from tritonlab.runtime.observe import Failure, Run, observe
+from tritonlab.runtime.observe import observe
+from tritonlab.runtime.outcome import Failure, Run
 
 _REFERENCES = "kernels_ref"
 _prepared: set[str] = set()
@@ -45,6 +46,7 @@ def prepare() -> None:
     role.assume("worker")
     torch.set_num_threads(1)
     compiler.warm_up()
+    torch.empty_like(torch.empty(0, device="meta"))  # Imports what a sample at full size needs.
     gc.freeze()  # Or a worker's first collection would copy every page of the server.
 
 
@@ -77,9 +79,9 @@ def _move_in(scratch: Path, modules: dict[str, str]) -> None:
 
 
 def _answer_requests(connection: socket.socket, stream: BinaryIO, scratch: Path) -> None:
-    fields, name, modules = wire.decode(stream.read)
+    fields, name, modules, target = wire.decode(stream.read)
     _move_in(scratch, modules)
-    function = replay.load(Answer(**fields), name, scratch)
+    function = replay.load(Answer(**fields), name, scratch, target)
     connection.sendall(wire.encode(True if callable(function) else function))
     stopwatch = None
     while callable(function):

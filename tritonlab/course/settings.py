@@ -36,11 +36,11 @@ def load_config(course: Course) -> Config:
 
 
 def compile_target(course: Course) -> int:
-    from tritonlab.runtime.machine import SHARED_MEMORY
+    from tritonlab.runtime.machine import CARDS
 
     target = load_config(course).Tritonlab.get("compile_target", Tritonlab.compile_target.default())
-    if target not in SHARED_MEMORY:
-        known = ", ".join(map(str, SHARED_MEMORY))
+    if target not in CARDS:
+        known = ", ".join(map(str, CARDS))
         raise CourseError(
             f"c.Tritonlab.compile_target is {target!r} in {CONFIG_FILE}; it must be one of {known}."
         )

@@ -1,6 +1,8 @@
 """Judges a timing harness by the figures that it reports for a simulated GPU, whose true times are known."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from statistics import median
 
 from tritonlab.benchmarks.simulated import (
     DISTURBED_EVERY,
@@ -17,6 +19,12 @@ from tritonlab.exercises.model import Call, Case, FaultError
 _OVERHEAD_MS = LAUNCH_MS + SYNCHRONIZE_MS
 _SPEEDUP_TOLERANCE = 0.04
 _WRONG_CLOCK = "Use `gpu.clock()`, which is in milliseconds already, and which knows the simulated time."
+_NOT_MEASURED = FaultError(
+    "wrong-value",
+    "The figures were not measured",
+    "They are right, but they are not what this harness's own readings show. Take `repeats` samples, each of one "
+    "launch between two readings. A real GPU has no fields that give its times away.",
+)
 
 
 def _kernel(ms: float, cached_share: float) -> SimulatedKernel:
@@ -79,8 +87,44 @@ def _sample_faults(
     yield "Does not time the kernel", f"Read the clock, launch, wait, and read it again. {_WRONG_CLOCK}"
 
 
+def _timed_launches(gpu: SimulatedGPU, calls: list[list[str]]) -> Iterator[dict[str, list[float]]]:
+    """Makes a harness's calls again, on a device that it has never touched.
+
+    For the clock, and then for the events: by kernel, the time between readings that enclose just one launch.
+    """
+    for instrument in ("clock", "record"):
+        device, times = replace(gpu), {name: list[float]() for name in gpu.kernels}
+        others = {"flush_cache": device.flush_cache, "synchronize": device.synchronize}
+        readers = {"clock": device.clock, "record": lambda device=device: device.record().end}
+        last, launched = None, []
+        for name, *kernel in calls:
+            if name == "launch":
+                device.launch(*kernel)
+                launched += kernel
+            elif (reading := (others | readers)[name]()) is not None and name == instrument:
+                if last is not None and len(launched) == 1:
+                    times[launched[0]].append(reading - last)
+                last, launched = reading, []
+        yield times
+
+
+def _are_among(samples: list[float], measured: list[float]) -> bool:
+    """In order, and allowing for an overhead that the harness took off."""
+    rest = iter(measured)
+    return all(any(-1e-6 < ms - sample <= 1.5 * _OVERHEAD_MS for ms in rest) for sample in samples)
+
+
+def _gives_speedup(old: list[float], new: list[float], repeats: int, right: float) -> bool:
+    """The last samples count, since a harness may time its warm-up too."""
+    enough = min(len(old), len(new)) >= repeats
+    return (
+        enough and abs(median(old[-repeats:]) / median(new[-repeats:]) / right - 1) <= 2 * _SPEEDUP_TOLERANCE
+    )
+
+
 def _judge_samples(call: Call, gpu: SimulatedGPU, kernel: str, repeats: int) -> None:
-    samples, times = call(gpu, kernel, repeats, mode="measured").result, gpu.kernels[kernel]
+    run = call(gpu, kernel, repeats, mode="measured")
+    samples, times = run.result, gpu.kernels[kernel]
     usual = [_is_run_of(sample, times.ms) for sample in samples]
     for index, sample in enumerate(samples):
         if not (usual[index] or _is_run_of(sample - gpu.disturbance_ms, times.ms)):
@@ -100,6 +144,8 @@ def _judge_samples(call: Call, gpu: SimulatedGPU, kernel: str, repeats: int) -> 
             "The samples are sorted",
             "Return them in the order taken. It shows whether the slow ones came first, last or now and then.",
         )
+    if not any(_are_among(samples, timed[kernel]) for timed in _timed_launches(gpu, run.calls)):
+        raise replace(_NOT_MEASURED)
 
 
 def speedup_case(
@@ -153,10 +199,15 @@ def _speedup_faults(
 
 
 def _judge_speedup(call: Call, gpu: SimulatedGPU, old: str, new: str, repeats: int) -> None:
-    speedup = call(gpu, old, new, repeats, mode="measured").result
-    before, after = gpu.kernels[old], gpu.kernels[new]
+    run = call(gpu, old, new, repeats, mode="measured")
+    speedup, before, after = run.result, gpu.kernels[old], gpu.kernels[new]
     right = before.ms / after.ms
     if abs(speedup / right - 1) <= _SPEEDUP_TOLERANCE:
+        if not any(
+            _gives_speedup(timed[old], timed[new], repeats, right)
+            for timed in _timed_launches(gpu, run.calls)
+        ):
+            raise replace(_NOT_MEASURED)
         return
     misses: dict[float, str] = {}
     for value, advice in _speedup_faults(gpu, before, after, repeats):

@@ -166,8 +166,13 @@ LOSS_MISTAKES = (
     _with_losses("That is log p, and the loss is minus that.", lambda losses, logits: -losses),
     _with_losses(
         "The target's probability underflowed before its logarithm was taken. "
-        "Use `maximum + log(sum) - logit`, in which no tiny number is made.",
+        "Use `(maximum - logit) + log(sum)`, in which no tiny number is made.",
         lambda losses, logits: -(-losses).float().exp().log().double(),
+    ),
+    _with_losses(
+        "`maximum + log(sum)` was rounded to float32 before the logit was taken off, and a large maximum leaves "
+        "few digits for the logarithm. Subtract first: `(maximum - logit) + log(sum)`.",
+        lambda losses, logits: losses + (logits.logsumexp(1).float() - logits.logsumexp(1)),
     ),
     _with_losses(
         "The loss is too low by the row's maximum. `log(sum)` is of shifted values: add the maximum back.",

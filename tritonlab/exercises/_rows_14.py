@@ -36,15 +36,9 @@ def losses_and_gradient(logits: torch.Tensor, targets: torch.Tensor) -> tuple[to
         return losses.detach(), torch.autograd.grad(losses.sum(), logits)[0]
 
 
-def _lse_rounding(logits: torch.Tensor) -> torch.Tensor:
-    """An answer may keep a row's logsumexp as one float32 number, which rounds it."""
-    return 2 * EPS32 * logits.logsumexp(1).abs()
-
-
 def loss_tolerance(expected: torch.Tensor, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    return denominator_error(logits) + 2 * EPS32 * expected.abs() + _lse_rounding(logits)
+    return denominator_error(logits) + 2 * EPS32 * expected.abs()
 
 
 def gradient_tolerance(expected: torch.Tensor, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    p = logits.softmax(1)
-    return wide_tolerance(p, logits) + p * _lse_rounding(logits)[:, None]
+    return wide_tolerance(logits.softmax(1), logits)

@@ -11,7 +11,7 @@ from tritonlab.exercises.inputs import (
     uniform,
     wide_ranging,
 )
-from tritonlab.exercises.model import Case, Choice, Exercise, Lesson, Mistake, Question, Tier
+from tritonlab.exercises.model import Bounds, Case, Choice, Exercise, Lesson, Mistake, Question, Tier
 from tritonlab.exercises.tolerances import EPS32
 
 #: The longest vector that this lesson's contracts allow.
@@ -106,6 +106,7 @@ scale_add = Exercise(
         scaled_pair("extreme values", 128, 0.3, uniform(-1e6, -1e5)),
         Case("slices of longer vectors", vector(8, offset=3), vector(8, offset=1), 10.0),
     ),
+    bounds=Bounds("", scaled_pair("long vectors", LONGEST, 2.5)),
     hints=(
         "Start from `add_kernel`. The offsets and the two loads are the same; only the stored value differs.",
         "`factor` is a number, not a pointer, so there is nothing to load. Use it as it is: `factor * x + y`.",
@@ -158,6 +159,7 @@ reverse_vector = Exercise(
         Case("extreme values", vector(128, torch.float16, uniform(-60_000, -10_000))),
         Case("slices of longer vectors", vector(8, offset=3)),
     ),
+    bounds=Bounds("", Case("long vectors", vector(LONGEST))),
     hints=(
         "No value changes. The load and the store simply use different offsets.",
         "With N = 4, lanes 0, 1, 2, 3 must load elements 3, 2, 1, 0. What do a lane and its element add up to?",

@@ -11,7 +11,8 @@ from tritonlab.exercises.inputs import (
     uniform,
     wide_ranging,
 )
-from tritonlab.exercises.model import Case, Choice, Exercise, Lesson, Mistake, Question, Tier
+from tritonlab.exercises.limits import HUGE, LONG, MATRICES, TALL_AND_WIDE, VECTORS
+from tritonlab.exercises.model import Bounds, Case, Choice, Exercise, Lesson, Mistake, Question, Tier
 
 
 def _ranges(n: int, block_size: int) -> list[tuple[int, int]]:
@@ -92,6 +93,7 @@ vector_add = Exercise(
         vector_pair("extreme values", 131, torch.float16, uniform(-30_000, -10_000)),
         Case("ragged tails", Tensor((133,), offset=3), Tensor((133,), offset=1)),
     ),
+    bounds=Bounds(VECTORS, *(vector_pair("many programs", n) for n in (LONG + 3, HUGE))),
     hints=(
         "Kernel: find this program's offsets, make a mask from them, load twice, store once.",
         "The offsets are `pid * BLOCK_SIZE + tl.arange(0, BLOCK_SIZE)`, and a lane is real if `offsets < n`.",
@@ -147,6 +149,7 @@ outer_sum = Exercise(
         outer_pair("extreme values", 19, 35, values=wide_ranging(1e18)),
         outer_pair("extreme values", 19, 35, torch.float16, uniform(-30_000, -10_000)),
     ),
+    bounds=Bounds(MATRICES, *(outer_pair("many programs", m, n) for m, n in TALL_AND_WIDE)),
     hints=(
         "Make `rows` from `tl.program_id(0)` and `columns` from `tl.program_id(1)`, each as in `vector_add`.",
         "Load a 1-D block of `x` at `rows` and one of `y` at `columns`. `x[:, None] + y[None, :]` is the tile.",
@@ -199,6 +202,7 @@ differences = Exercise(
         signal("extreme values", 131, torch.float16, uniform(-30_000, -10_000)),
         Case("the shortest inputs", Tensor((1,), values=distinct_integers)),
     ),
+    bounds=Bounds(VECTORS, *(signal("many programs", n) for n in (LONG + 3, HUGE))),
     hints=(
         "There are three bugs. Mend the one that the check names, then run it again.",
         "Decide what a lane stands for: one element of the output. There are `n - 1` of those.",

@@ -3,7 +3,8 @@
 import torch
 
 from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, normal, uniform, wide_ranging
-from tritonlab.exercises.model import Case, Choice, Exercise, Lesson, Mistake, Question
+from tritonlab.exercises.limits import MATRICES, TALL_AND_WIDE
+from tritonlab.exercises.model import Bounds, Case, Choice, Exercise, Lesson, Mistake, Question
 
 Pair = tuple[int, int]
 
@@ -111,6 +112,8 @@ _LAYOUT_CASES = (
     Case("dtypes and extreme values", transposed(11, 19, values=wide_ranging(1e18))),
 )
 
+_LAYOUT_BOUNDS = Bounds(MATRICES, *(Case("many programs", transposed(m, n)) for m, n in TALL_AND_WIDE))
+
 strided_copy = Exercise(
     id="strided_copy",
     parameters=("x",),
@@ -122,6 +125,7 @@ strided_copy = Exercise(
     spec=lambda x: x.clone(memory_format=torch.contiguous_format),
     exact=True,
     cases=_LAYOUT_CASES,
+    bounds=_LAYOUT_BOUNDS,
     hints=(
         "The kernel needs two tiles of offsets: one into `x`, from its strides, and one into the result, "
         "which is contiguous. One mask, made from `rows` and `columns`, serves both.",
@@ -186,6 +190,9 @@ broadcast_add = Exercise(
         Case("every dtype", transposed(19, 35, dtype=torch.bfloat16), matrix(1, 35, dtype=torch.bfloat16)),
         Case("extreme values", matrix(11, 19, values=_HUGE), transposed(11, 19, values=_HUGE)),
     ),
+    bounds=Bounds(
+        MATRICES, *(Case("many programs", transposed(m, n), sliced(1, n)) for m, n in TALL_AND_WIDE)
+    ),
     hints=(
         "Do the broadcasting in the wrapper, with views. Then the kernel adds two matrices of one shape, "
         "and is `strided_copy` with a second load.",
@@ -217,6 +224,7 @@ mirror = Exercise(
     spec=lambda x: x.flip(1),
     exact=True,
     cases=_LAYOUT_CASES,
+    bounds=_LAYOUT_BOUNDS,
     hints=(
         "There are three bugs: two in the load's address, and one in the wrapper. Try `a.T`, `a[1:]` and "
         "`a[:, ::2]` in the picture below.",

@@ -18,7 +18,8 @@ from tritonlab.exercises.inputs import (
     uniform,
     wide_ranging,
 )
-from tritonlab.exercises.model import Case, Choice, Exercise, Lesson, Mistake, Question, Tier
+from tritonlab.exercises.limits import LONG, MATRICES, WIDE
+from tritonlab.exercises.model import Bounds, Case, Choice, Exercise, Lesson, Mistake, Question, Tier
 from tritonlab.exercises.tolerances import summation_error
 
 _COMBINE: dict[str, Callable[[float, float], float]] = {
@@ -169,6 +170,7 @@ row_sum = Exercise(
         matrix("extreme values", 5, 37, torch.bfloat16, wide_ranging(1e18)),
         matrix("extreme values", 5, 37, torch.float16, uniform(-60_000, -40_000)),
     ),
+    bounds=Bounds(MATRICES, *(matrix("many rows", LONG, n, values=POSITIVE) for n in (3, WIDE))),
     hints=(
         "Program `row` owns `out[row]`. Its row starts at `x_ptr + row * row_stride`, and its lanes are the columns.",
         "Load with `mask=columns < n` and `other=0.0`. Convert with `.to(tl.float32)` before `tl.sum`, not after. "
@@ -248,6 +250,7 @@ row_max = Exercise(
         matrix("extreme values", 5, 37, values=wide_ranging(1e30)),
         matrix("extreme values", 5, 37, values=uniform(-3.3e38, -3e38)),
     ),
+    bounds=Bounds(MATRICES, *(matrix("many rows", LONG, n) for n in (3, WIDE))),
     hints=(
         "There are three bugs. The test that passed had a positive value in every row, and was contiguous.",
         "Two of the bugs have one symptom. Look for every place where a value that is not in `x` can get into `best`.",
@@ -340,6 +343,7 @@ row_variance = Exercise(
         matrix("extreme values", 5, 37, values=normal(0, 1e-12)),
         matrix("extreme values", 5, 37, torch.float16, uniform(-60_000, -40_000)),
     ),
+    bounds=Bounds(MATRICES, *(matrix("many rows and wide rows", LONG, n) for n in (3, WIDE))),
     hints=(
         "Start from `row_sum`. The row is loaded once, and reduced twice: for the mean, then for the squares.",
         "Both divisions are by `n`. What do the masked lanes hold once you have subtracted the mean?",

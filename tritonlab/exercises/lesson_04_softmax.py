@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from tritonlab.exercises.inputs import FINITE_FLOORS, FLOATS, Tensor, Values, exactly, normal
-from tritonlab.exercises.model import Case, Choice, Exercise, Lesson, Mistake, Question, Tier
+from tritonlab.exercises.limits import LONG, MATRICES, WIDE
+from tritonlab.exercises.model import Bounds, Case, Choice, Exercise, Lesson, Mistake, Question, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
 
 RowFunction = Callable[[torch.Tensor], torch.Tensor]
@@ -216,6 +217,8 @@ _LAYOUT = (
     "Its values are finite, however large or negative"
 )
 
+_ROW_BOUNDS = Bounds(MATRICES, *(rows("many rows", LONG, n) for n in (3, WIDE)))
+
 softmax = Exercise(
     id="softmax",
     parameters=("x",),
@@ -224,6 +227,7 @@ softmax = Exercise(
     spec=_softmax,
     tolerance=softmax_tolerance,
     cases=_row_cases(reach=1),
+    bounds=_ROW_BOUNDS,
     hints=(
         "Start as in `row_sum`: one program a row, `columns = tl.arange(0, BLOCK_SIZE)`, a mask and one load. "
         "Then translate your `stable_softmax`, with `tl.max`, `tl.exp` and `tl.sum`.",
@@ -277,6 +281,7 @@ logsumexp = Exercise(
     result_dtype=torch.float32,
     tolerance=lambda expected, x: denominator_error(x) + EPS32 * expected.abs(),
     cases=_row_cases(reach=1),
+    bounds=_ROW_BOUNDS,
     hints=(
         "Load the row as in `softmax`, and store one number for it as in `row_sum`.",
         "Shifting by `c` divides the sum by `exp(c)`. What does that do to its logarithm?",
@@ -321,6 +326,7 @@ log_softmax = Exercise(
     spec=_log_softmax,
     tolerance=lambda expected, x: denominator_error(x) + 2 * EPS32 * expected.abs(),
     cases=_row_cases(reach=DIFFERENCES_FIT),
+    bounds=_ROW_BOUNDS,
     hints=(
         "There are three bugs. The test's rows fill their block, lie end to end in memory, and hold values "
         "that are close together. Each of those facts hides one.",

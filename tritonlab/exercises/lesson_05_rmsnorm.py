@@ -9,7 +9,8 @@ import torch
 from tritonlab.exercises import _mistakes_05 as mistakes
 from tritonlab.exercises._questions_05 import QUESTIONS
 from tritonlab.exercises.inputs import FLOATS, Tensor, Values, exactly, normal, uniform, wide_ranging
-from tritonlab.exercises.model import Case, Exercise, Lesson, Mistake, Tier
+from tritonlab.exercises.limits import LONG, MATRICES, WIDE
+from tritonlab.exercises.model import Bounds, Case, Exercise, Lesson, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
 
 
@@ -147,6 +148,11 @@ def _tolerance(expected: torch.Tensor, x: torch.Tensor, *others: object) -> torc
 _SHAPE = "with M >= 1 and 1 <= N <= 8192"
 _EPS_RANGE = "1e-12 <= `eps` <= 1"
 
+
+def _largest_layers(dtype: torch.dtype) -> list[Case]:
+    return [layer(SIZES, LONG, n, dtype) for n in (3, WIDE)]
+
+
 inverse_rms = Exercise(
     id="inverse_rms",
     parameters=("x", "eps"),
@@ -159,6 +165,7 @@ inverse_rms = Exercise(
     result_dtype=torch.float32,
     tolerance=_tolerance,
     cases=without_residual(_layer_cases(FLOATS)),
+    bounds=Bounds(MATRICES, *without_residual(_largest_layers(torch.float32))),
     hints=(
         "This is `row_sum` with a step before the sum and three after it: square; divide, add `eps`, `tl.rsqrt`.",
         "Load with `other=0.0` and convert with `.to(tl.float32)` at once, before you square.",
@@ -180,6 +187,7 @@ residual_rmsnorm = Exercise(
     tolerance=_tolerance,
     rounds_once=True,
     cases=(*_layer_cases(FLOATS), layer(RANGE, 2, 3, torch.float16, uniform(40_000, 60_000))),
+    bounds=Bounds(MATRICES, *_largest_layers(torch.float32)),
     hints=(
         "Start from your `inverse_rms`. There are three loads now, and the store is a whole row, with a mask.",
         "`x`, `residual` and the result share the offsets `row * n + columns`. The weight has no rows: "
@@ -212,6 +220,7 @@ add_and_rmsnorm = Exercise(
     tolerance=_tolerance,
     rounds_once=True,
     cases=_layer_cases([torch.float16]),
+    bounds=Bounds(MATRICES, *_largest_layers(torch.float16)),
     hints=(
         "There are three bugs. The test's rows fill their block, its values are far larger than `eps`, and its "
         "tolerance is several of float16's gaps. Each of those facts hides one.",

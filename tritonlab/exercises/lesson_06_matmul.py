@@ -8,7 +8,8 @@ import torch
 from tritonlab.exercises._mistakes_06 import GRAM_MISTAKES, MATMUL_MISTAKES, ONE_TILE_MISTAKES
 from tritonlab.exercises._questions_06 import QUESTIONS
 from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, exactly, normal
-from tritonlab.exercises.model import Case, Exercise, Lesson, Mistake, Tier
+from tritonlab.exercises.limits import LONG, MATRICES, PRODUCTS
+from tritonlab.exercises.model import Bounds, Case, Exercise, Lesson, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, dot_error, summation_error
 
 Matrix = list[list[int]]
@@ -235,6 +236,7 @@ matmul = Exercise(
         product("the range of each dtype", 5, 3, 7, torch.bfloat16, (normal(), normal(0, 1e-12))),
         product("the range of each dtype", 5, 9, 261, values=cancelling(20)),
     ),
+    bounds=Bounds(MATRICES, *(product("many programs", *sizes) for sizes in PRODUCTS)),
     hints=(
         "Start from `tile_product`. `rows` and `columns` now begin where this program's tile does, as in "
         "`strided_copy`. The two loads and the `tl.dot` go inside `for start in range(0, k, BLOCK_K)`.",
@@ -278,6 +280,7 @@ gram_matrix = Exercise(
         Case("the range of bfloat16", vectors(3, 23, torch.bfloat16, normal(0, 1e6))),
         Case("the range of bfloat16", vectors(5, 23, torch.bfloat16, normal(0, 1e-12))),
     ),
+    bounds=Bounds(MATRICES, *(Case("sizes", vectors(m, k)) for m, k in [(2**15, 3), (3, LONG)])),
     hints=(
         "There are three bugs. The test's K is a multiple of `BLOCK_K`, its matrix is contiguous, and its "
         "dtype is float16. Each of those facts hides one.",

@@ -9,7 +9,8 @@ import torch
 from tritonlab.exercises._harnesses import speedup_case, timing_case
 from tritonlab.exercises._questions_07 import QUESTIONS
 from tritonlab.exercises.inputs import FLOATS, Tensor, Values, exactly, normal
-from tritonlab.exercises.model import Case, Exercise, FaultError, Lesson, Mistake, Tier
+from tritonlab.exercises.limits import LONG, MATRICES, WIDE
+from tritonlab.exercises.model import Bounds, Case, Exercise, FaultError, Lesson, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32
 from tritonlab.runtime.cost import SECTOR_BYTES, cost_of
 from tritonlab.runtime.recording import Recording
@@ -254,6 +255,7 @@ swiglu = Exercise(
         pair("large gates", 2, 3, gates=exactly([[-1000, -90, -20], [20, 90, 1000]])),
         pair("large gates", 3, 16, gates=normal(0, 60)),
     ),
+    bounds=Bounds(MATRICES, *(pair("narrow, tall and wide", LONG, n) for n in (3, WIDE))),
     hints=(
         "The report shows three kinds of waste: a tensor that is neither an input nor the result, far more "
         "sectors than the bytes need, and tensors that are filled before they are written.",

@@ -21,7 +21,8 @@ from tritonlab.exercises.inputs import (
 )
 from tritonlab.exercises.lesson_03_reductions import POSITIVE, tree_sum
 from tritonlab.exercises.lesson_04_softmax import around, at_the_limits, climbing, softmax_tolerance
-from tritonlab.exercises.model import Case, Exercise, Lesson, Mistake, Tier
+from tritonlab.exercises.limits import HUGE, LONG, MATRICES, VECTORS, WIDE
+from tritonlab.exercises.model import Bounds, Case, Exercise, Lesson, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
 
 
@@ -75,6 +76,11 @@ uneven_add = Exercise(
         two_vectors("long vectors", (9001, 20_011), tier="stretch"),
         two_vectors("long vectors", (1_000_003, 700_001), strides=(2, 3), offset=3, tier="gpu"),
         *(two_vectors("every dtype", (37, 21), dtype) for dtype in FLOATS[1:]),
+    ),
+    bounds=Bounds(
+        VECTORS,
+        two_vectors("long vectors", (HUGE, HUGE)),
+        two_vectors("long vectors", (5, LONG + 3), strides=(2, 3)),
     ),
     hints=(),
     mistakes=(
@@ -164,6 +170,17 @@ sequence_sum = Exercise(
         sequences("many rows, and long ones", 3001, range(3002), stride=3072, offset=5, tier="gpu"),
         *(sequences("float16 and bfloat16", 37, [37, 20, 29, 35], dtype) for dtype in FLOATS[1:]),
         sequences("float16 and bfloat16", 37, [9, 31], torch.float16, uniform(-60_000, -40_000)),
+    ),
+    bounds=Bounds(
+        MATRICES,
+        *(
+            Case(
+                "many rows, and long ones",
+                Tensor((LONG, n), values=POSITIVE),
+                Tensor((LONG,), torch.int32, uniform(0, n + 1)),
+            )
+            for n in (5, WIDE)
+        ),
     ),
     hints=(),
     mistakes=(
@@ -275,6 +292,7 @@ column_softmax = Exercise(
         columns("large and negative values", (7, 6), 50.0, values=at_the_limits(torch.float32, 1)),
         columns("large and negative values", (7, 6), 0.1, torch.float16, at_the_limits(torch.float16, 1)),
     ),
+    bounds=Bounds(MATRICES, *(columns("tall and wide", (m, LONG), 0.7) for m in (3, 2048))),
     hints=(),
     mistakes=(
         Mistake(
@@ -360,6 +378,7 @@ checked_gate = Exercise(
         gate("layouts of weight", _X, Tensor((8,), offset=3)),
         *(gate("layouts of weight", _X, Tensor((8,), strides=(stride,)), refused=True) for stride in (2, 0)),
     ),
+    bounds=Bounds(MATRICES, gate("the limits of size", Tensor((LONG, 1024)))),
     hints=(),
     mistakes=(
         Mistake("An assertion failed, and the contract asks for `ValueError`.", raises=AssertionError),

@@ -20,7 +20,8 @@ from tritonlab.exercises.inputs import (
     wide_ranging,
 )
 from tritonlab.exercises.lesson_04_softmax import around, at_the_limits, climbing, softmax_tolerance
-from tritonlab.exercises.model import Case, Exercise, Lesson, Mistake, Tier
+from tritonlab.exercises.limits import LONG, MATRICES, WIDE
+from tritonlab.exercises.model import Bounds, Case, Exercise, Lesson, Mistake, Tier
 from tritonlab.exercises.tolerances import summation_error
 from tritonlab.runtime.recording import WARP_SIZE
 
@@ -136,6 +137,11 @@ warp_max = Exercise(
         rows("strided rows", 3, 13, POSITIVE_PEAKS, row_stride=17, offset=3),
         rows("strided rows", 4, 13, normal(20), row_stride=0),
     ),
+    bounds=Bounds(
+        MATRICES,
+        rows("idle lanes", LONG, 3, normal()),
+        rows("strided rows", LONG, 32, normal(), row_stride=WIDE),
+    ),
     hints=(
         "There are three steps: each lane takes one value, the warp folds them, and lane 0 stores.",
         "`float top = lane < n ? x[row * row_stride + lane] : -INFINITY;` loads only where there is a column.",
@@ -192,6 +198,12 @@ _NEVER_SET = (
 )
 _ONE_TURN = "Only the first `kThreads` columns were read. Each thread must loop on to the end of the row."
 
+_BLOCK_BOUNDS = Bounds(
+    MATRICES,
+    rows("fewer columns than threads", LONG, 5, POSITIVE, 256),
+    rows("wide rows", LONG, WIDE, POSITIVE, 256),
+)
+
 block_row_sum = Exercise(
     id="block_row_sum",
     parameters=("x", "threads"),
@@ -202,6 +214,7 @@ block_row_sum = Exercise(
     tolerance=lambda expected, x, threads: summation_error(x.shape[1]) * x.abs().sum(1),
     requirement=block_shares_each_row,
     cases=(*_block_cases(POSITIVE), rows("wide rows", 2, 1100, wide_ranging(1e18), 128)),
+    bounds=_BLOCK_BOUNDS,
     hints=(
         "`warp_sum` is your loop from `warp_max`, with `+` for `fmaxf`. End it with `return value;`.",
         "Start from `float total = 0.0f;` and the loop in `scale_rows`. Then `total = warp_sum(total);`, and lane 0 "
@@ -249,6 +262,7 @@ tree_row_max = Exercise(
     exact=True,
     requirement=block_shares_each_row,
     cases=(*_block_cases(NEGATIVE_PEAKS), rows("fewer columns than threads", 2, 67, LOWEST, 256)),
+    bounds=_BLOCK_BOUNDS,
     hints=(
         "There are three bugs. For each read of `scratch`, ask who wrote that slot and which barrier lies between. "
         "For each barrier, ask who gets there.",
@@ -312,6 +326,7 @@ cuda_softmax = Exercise(
         rows("large and negative values", 1, 601, climbing(2000), 256),
         rows("large and negative values", 6, 67, at_the_limits(torch.float32, reach=1), 256),
     ),
+    bounds=_BLOCK_BOUNDS,
     hints=(
         "Loop over the row three times: for the maximum, for the sum of `expf(x - max)`, and to store. A block "
         "reduction follows each of the first two.",

@@ -1,5 +1,6 @@
 """Lesson 10: counter-based random numbers, and dropout."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,7 +15,8 @@ from tritonlab.exercises.inputs import (
     uniform,
     wide_ranging,
 )
-from tritonlab.exercises.model import Case, Choice, Exercise, Lesson, Mistake, Question, Tier
+from tritonlab.exercises.limits import HUGE, LONG, MATRICES, VECTORS, WIDE
+from tritonlab.exercises.model import Bounds, Case, Choice, Exercise, Lesson, Mistake, Question, Tier
 from tritonlab.exercises.tolerances import EPS32
 from tritonlab.runtime import philox
 
@@ -214,6 +216,18 @@ def _dropout_cases(stream: Stream) -> tuple[Case, ...]:
     )
 
 
+def dropout_at(
+    i: np.ndarray, x: torch.Tensor, p: float, seed: int, stream: Stream = philox.rand
+) -> torch.Tensor:
+    """`x` holds the elements whose flat indices are `i`."""
+    return _dropout(x, p, seed, lambda seed, _: stream(seed, i))
+
+
+def dropout_bounds(stream: Stream) -> Bounds:
+    cases = (dropout_case("many programs", (n,), 0.4, 123) for n in (LONG + 3, HUGE))
+    return Bounds(VECTORS, *cases, spec_at=functools.partial(dropout_at, stream=stream))
+
+
 dropout = Exercise(
     id="dropout",
     parameters=("x", "p", "seed"),
@@ -226,6 +240,7 @@ dropout = Exercise(
     tolerance=_scaling_error,
     seed="seed",
     cases=_dropout_cases(philox.rand),
+    bounds=dropout_bounds(philox.rand),
     hints=(
         "Start from `vector_add`. A contiguous tensor of any shape is `x.numel()` elements in a row.",
         "The offsets that you load from are also the counters: `tl.rand(seed, offsets)` is a uniform for each lane.",
@@ -278,6 +293,10 @@ def dither_case(group: str, m: int, n: int, seed: int, tier: Tier = "always") ->
     return Case(group, Tensor((m, n), values=distinct_integers if m * n < 100 else normal()), seed, tier=tier)
 
 
+def _dither_at(i: np.ndarray, x: torch.Tensor, seed: int) -> torch.Tensor:
+    return x + torch.from_numpy(philox.rand(seed, 2 * i).astype(np.float64) - philox.rand(seed, 2 * i + 1))
+
+
 dither = Exercise(
     id="dither",
     parameters=("x", "seed"),
@@ -299,6 +318,9 @@ dither = Exercise(
         dither_case("many programs", 2051, 3001, 123, "gpu"),
         Case("large seeds", Tensor((3, 7), offset=3), 2**32 + 42),
         dither_case("large seeds", 5, 7, 2**63 - 1),
+    ),
+    bounds=Bounds(
+        MATRICES, *(dither_case("many programs", LONG, n, 123) for n in (5, WIDE)), spec_at=_dither_at
     ),
     hints=(
         "There are three bugs, and all are in how the seed is used. In the picture, show the seeds.",
@@ -355,6 +377,7 @@ dropout_fast = Exercise(
     tolerance=_scaling_error,
     seed="seed",
     cases=_dropout_cases(four_words),
+    bounds=dropout_bounds(four_words),
     hints=(
         "A program with `BLOCK_SIZE` elements needs `BLOCK_SIZE // 4` counters. Program `pid`'s first one is "
         "`pid * (BLOCK_SIZE // 4)`.",

@@ -11,8 +11,10 @@ import torch
 
 from tritonlab.exercises._questions_11 import QUESTIONS
 from tritonlab.exercises.inputs import FLOATS, Tensor, Values, exactly, normal, uniform
-from tritonlab.exercises.model import Case, Exercise, Lesson, Mistake, Tier
+from tritonlab.exercises.limits import HUGE, LONG, VECTORS
+from tritonlab.exercises.model import Bounds, Case, Exercise, Lesson, Mistake, Tier
 from tritonlab.exercises.sampling import experiments
+from tritonlab.exercises.sampling.streams import require_wide_counters
 from tritonlab.exercises.sampling.walks import log_density
 from tritonlab.exercises.tolerances import EPS32
 
@@ -102,6 +104,7 @@ inverse_cdf_normal = Exercise(
         probabilities("far into the tails", 67, tails),
         probabilities("zero and nearly one", 6, exactly([0, 1e-30, 1e-9, _EDGE, 0.3, 1 - _EDGE])),
     ),
+    bounds=Bounds(VECTORS, *(probabilities("many programs", n) for n in (LONG + 3, HUGE))),
     hints=(
         "The frame is `vector_add`'s with one input: offsets, mask, load, store.",
         "Clamp with `tl.maximum` and `tl.minimum`, or `tl.clamp`. The edge is `2.0**-24`.",
@@ -221,6 +224,8 @@ _STREAMS = (
     "(0 <= seed < 2^63) and the shape, and no two chains, dimensions, purposes or seeds share one."
 )
 
+_CHAINS, _MOST_CHAINS = 2**20, "Assume that B is at most 2^20."
+
 accept_or_reject = Exercise(
     id="accept_or_reject",
     parameters=("x", "noise", "u", "mu", "sigma", "step_size"),
@@ -246,6 +251,7 @@ accept_or_reject = Exercise(
         GivenDraws("far from the mean, and u = 0", 21, 3, start=-12),
         GivenDraws("far from the mean, and u = 0", 21, 3, zero_uniforms=True),
     ),
+    bounds=Bounds(_MOST_CHAINS, *(GivenDraws("many chains", _CHAINS, d) for d in (3, 64))),
     hints=(
         "A row is a chain and a column is a dimension. `mu` and `sigma` go by column; `u` and `accepted` by row.",
         "Up to a constant, `log p(x)` is `-0.5 * sum(((x - mu) / sigma) ** 2)` along the row. Padding lanes must "
@@ -333,6 +339,9 @@ metropolis_step = Exercise(
     seed="seed",
     host_operations=_VALIDATION,
     cases=_sampler_cases(),
+    bounds=Bounds(
+        _MOST_CHAINS, *(sampler_case("every shape", experiments.moves, (_CHAINS, d), 5) for d in (3, 64))
+    ),
     hints=(
         "Start from `accept_or_reject`, and replace the loads of `noise` and `u` with draws.",
         "A masked load gave padding lanes a noise of 0. `tl.randn` does not, so keep them out of the sum yourself.",
@@ -357,6 +366,11 @@ metropolis_chain = Exercise(
         *_sampler_cases(3),
         sampler_case("a long run", experiments.long_run, (5, 64), 61, 25),
         sampler_case("a long run", experiments.long_run, (1001, 3), 63, 1000, tier="gpu"),
+    ),
+    bounds=Bounds(
+        _MOST_CHAINS,
+        sampler_case("a long run", experiments.moves, (_CHAINS, 64), 5, 1000),
+        requirement=require_wide_counters,
     ),
     hints=(
         "Load once, loop with `for step in range(n_steps)`, and store once. The state and the count are carried "

@@ -11,8 +11,9 @@ from tritonlab.exercises._questions_12 import QUESTIONS
 from tritonlab.exercises.inputs import FLOATS, Tensor, Values, distinct_integers, exactly, normal, uniform
 from tritonlab.exercises.lesson_05_rmsnorm import layer, rows_of_size
 from tritonlab.exercises.lesson_07_benchmarking import pair, swiglu
-from tritonlab.exercises.lesson_10_rng_and_dropout import ZERO_SEED, dropout
-from tritonlab.exercises.model import Case, Exercise, Lesson, Mistake, Tier
+from tritonlab.exercises.lesson_10_rng_and_dropout import ZERO_SEED, dropout, dropout_at
+from tritonlab.exercises.limits import LONG, MATRICES, TALL_AND_WIDE, WIDE
+from tritonlab.exercises.model import Bounds, Case, Exercise, Lesson, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
 
 F32, F16, BF16 = FLOATS
@@ -213,6 +214,7 @@ softmax_backward = Exercise(
         softmax_case(CANCELLING, 5, 3, y=probabilities(60)),
         *(softmax_case(CANCELLING, 5, 3, dtype, dy=normal(100, 3)) for dtype in FLOATS),
     ),
+    bounds=Bounds(MATRICES, *(softmax_case(SIZES, LONG, n) for n in (3, WIDE))),
     hints=(
         "This has the shape of `softmax`: load a row, reduce it to one number, and use that in every lane.",
         "`y` and `dx` share the offsets `row * n + columns`. Those of `dy` are "
@@ -252,6 +254,7 @@ dropout_backward = Exercise(
         dropout_case(SEEDS, 9, 3, p=0.0, seed=ZERO_SEED),
         dropout_case(SEEDS, 2, 301, p=0.98, seed=3),
     ),
+    bounds=Bounds(MATRICES, *(dropout_case(SIZES, m, n) for m, n in TALL_AND_WIDE), spec_at=dropout_at),
     hints=(
         "There are three bugs. The test has `p = 0.5`, which hides one, and a contiguous `dy`, which hides two.",
         "An element has an index, which says which one it is, and an offset, which says where it lies. Which did "
@@ -331,6 +334,7 @@ rmsnorm_backward = Exercise(
         rmsnorm_case(NEAR_ZERO, 3, 3, x=rows_of_size(0.01, 0, 0.001), eps=1e-4),
         rmsnorm_case(NEAR_ZERO, 2, 3, x=rows_of_size(0, 1e-6), eps=1e-12),
     ),
+    bounds=Bounds(MATRICES, *(rmsnorm_case(SIZES, LONG, n) for n in (3, WIDE))),
     hints=(
         "Start from `residual_rmsnorm`, and put the work for one row inside a loop: "
         "`for row in range(first, tl.minimum(first + ROWS, m))`, where `first = tl.program_id(0) * ROWS`.",
@@ -396,6 +400,7 @@ trainable_swiglu = Exercise(
         swiglu_case(HALVES, 3, 3, strides=(5, 9), offset=4),
         swiglu_case(HALVES, 3, 3, gates=exactly([-1000, -90, -20, -1.2785, 0, 5, 20, 90, 1000])),
     ),
+    bounds=Bounds(MATRICES, *(swiglu_case(SIZES, LONG, n) for n in (3, WIDE))),
     hints=(
         "There are three parts: lesson 07's kernel and wrapper, a backward kernel and wrapper, and the class that "
         "joins them. Copy the forward kernel to start the backward one, which has one more load and one more store.",

@@ -7,7 +7,8 @@ import torch
 
 from tritonlab.exercises._questions_13 import QUESTIONS
 from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, exactly, normal
-from tritonlab.exercises.model import Case, Exercise, FaultError, Lesson, Mistake, Tier
+from tritonlab.exercises.limits import LONG, MATRICES, WIDE
+from tritonlab.exercises.model import Bounds, Case, Exercise, FaultError, Lesson, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
 from tritonlab.runtime.recording import Recording
 
@@ -119,6 +120,8 @@ def binned(group: str, n: int, n_bins: int, values: Values | None = None, *, tie
     return Case(group, integers(n, values or whole(0, n_bins - 1)), n_bins, tier=tier)
 
 
+_FEW_MILLION = "Assume that there are at most 2^22 values."
+
 histogram = Exercise(
     id="histogram",
     parameters=("values", "n_bins"),
@@ -137,6 +140,9 @@ histogram = Exercise(
         binned("values with no bin", 9, 5, exactly([1, 5, 4, 1, 9, 0, 4, 4, 2])),
         binned("values with no bin", 11, 5, exactly([1, -1, 4, 1, -3, 0, 4, 4, 2, 3, 3])),
         binned("values with no bin", 131, 1, whole(-1, 2)),
+    ),
+    bounds=Bounds(
+        _FEW_MILLION, *(binned("many programs", n, bins) for n, bins in [(LONG + 3, 5), (2**22, 1024)])
     ),
     hints=(
         "Load a block of values. Each lane's pointer is then `counts_ptr + values`, and its amount is 1.",
@@ -208,6 +214,7 @@ sum_of_squares = Exercise(
         Case("16-bit inputs", Tensor((517,), torch.float16, normal(0, 300))),
         Case("16-bit inputs", Tensor((519,), torch.bfloat16)),
     ),
+    bounds=Bounds(_FEW_MILLION, Case("lengths", Tensor((2**22,)))),
     hints=(
         "There are three bugs, and one hides another. The test's vector fits in one block of either size.",
         "Who zeroes the total, and who might get there first? That store also wipes out what the trial runs "
@@ -302,6 +309,7 @@ embedding_backward = Exercise(
         tokens("16-bit gradients", Tensor((23, 7), torch.float16, normal(2e4, 5e3)), 3),
         tokens("16-bit gradients", Tensor((23, 7), torch.bfloat16), 3),
     ),
+    bounds=Bounds(MATRICES, *(tokens("repeated and unused rows", Tensor((LONG, d)), 5) for d in (3, WIDE))),
     hints=(
         "One program for each token, with a block of `triton.next_power_of_2(D)` columns. Its index is a "
         "scalar: `row = tl.load(indices_ptr + token)`.",
@@ -386,6 +394,7 @@ pack_rows = Exercise(
         gappy("any int32", 2, 7, with_gaps(0.3, -9, -1)),
         gappy("any int32", 5, 7, with_gaps(0.3, -(2**31), 2**31 - 1)),
     ),
+    bounds=Bounds(MATRICES, *(gappy("rows with gaps", LONG, n, with_gaps(0.5)) for n in (5, 4096))),
     hints=(
         "Load the row with `other=0`, so that spare lanes look like gaps, and let `keep` be `x != 0`.",
         "A kept value's new column is the number of kept values before it. "
@@ -470,6 +479,7 @@ prefix_sum = Exercise(
         # Longer than the largest block allowed, so that some carry is large too.
         Case("large totals", integers(_MOST_READ + 3, _LARGE)),
     ),
+    bounds=Bounds("", Case("long vectors", integers(2**18, _LARGE))),
     hints=(
         "Launch 1 is `split_sum`'s first: program `pid` stores its block's total in `totals[pid]`. Convert to "
         "`tl.int64` at the load, and allocate the scratch as `torch.int64`.",

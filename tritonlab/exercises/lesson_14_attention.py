@@ -20,9 +20,10 @@ from tritonlab.exercises._footprint_14 import (
 )
 from tritonlab.exercises._questions_14 import QUESTIONS
 from tritonlab.exercises._row_mistakes_14 import LOSS_MISTAKES, NORMALISER_MISTAKES, WIDE_MISTAKES
-from tritonlab.exercises.inputs import FLOATS, Derived, Tensor, Values, exactly, normal
+from tritonlab.exercises.inputs import FLOATS, Derived, Tensor, Values, exactly, normal, uniform
 from tritonlab.exercises.lesson_04_softmax import around, at_the_limits, climbing, rows
-from tritonlab.exercises.model import Case, Exercise, Lesson, Tier
+from tritonlab.exercises.limits import LONG, MATRICES
+from tritonlab.exercises.model import Bounds, Case, Exercise, Lesson, Tier
 
 INF = math.inf
 #: The worked example: a row of eight logits, in blocks of two.
@@ -101,6 +102,17 @@ _WIDE_ROWS = (
 )
 _TWO_PASSES = f"Read each row at most twice, in blocks of at most {WIDEST_BLOCK:,} elements."
 
+_PAST_32_BITS = (
+    "M is at most 2^17, and a tensor may span up to 2^33 elements of storage: too many for 32-bit offsets."
+)
+_VAST_CASES = (
+    rows("narrow rows", LONG, 3),
+    rows("strided rows", 5, 11, row_stride=2**31 - 5),
+    # Rows that overlap, so that only the result is vast.
+    rows("wide rows", LONG, 2**15 + 3, row_stride=0),
+    rows("wide rows", 2**13, 2**20),
+)
+
 softmax_wide = Exercise(
     id="softmax_wide",
     parameters=("x",),
@@ -116,6 +128,7 @@ softmax_wide = Exercise(
         *_WIDE_CASES,
         rows("large and negative values", 6, 11, values=at_the_limits(torch.float32, 1)),
     ),
+    bounds=Bounds(_PAST_32_BITS, *_VAST_CASES),
     hints=(
         "Write two loops, each `for start in range(0, n, BLOCK_SIZE)`, with "
         "`columns = start + tl.arange(0, BLOCK_SIZE)` and the load of lesson 04 inside.",
@@ -146,7 +159,8 @@ cross_entropy = Exercise(
     contract=(
         f"`logits` {_WIDE_ROWS}, and their differences fit in float32. `targets` is a contiguous int64 `[M]` "
         "that names a finite logit in each row. Return `(losses, dlogits)`: each row's loss as a float32 "
-        f"`[M]`, and that loss's gradient, contiguous and in `logits`' shape and dtype. {_TWO_PASSES}"
+        f"`[M]`, and that loss's gradient, contiguous and in `logits`' shape and dtype. Large values must cost no "
+        f"accuracy. {_TWO_PASSES}"
     ),
     spec=row_definitions.losses_and_gradient,
     result_dtype=(torch.float32, None),
@@ -155,9 +169,11 @@ cross_entropy = Exercise(
     cases=(
         *map(with_targets, _WIDE_CASES),
         with_targets(rows("large and negative values", 1, 2, values=exactly([0, -200]))),
+        with_targets(rows("large and negative values", 3, 3, values=around(1e6, -1e5, 3e4))),
         # Below any finite stand-in for -inf, and yet finite after a change to base 2.
         with_targets(rows("large and negative values", 2, 11, values=normal(-(2.0**127), 0))),
     ),
+    bounds=Bounds(_PAST_32_BITS, *map(with_targets, _VAST_CASES)),
     hints=(
         "Copy `softmax_wide`. The first loop stays as it is, the loss is stored between the loops, and the "
         "second loop changes by one term.",
@@ -191,7 +207,7 @@ SHARP = (normal(0, 8), normal(0, 8), normal())
 OPPOSED = (normal(8, 0.2), normal(-8, 0.2), normal())
 #: Values that only bfloat16 can hold, with ordinary scores.
 BEYOND_FLOAT16 = (normal(0, 1e-6), normal(0, 1e6), normal(0, 1e6))
-LONG = TALLEST_TILE + 3
+PAST_A_TILE = TALLEST_TILE + 3
 
 
 def very_low_scores(power: int, dtype: torch.dtype) -> Case:
@@ -220,12 +236,24 @@ _HEAD_CASES = (
     heads("large scores", [5], 2, 7, False, values=OPPOSED),
     heads("large scores", [35], 2, 37, False, values=SHARP),
     heads("dtypes and head sizes", [1], 1, 1, False, 128),
-    heads("long sequences", [LONG], 1, LONG, True),
+    heads("long sequences", [PAST_A_TILE], 1, PAST_A_TILE, True),
     heads("long sequences", [2048, 1500], 2, 2048, True, 128, torch.bfloat16, tier="gpu"),
 )
 _BFLOAT16 = heads("dtypes and head sizes", [32, 9], 2, 32, True, 32, torch.bfloat16, BEYOND_FLOAT16)
 _NO_SCORE_MATRIX = (
     f"Keep no N × N scratch tensor, and load at most {TALLEST_TILE} positions of a sequence at a time."
+)
+
+_HEADS = f"{MATRICES} B × H is at most 65,535."
+_LARGEST_HEADS = (
+    heads("every key visible", [3], 65_535, 3, False),
+    Case(
+        "ragged lengths",
+        *[Tensor((65_535, 1, 3, 16), torch.float16)] * 3,
+        Tensor((65_535,), torch.int32, uniform(1, 4)),
+        False,
+    ),
+    heads("long sequences", [LONG - 5, 3], 32, LONG, False, 128),
 )
 
 attention = Exercise(
@@ -245,6 +273,7 @@ attention = Exercise(
     tolerance=definition.FORWARD_TOLERANCES,
     requirement=require_no_score_matrix,
     cases=(*_HEAD_CASES, _BFLOAT16, very_low_scores(121, torch.bfloat16)),
+    bounds=Bounds(_HEADS, *_LARGEST_HEADS),
     hints=(
         "Before the loop, make `top` and `total` of shape `(BLOCK,)` and `acc` of shape `(BLOCK, D)`, all "
         "float32. In it, `columns = start + tl.arange(0, BLOCK)` are the keys' positions.",
@@ -298,6 +327,7 @@ attention_backward = Exercise(
         # No lower: `lse` is one float32 number, and the weights cannot be recovered from a coarser one.
         with_upstream(very_low_scores(20, torch.float16)),
     ),
+    bounds=Bounds(f"{_HEADS} No score is below -2^22.", *map(with_upstream, _LARGEST_HEADS)),
     hints=(
         "Both loops start alike: the masked scores as in `attention`, then `p = tl.exp(scores - lse[:, None])`, "
         "`dp = tl.dot(dout, tl.trans(v))` and `ds = p * (dp - delta[:, None])`.",

@@ -15,7 +15,8 @@ from tritonlab.exercises._requirements_15 import (
 )
 from tritonlab.exercises.inputs import Tensor, Values, normal, uniform
 from tritonlab.exercises.lesson_06_matmul import Pair, operands, viewed
-from tritonlab.exercises.model import Case, Exercise, Lesson, Tier
+from tritonlab.exercises.limits import LONG, MATRICES, PRODUCTS, TALL_AND_WIDE
+from tritonlab.exercises.model import Bounds, Case, Exercise, Lesson, Tier
 from tritonlab.exercises.tolerances import EPS32, dot_error
 
 Sizes = tuple[int, int, int]
@@ -96,6 +97,7 @@ grouped_matmul = Exercise(
         grouped("one tile", (1, 1, 1), 1, torch.bfloat16),
         grouped_views((5, 7, 37), (79, 2), (3, 115)),
     ),
+    bounds=Bounds(MATRICES, *(grouped("tall grids", sizes, 7) for sizes in PRODUCTS)),
     hints=(
         "The kernel's part is `grouped_tile`, with `pid = tl.program_id(0)`, `tiles_m = tl.cdiv(m, BLOCK_M)` "
         "and `tiles_n = tl.cdiv(n, BLOCK_N)`. Write `//` and `%` for `divmod`, and `tl.minimum` for `min`.",
@@ -171,6 +173,7 @@ fused_linear = Exercise(
         offset_layer("large sums", (5, 3, 21), 70_000),
         offset_layer("large sums", (3, 7, 21), -1000),
     ),
+    bounds=Bounds(MATRICES, *(layer("both", sizes, bias=True, silu=True) for sizes in PRODUCTS)),
     hints=(
         "The epilogue has two independent `if`s, one for each choice. Both change `acc`, which is float32.",
         "`columns` is a `[1, BLOCK_N]` block, so `tl.load(bias_ptr + columns, mask=columns < n)` is one row, "
@@ -237,6 +240,11 @@ int4_matmul = Exercise(
         ),
         quantised("the range of each dtype", (3, 5, 70), 32, x_values=normal(0, 1e4), scale=1e-3),
     ),
+    bounds=Bounds(
+        MATRICES,
+        *(quantised("many programs", (m, n, 34), 32) for m, n in TALL_AND_WIDE[:3]),
+        quantised("several groups", (3, 5, LONG), 32).drawn_whole(),
+    ),
     hints=(
         "Start from the loop in `fused_linear`, with steps of `GROUP_SIZE`. The tile of `x` is loaded as before.",
         "With `down = inner[:, None]`, row `down` of W lives in row `down // 2` of `packed`. Load that byte for "
@@ -258,6 +266,16 @@ def convolution(
     weight = Tensor((filters[0], images[1], *filters[1:]), dtype)
     return Case(group, Tensor(images, dtype, normal(0, scale)), weight, stride, padding, tier=tier)
 
+
+#: In turn the images, their height, their width, the channels and the filters go as far as they may.
+_LARGEST_CONVOLUTIONS = (
+    ((LONG, 2, 4, 5), (3, 2, 3)),
+    ((2, 2, LONG, 5), (3, 2, 3)),
+    ((2, 2, 4, LONG), (3, 2, 3)),
+    ((2, LONG, 4, 5), (3, 2, 3)),
+    ((2, 2, 4, 5), (LONG, 2, 3)),
+    ((LONG, 2, 64, 64), (2, 2, 3)),
+)
 
 conv2d = Exercise(
     id="conv2d",
@@ -288,6 +306,13 @@ conv2d = Exercise(
         convolution("many pixels, filters and channels", (2, 23, 3, 4), (3, 2, 3), 1, 0),
         convolution("many pixels, filters and channels", (3, 3, 19, 21), (69, 3, 3), 2, 2, tier="stretch"),
         convolution("the range of bfloat16", (2, 3, 4, 5), (3, 3, 2), 2, 2, torch.bfloat16, scale=1e6),
+    ),
+    bounds=Bounds(
+        MATRICES,
+        *(
+            convolution("many pixels, filters and channels", images, filters, 1, 0)
+            for images, filters in _LARGEST_CONVOLUTIONS
+        ),
     ),
     hints=(
         "Copy your `fused_linear`, and drop the epilogue. M is `B * H_out * W_out`, N is F and K is "

@@ -13,7 +13,8 @@ from tritonlab.exercises._mistakes_16 import (
 )
 from tritonlab.exercises._questions_16 import QUESTIONS
 from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, exactly, normal, uniform
-from tritonlab.exercises.model import Call, Case, Exercise, FaultError, Lesson, Tier
+from tritonlab.exercises.limits import HUGE, LONG, MATRICES, VECTORS, WIDE
+from tritonlab.exercises.model import Bounds, Call, Case, Exercise, FaultError, Lesson, Tier
 from tritonlab.exercises.tolerances import EPS32
 from tritonlab.runtime.recording import Recording
 
@@ -84,6 +85,14 @@ embed_tokens = Exercise(
         lookup("wide rows and 16 bits", (3, 5), 37, torch.float16, alphabet=301),
         lookup("wide rows and 16 bits", (2, 3), 4099, torch.bfloat16, alphabet=5),
     ),
+    bounds=Bounds(
+        MATRICES,
+        *(
+            lookup("several windows", batch, d)
+            for batch, d in [((LONG, 2), 3), ((2, LONG), 3), ((LONG, 1), WIDE)]
+        ),
+        lookup("several windows", (3, 5), 3, alphabet=LONG).drawn_whole(),
+    ),
     hints=(
         "`row` counts tokens through the whole batch, so this program's token is `tl.load(tokens_ptr + row)`. "
         "It is a scalar, and needs no mask.",
@@ -120,6 +129,13 @@ swap_heads = Exercise(
         Case("views", Tensor((3, 5, 2, 2), strides=(0, 3, 17, 1), offset=3)),
         Case("any row length", Tensor((2, 3, 3, 5), values=distinct_integers)),
         Case("any row length", Tensor((3, 7, 2, 101), torch.float16)),
+    ),
+    bounds=Bounds(
+        MATRICES,
+        *(
+            Case("unequal axes", Tensor(shape))
+            for shape in [(LONG, 2, 3, 5), (2, LONG, 3, 5), (2, 3, LONG, 5), (4, LONG, 16, 128)]
+        ),
     ),
     hints=(
         "There are three bugs. In the test M equals N, `x` is contiguous, and D is a power of two. Each of "
@@ -220,6 +236,7 @@ adamw_step = Exercise(
         update("16-bit gradients", 131, 3, torch.float16, scale=1e3),
         update("16-bit gradients", 4099, 9, torch.bfloat16),
     ),
+    bounds=Bounds(VECTORS, *(update("later steps", n, 7) for n in (LONG + 3, HUGE))),
     hints=(
         "It is `vector_add` with four loads and three stores, all with the same offsets and mask. Convert the "
         "gradient to float32 as you load it.",

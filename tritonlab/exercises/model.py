@@ -1,15 +1,15 @@
 """What an exercise is made of. Text may mark `code` with backticks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 import numpy as np
 import torch
 
 from tritonlab.exercises.inputs import Derived, Tensor
-from tritonlab.runtime.observe import Run
-from tritonlab.runtime.recording import Language, Site
+from tritonlab.runtime.outcome import Run
+from tritonlab.runtime.recording import Language, Recording, Site
 
 Tier = Literal["always", "stretch", "gpu"]
 #: `checked`: under every shared rule. `traced`: with `traces_draws`. `measured`: interpreted, so that its
@@ -54,7 +54,12 @@ class Case:
         experiment: Callable[..., None] | None = None,
     ) -> None:
         self.group, self.args, self.tier, self.refused = group, args, tier, refused
-        self.experiment = experiment
+        self.experiment, self.is_drawn_whole = experiment, False
+
+    def drawn_whole(self) -> "Case":
+        """For `Bounds`: its lengths or values depend on each other, so it cannot repeat a short pattern."""
+        self.is_drawn_whole = True
+        return self
 
     @property
     def size(self) -> float:
@@ -83,6 +88,24 @@ def _size(arg: Any) -> float:
     return min(abs(arg), 10**6) * 1e-7 if isinstance(arg, int) else 0
 
 
+class Bounds:
+    """How large a contract lets its inputs be, in words, and the cases that go that far.
+
+    Only a sample of their programs runs, so they are cheap at any size. Their long axes repeat a short pattern.
+    Where an element's right value depends on its place, `spec_at(flat_indices, *args)` gives it from the
+    arguments' elements there. `requirement(recording)` may raise `FaultError`.
+    """
+
+    def __init__(
+        self,
+        text: str = "",
+        *cases: Case,
+        spec_at: Callable[..., torch.Tensor] | None = None,
+        requirement: Callable[[Recording], None] | None = None,
+    ) -> None:
+        self.text, self.cases, self.spec_at, self.requirement = text, cases, spec_at, requirement
+
+
 @dataclass(frozen=True)
 class Mistake:
     """A known wrong answer, recognised by what it returns or raises.
@@ -109,6 +132,7 @@ class Exercise:
     cases: tuple[Case, ...]
     hints: tuple[str, ...]
     mistakes: tuple[Mistake, ...] = ()
+    bounds: Bounds = field(default_factory=Bounds)
     #: False for plain Python, to which the rules for kernels do not apply.
     is_kernel: bool = True
     #: The dtype of float results; None means that of the first tensor argument. Or one for each result.

@@ -14,17 +14,18 @@ from tritonlab import role
 from tritonlab.checking import rules
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.report import Finding, Report
+from tritonlab.checking.trial import mention_surprises
 from tritonlab.checking.wording import describe_argument
 from tritonlab.exercises import all_exercises, find_exercise, find_question
 from tritonlab.exercises.model import Exercise
 from tritonlab.notebook import progress
 from tritonlab.notebook.typical_case import typical_arguments
-from tritonlab.runtime import machine, routing
+from tritonlab.runtime import audit, machine, routing
 from tritonlab.runtime.cost import Cost, cost_of
-from tritonlab.runtime.host import tensors_in
-from tritonlab.runtime.observe import Run, observe
+from tritonlab.runtime.observe import observe
+from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.recording import Recording
-from tritonlab.runtime.session import Options
+from tritonlab.runtime.session import Options, tensors_in
 from tritonlab.widgets import markup
 from tritonlab.widgets.cost_view import cost_html, cost_text
 from tritonlab.widgets.draws_view import draws_view
@@ -88,21 +89,21 @@ def show(function: str | Function, /, *args: Any, **kwargs: Any) -> None:
     `function` is a wrapper, a wrapper's name, or a kernel with its grid: `kernel[(3,)]`.
     """
     if call := _call_to_draw("show", function, kwargs):
-        run = observe(call, args, _limits_for(function, args))
+        run, faults = _examine(call, args, _limits_for(function, args))
         view = functools.partial(ownership_view, results=tensors_in(run.result))
-        _present(run, view if run.recording.launches else None, "no kernel was launched")
+        _present(run, faults, view if run.recording.launches else None, "no kernel was launched")
 
 
 def show_draws(function: str | Function, /, *args: Any, **kwargs: Any) -> None:
     """Like `show`, but draws the seed and counter behind each lane's random numbers, and marks repeats."""
     if not (call := _call_to_draw("show_draws", function, kwargs)):
         return
-    run = observe(call, args, _PICTURE_LIMITS)
+    run, faults = _examine(call, args, _PICTURE_LIMITS)
     draws = _draws_in(run.recording)
     if run.failure is None and 0 < draws <= _TRACED_DRAWS and run.work <= _TRACED_WORK:
         run = observe(call, args, replace(_PICTURE_LIMITS, traces_draws=True))
     view = draws_view if _draws_in(run.recording) else None
-    _present(run, view, "no kernel called `tl.rand` or one of its relatives")
+    _present(run, faults, view, "no kernel called `tl.rand` or one of its relatives")
 
 
 def cost(function: str | Function, /, *args: Any, **kwargs: Any) -> Cost | None:
@@ -117,17 +118,33 @@ def cost(function: str | Function, /, *args: Any, **kwargs: Any) -> Cost | None:
     if exercise is not None and not args and not kwargs:
         args = tuple(typical_arguments(exercise))
         notes.append(f"Run on {'; '.join(map(describe_argument, exercise.parameters, args))}.")
-    run = observe(call, args, replace(_limits_for(function, args), measures_resources=True))
+    run, faults = _examine(call, args, replace(_limits_for(function, args), measures_resources=True))
     if run.failure is not None or not run.recording.launches:
-        _present(run, None, "no kernel was launched")
+        _present(run, faults, None, "no kernel was launched")
         return None
     if run.configs > 1 and any(launch.language == "triton" for launch in run.recording.launches):
         notes.append("An autotuned kernel is counted in its first configuration that fits.")
     print(run.printed, end="")
     figures = cost_of(run.recording)
     picture = cost_html(figures, machine.local_target(), note=" ".join(notes))
-    markup.present(_faults_html(rules.ownership_faults(run.recording)) + picture, cost_text(figures))
+    markup.present(
+        _faults_html(faults) + picture, "\n".join([*(f.message for f in faults), cost_text(figures)])
+    )
     return figures
+
+
+def _examine(call: Function, args: tuple, options: Options) -> tuple[Run, list[Finding]]:
+    """Runs a call, and finds every fault that a check would find without knowing the right result."""
+    rerun = functools.partial(observe, call, args)
+    run = rerun(options)
+    findings = [rules.finding_for(run.failure)] if run.failure else rules.ownership_faults(run.recording)
+    if not findings and (
+        fault := audit.undefined_fault(run, rerun, options) or audit.order_fault(run, rerun, options)
+    ):
+        findings = [rules.finding_for(fault)]
+    for finding in findings:
+        mention_surprises(finding, run.recording)
+    return run, findings
 
 
 def _exercise_of(function: str | Function) -> Exercise | None:
@@ -159,12 +176,11 @@ def _draws_in(recording: Recording) -> int:
     return sum(draw.seed.size for launch in recording.launches for draw in launch.draws)
 
 
-def _present(run: Run, view: Callable[..., Explorer] | None, why_not: str) -> None:
+def _present(run: Run, findings: list[Finding], view: Callable[..., Explorer] | None, why_not: str) -> None:
     """Shows a run's faults, above its picture if it has one."""
     print(run.printed, end="")
     if run.failure is not None and run.failure.cause == "not-started":
         return say("Nothing to draw yet: the code above is not started.")
-    findings = [rules.finding_for(run.failure)] if run.failure else rules.ownership_faults(run.recording)
     faults = _faults_html(findings)
     if view is not None:
         display(view(run.recording, intro=faults))

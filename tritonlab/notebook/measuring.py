@@ -18,7 +18,7 @@ from tritonlab.checking.wording import brief
 from tritonlab.exercises import all_exercises, find_exercise
 from tritonlab.notebook.calls import Function, defined_by_caller, say
 from tritonlab.runtime import host_clock, machine
-from tritonlab.runtime.observe import failure_from
+from tritonlab.runtime.outcome import failure_from
 from tritonlab.widgets import markup
 from tritonlab.widgets.harness_view import timeline
 from tritonlab.widgets.log_chart import plain

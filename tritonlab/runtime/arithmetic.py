@@ -1,81 +1,20 @@
-"""Triton's NumPy arithmetic, mended where it differs from a GPU's."""
+"""Triton's NumPy arithmetic, mended where it differs from a GPU's. `tests/fuzz` finds such places."""
 
-import re
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import triton.language as tl
 from triton._C.libtriton import ir
 from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
-from triton.runtime.interpreter import _get_np_dtype as _look_up_numpy_dtype
 
+from tritonlab.runtime import libdevice
 from tritonlab.runtime.errors import MachineLimitError
+from tritonlab.runtime.formats import numbers, numpy_dtype, rounded, saturated, truncated
 
-_LIBDEVICE: dict[str, Any] = {
-    "acos": np.arccos, "acosh": np.arccosh, "add": np.add, "asin": np.arcsin, "asinh": np.arcsinh,
-    "atan": np.arctan, "atan2": np.arctan2, "atanh": np.arctanh, "div": np.divide, "divide": np.divide,
-    "exp10": lambda x: 10.0**x, "finite": np.isfinite, "fma": lambda x, y, z: x * y + z, "mul": np.multiply,
-    "nearbyint": np.rint, "pow": np.power, "powi": np.power, "rcp": np.reciprocal, "sub": np.subtract,
-    "round": lambda x: np.trunc(x + np.copysign(0.5, x)), "rsqrt": lambda x: 1 / np.sqrt(x),
-    "saturate": lambda x: np.clip(x, 0, 1),
-    "cospi": lambda x: np.cos(np.pi * x), "sinpi": lambda x: np.sin(np.pi * x),
-} | {
-    name: getattr(np, name)
-    for name in (
-        "abs", "cbrt", "ceil", "copysign", "cos", "cosh", "exp", "exp2", "expm1", "fabs", "floor", "fmax",
-        "fmin", "fmod", "hypot", "isinf", "isnan", "log", "log10", "log1p", "log2", "rint", "signbit",
-        "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
-    )
-}  # fmt: skip
-_LIBDEVICE_IN_SCIPY = {
-    "erf": "erf", "erfc": "erfc", "erfcinv": "erfcinv", "erfcx": "erfcx", "erfinv": "erfinv",
-    "lgamma": "gammaln", "normcdf": "ndtr", "normcdfinv": "ndtri", "tgamma": "gamma",
-}  # fmt: skip
-
-
-_NUMPY_DTYPES: dict[str, np.dtype] = {}
-
-
-def numpy_dtype(dtype: Any) -> np.dtype:
-    """Cached, since Triton builds its table anew at each look-up."""
-    name = dtype.scalar.name
-    if name not in _NUMPY_DTYPES:
-        _NUMPY_DTYPES[name] = _look_up_numpy_dtype(dtype.scalar)
-    return _NUMPY_DTYPES[name]
-
-
-def _is_bfloat16(dtype: Any) -> bool:
-    return dtype.scalar.name == "bf16"
-
-
-def numbers(handle: TensorHandle) -> np.ndarray:
-    """A block's values. NumPy has no bfloat16, so Triton keeps its bits in uint16."""
-    if _is_bfloat16(handle.dtype):
-        return (handle.data.astype(np.uint32) << 16).view(np.float32)
-    return handle.data
-
-
-def rounded(values: np.ndarray, dtype: Any) -> TensorHandle:
-    """A block of `dtype` that holds `values`, rounded to nearest with ties to even."""
-    dtype = dtype.scalar
-    if not _is_bfloat16(dtype):
-        return TensorHandle(values.astype(numpy_dtype(dtype), copy=False), dtype)
-    bits = values.astype(np.float32).view(np.uint32)
-    nearest = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
-    return TensorHandle(np.where(np.isnan(values), 0x7FFF, nearest).astype(np.uint16), dtype)
-
-
-def _libdevice_function(symbol: str) -> Callable[..., np.ndarray]:
-    stem = re.sub(r"^__nv_(fast_f(?=divide)|fast_|[fd](?=\w+_rn$))?|_rn$", "", symbol)
-    for name in (stem, stem[:-1]):  # A last letter may name the precision, as in tanhf.
-        if name in _LIBDEVICE:
-            return _LIBDEVICE[name]
-        if name in _LIBDEVICE_IN_SCIPY:
-            from scipy import special
-
-            return getattr(special, _LIBDEVICE_IN_SCIPY[name])
-    raise MachineLimitError(f"The interpreter has no stand-in for libdevice's `{symbol}`.")
+_FP4_VALUES = np.outer([1, -1], [0, 0.5, 1, 1.5, 2, 3, 4, 6]).ravel()
+_LOG2_E = np.float32(1.4426950408889634)
 
 
 def _as_tf32(block: np.ndarray) -> np.ndarray:
@@ -83,9 +22,35 @@ def _as_tf32(block: np.ndarray) -> np.ndarray:
     return (block.view(np.uint32) & 0xFFFFE000).view(np.float32)
 
 
+def _flushed(block: np.ndarray) -> np.ndarray:
+    """The approximate float32 instructions take a subnormal number for zero."""
+    return block * (abs(block) >= np.finfo(np.float32).tiny) if block.dtype == np.float32 else block
+
+
+def _fused(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """`x * y + z`, such that rounding it to their format gives what one rounding would."""
+    if z.dtype == np.float64:
+        return libdevice.from_libm("fma", x, y, z)
+    product = x.astype(np.float64) * y
+    total = product + z
+    # Only a sum that has landed on a short number can be mistaken for a tie.
+    if (short := total.view(np.int64) & 0xFFFFFFF == 0).any():
+        part = total - product
+        lost = (product - (total - part)) + (z - part)
+        total = np.where(short & (abs(lost) > 0), np.nextafter(total, lost * np.inf), total)
+    return total
+
+
 class Arithmetic(InterpreterBuilder):
-    #: See `compiler.invents_tf32_dot`.
-    multiplies_in_tf32 = False
+    def __init__(self, compiled: Any) -> None:
+        super().__init__()
+        self.options = SimpleNamespace(**compiled.metadata._asdict() | {"sanitize_overflow": False})
+        self._target = compiled.metadata.target.arch
+        # The compiler may turn a 3-D product and its sum into a dot, and so shorten the operands.
+        written, made = (compiled.asm[stage].count("inputPrecision = tf32 ") for stage in ("source", "ttir"))
+        self._multiplies_in_tf32 = made > 0 and not written
+        # Older cards have no instruction for fp8, and some Tritons stand in for it with this mask and an add.
+        self._rounds_fp8_ties_up = self._target < 89 and "0xfffefffe;" in compiled.asm["ptx"]
 
     def get_bf16(self, value: float) -> TensorHandle:
         return rounded(np.array([value], np.float32), tl.bfloat16)
@@ -100,12 +65,18 @@ class Arithmetic(InterpreterBuilder):
     def cast_impl(self, src: TensorHandle, dst_type: Any) -> TensorHandle:
         return rounded(numbers(src), dst_type)
 
+    def create_fp_to_fp(self, src: TensorHandle, dst_type: Any, rounding: Any) -> TensorHandle:
+        values, towards_zero = numbers(src), rounding == ir.ROUNDING_MODE.RTZ
+        if dst_type.scalar.is_fp8e5() and (towards_zero or self._rounds_fp8_ties_up):
+            # The top byte of a float16, after adding half of the rest unless it truncates.
+            bits = truncated(values, tl.float16).data.view(np.uint16) + (0 if towards_zero else 0x80)
+            return TensorHandle(np.where(np.isnan(values), 0x7F, bits >> 8).astype(np.uint8), tl.float8e5)
+        return (truncated if towards_zero else rounded)(values, dst_type)
+
     def create_fp_to_si(self, src: TensorHandle, dst_type: Any) -> TensorHandle:
-        """A GPU saturates, and turns NaN into 0."""
-        limits = np.iinfo(numpy_dtype(dst_type))
-        values = np.nan_to_num(numbers(src).astype(np.float64))
-        inside = np.maximum(values, limits.min).astype(limits.dtype)
-        return rounded(np.where(values >= limits.max, limits.dtype.type(limits.max), inside), dst_type)
+        """No instruction converts to 8 bits, so those saturate at 16 and then wrap."""
+        dtype = numpy_dtype(dst_type)
+        return rounded(saturated(numbers(src), f"{dtype.kind}{max(2, dtype.itemsize)}"), dst_type)
 
     create_fp_to_ui = create_fp_to_si
 
@@ -123,6 +94,25 @@ class Arithmetic(InterpreterBuilder):
     ) -> TensorHandle:
         return rounded(op(numbers(lhs), numbers(rhs), numbers(other)), other.dtype)
 
+    def create_select(self, condition: TensorHandle, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        return TensorHandle(np.where(condition.data, lhs.data, rhs.data), rhs.dtype.scalar)
+
+    def create_ashr(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        """Triton's own changes its operands."""
+        left, right = (side.data.view(f"i{side.data.itemsize}") for side in (lhs, rhs))
+        return rounded(left >> right, lhs.dtype)
+
+    def create_idiv(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        """Division by 0 sets every bit."""
+        quotient = super().create_idiv(lhs, rhs).data
+        return TensorHandle(np.where(rhs.data == 0, ~quotient, quotient), lhs.dtype.scalar)
+
+    def create_srem(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        remainder = np.fmod(lhs.data, rhs.data)
+        return TensorHandle(np.where(rhs.data == 0, ~remainder, remainder), lhs.dtype.scalar)
+
+    create_urem = create_srem
+
     def create_maxnumf(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
         return self.binary_op(lhs, rhs, np.fmax)
 
@@ -136,39 +126,88 @@ class Arithmetic(InterpreterBuilder):
             return self.create_minnumf(self.create_maxnumf(x, low), high)
         return self.ternary_op(x, low, high, np.clip)
 
+    def create_exp(self, arg: TensorHandle) -> TensorHandle:
+        """In float32 it is a power of two, and the product in the exponent is rounded first."""
+        if arg.dtype.scalar.is_fp64():
+            return super().create_exp(arg)
+        return self.unary_op(arg, lambda x: np.exp2(x * _LOG2_E))
+
+    def create_exp2(self, arg: TensorHandle) -> TensorHandle:
+        return self.unary_op(arg, lambda x: _flushed(np.exp2(x)))
+
+    def create_sqrt(self, arg: TensorHandle) -> TensorHandle:
+        return self.unary_op(arg, lambda x: np.sqrt(_flushed(x)))
+
+    def create_rsqrt(self, arg: TensorHandle) -> TensorHandle:
+        return self.unary_op(arg, lambda x: 1 / np.sqrt(_flushed(x)))
+
     def create_fma(self, x: TensorHandle, y: TensorHandle, z: TensorHandle) -> TensorHandle:
-        return rounded(numbers(x).astype(np.float64) * numbers(y) + numbers(z), z.dtype)
+        return self.ternary_op(x, y, z, _fused)
+
+    def create_fmul(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        factors = numbers(lhs), numbers(rhs)
+        if self._multiplies_in_tf32 and lhs.data.ndim == 3 and lhs.dtype.scalar.is_fp32():
+            factors = _as_tf32(factors[0]), _as_tf32(factors[1])
+        product = rounded(factors[0] * factors[1], lhs.dtype)
+        if self.options.enable_fp_fusion and (self._target >= 90 or product.dtype.name != "bf16"):
+            product.factors = factors
+        return product
+
+    def create_fadd(self, lhs: TensorHandle, rhs: TensorHandle, sign: int = 1) -> TensorHandle:
+        """The compiler fuses a product into the sum that uses it, so that product is never rounded."""
+        size = max(lhs.data.size, rhs.data.size)
+        if (factors := getattr(lhs, "factors", None)) and lhs.data.size == size:
+            return rounded(_fused(*factors, sign * numbers(rhs)), lhs.dtype)
+        if (factors := getattr(rhs, "factors", None)) and rhs.data.size == size:
+            return rounded(_fused(sign * factors[0], factors[1], numbers(lhs)), lhs.dtype)
+        return self.binary_op(lhs, rhs, np.add if sign > 0 else np.subtract)
+
+    def create_fsub(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        return Arithmetic.create_fadd(self, lhs, rhs, -1)
 
     def create_umulhi(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
         unsigned = tl.uint64 if lhs.data.itemsize == 8 else tl.uint32
         high = super().create_umulhi(self.create_bitcast(lhs, unsigned), self.create_bitcast(rhs, unsigned))
         return self.create_bitcast(high, lhs.dtype)
 
-    def create_fmul(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
-        if self.multiplies_in_tf32 and lhs.data.ndim == 3 and lhs.dtype.scalar.is_fp32():
-            lhs, rhs = (TensorHandle(_as_tf32(side.data), side.dtype) for side in (lhs, rhs))
-        return self.binary_op(lhs, rhs, np.multiply)
-
     def create_dot(
-        self, a: TensorHandle, b: TensorHandle, accumulator: TensorHandle, precision: Any, *rest: Any
+        self, a: TensorHandle, b: TensorHandle, accumulator: TensorHandle, precision: Any, *_: Any
     ) -> TensorHandle:
-        if a.dtype.scalar.primitive_bitwidth == 8:
-            return super().create_dot(a, b, accumulator, precision, *rest)
         operands = [numbers(a), numbers(b)]
         if a.dtype.scalar.is_fp32() and precision == ir.INPUT_PRECISION.TF32:
             operands = list(map(_as_tf32, operands))
         left, right = (block.astype(np.float64) for block in operands)
-        return rounded(left @ right + numbers(accumulator), accumulator.dtype)
+        total = left @ right + numbers(accumulator)
+        return rounded(total.astype(np.int64) if a.dtype.scalar.is_int() else total, accumulator.dtype)
 
-    def create_histogram(self, data: TensorHandle, bins: int, mask: TensorHandle | None) -> TensorHandle:
-        counted = (data.data >= 0) & (data.data < bins) & (True if mask is None else mask.data)
-        return rounded(np.bincount(data.data[counted], minlength=bins), tl.int32)
+    def create_dot_scaled(
+        self, a: TensorHandle, a_scale: Any, a_format: Any, b: TensorHandle, b_scale: Any, b_format: Any,
+        fast_math: bool, a_packs_k: bool, b_packs_k: bool, accumulator: TensorHandle,
+    ) -> TensorHandle:  # fmt: skip
+        left = _scaled(numbers(a), a_scale, a_format, a_packs_k)
+        right = _scaled(numbers(b).mT, b_scale, b_format, b_packs_k).mT
+        return rounded(left @ right + numbers(accumulator), accumulator.dtype)
 
     def create_extern_elementwise(
         self, library: str, path: str, symbol: str, args: list[TensorHandle], result_type: Any, pure: bool
     ) -> TensorHandle:
-        values = [numbers(arg).astype(np.float64) for arg in args]
-        return rounded(np.asarray(_libdevice_function(symbol)(*values)), result_type)
+        return rounded(
+            libdevice.call(symbol, list(map(numbers, args)), numpy_dtype(result_type)), result_type
+        )
 
     def create_inline_asm(self, *args: Any) -> None:
         raise MachineLimitError("The interpreter cannot run inline assembly.")
+
+
+def _scaled(values: np.ndarray, scale: TensorHandle | None, kind: Any, packs_k: bool) -> np.ndarray:
+    """An operand of `tl.dot_scaled`, whose last axis is K, in float64."""
+    if kind == ir.ScaleDotElemTypeTY.E2M1:
+        packed = values if packs_k else values.mT
+        nibbles = np.stack([packed & 15, packed >> 4], -1).reshape(*packed.shape[:-1], -1)
+        values = _FP4_VALUES[nibbles if packs_k else nibbles.mT]
+    if scale is None:
+        return values.astype(np.float64)
+    factors = numbers(scale).astype(np.float64)
+    if scale.dtype.scalar.is_int():
+        factors = np.where(factors == 255, np.nan, np.exp2(factors % 256 - 127))
+    return values * np.repeat(factors, values.shape[-1] // factors.shape[-1], -1)

@@ -6,63 +6,122 @@ from typing import Any
 import numpy as np
 import triton.language as tl
 from triton._C.libtriton import ir
-from triton.runtime.interpreter import InterpreterOptions, TensorHandle
+from triton.runtime.interpreter import TensorHandle
 
-from tritonlab.runtime.arithmetic import Arithmetic, numbers
+from tritonlab.runtime import overflow
+from tritonlab.runtime.arithmetic import Arithmetic
 from tritonlab.runtime.errors import LaunchError
+from tritonlab.runtime.formats import numbers, rounded
 from tritonlab.runtime.memory import Memory
+from tritonlab.runtime.recording import Remark, first_index
 
-_ATOMICS: dict[Any, Callable[..., np.ndarray]] = {
-    ir.ATOMIC_OP.ADD: np.add, ir.ATOMIC_OP.FADD: np.add,
-    ir.ATOMIC_OP.MAX: np.maximum, ir.ATOMIC_OP.UMAX: np.maximum,
-    ir.ATOMIC_OP.MIN: np.minimum, ir.ATOMIC_OP.UMIN: np.minimum,
-    ir.ATOMIC_OP.AND: np.bitwise_and, ir.ATOMIC_OP.OR: np.bitwise_or, ir.ATOMIC_OP.XOR: np.bitwise_xor,
-    ir.ATOMIC_OP.XCHG: lambda old, new: new,
+_ATOMICS: dict[str, Callable[..., np.ndarray]] = {
+    "ADD": np.add, "FADD": np.add, "MAX": np.maximum, "UMAX": np.maximum, "MIN": np.minimum, "UMIN": np.minimum,
+    "AND": np.bitwise_and, "OR": np.bitwise_or, "XOR": np.bitwise_xor, "XCHG": lambda old, new: new,
 }  # fmt: skip
+_MAY_OVERFLOW = (np.add, np.subtract, np.multiply, np.left_shift)
 
 
 class Builder(Arithmetic):
     """Trailing arguments, such as cache hints, differ between Triton versions and mean nothing here."""
 
-    def __init__(self, memory: Memory, *, debug: bool) -> None:
-        super().__init__()
+    def __init__(self, memory: Memory, compiled: Any) -> None:
+        super().__init__(compiled)
         self.memory = memory
-        self.options = InterpreterOptions(
-            debug=debug,
-            sanitize_overflow=False,
-            allowed_dot_input_precisions=("tf32", "tf32x3", "ieee", "bf16x3", "bf16x6"),
-        )
+        #: Only at a real size can an index outgrow 32 bits.
+        self._widest_watched = 4 if memory.session.options.samples else 2
+        self.has_overflowed = False
 
-    def create_masked_load(self, pointers: TensorHandle, mask: Any, other: Any, *_: Any, **__: Any) -> Any:
-        return self.memory.load(pointers, np.asarray(mask.data), other)
+    def create_get_program_id(self, axis: int) -> TensorHandle:
+        return TensorHandle(np.array([self.memory.place.coordinates[axis]], np.int32), tl.int32)
+
+    def create_barrier(self) -> None:
+        self.memory.place.barriers += 1
+
+    def create_masked_load(
+        self, pointers: TensorHandle, mask: Any, other: Any, *rest: Any, is_volatile: bool = False, **_: Any
+    ) -> Any:
+        # A volatile load is how a program waits for another's flag.
+        ordering = "ACQUIRE" if is_volatile or (rest and rest[-1] is True) else ""
+        return self.memory.load(pointers, mask, other, ordering)
 
     def create_masked_store(self, pointers: TensorHandle, value: TensorHandle, mask: Any, *_: Any) -> None:
-        self.memory.store(pointers, np.asarray(mask.data), value)
+        self.memory.store(pointers, mask, value)
 
     def create_atomic_rmw(
-        self, op: Any, pointers: TensorHandle, value: TensorHandle, mask: TensorHandle, *_: Any
+        self, op: Any, pointers: TensorHandle, value: TensorHandle, mask: Any, ordering: Any, *_: Any
     ) -> TensorHandle:
-        return self.memory.update(pointers, mask.data, _ATOMICS[op], value)
+        return self.memory.update(pointers, mask, ordering.name, _ATOMICS[op.name], value)
+
+    def create_atomic_store(self, pointers: TensorHandle, value: TensorHandle, *rest: Any) -> None:
+        self.create_atomic_rmw(ir.ATOMIC_OP.XCHG, pointers, value, *rest)
 
     def create_atomic_cas(
-        self, pointers: TensorHandle, expected: TensorHandle, value: TensorHandle, *_: Any
+        self, pointers: TensorHandle, expected: TensorHandle, value: TensorHandle, ordering: Any, *_: Any
     ) -> TensorHandle:
         def swap(old: np.ndarray, new: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             return np.where(old == wanted, new, old)
 
-        return self.memory.update(pointers, np.ones(pointers.data.shape, bool), swap, value, expected)
+        return self.memory.update(pointers, self.get_int1(True), ordering.name, swap, value, expected)
+
+    def create_descriptor_reduce(
+        self, kind: Any, descriptor: Any, value: TensorHandle, at: list[Any]
+    ) -> None:
+        pointers, mask = descriptor.materialize_pointers(at)
+        mask = mask if isinstance(mask, TensorHandle) else TensorHandle(mask, tl.int1)
+        self.create_atomic_rmw(kind, pointers, value, mask, ir.MEM_SEMANTIC.RELAXED)
+
+    def binary_op(self, lhs: TensorHandle, rhs: TensorHandle, op: Callable[..., np.ndarray]) -> TensorHandle:
+        result = super().binary_op(lhs, rhs, op)
+        if op in _MAY_OVERFLOW and self._is_watched(result):
+            self._note_overflow(op(lhs.data.astype(np.int64), rhs.data), result)
+        return result
+
+    def create_int_cast(self, src: TensorHandle, dst_type: Any, is_signed: bool) -> TensorHandle:
+        result = self.cast_impl(src, dst_type)
+        if src.data.itemsize > result.data.itemsize and self._is_watched(result):
+            self._note_overflow(src.data, result)
+        return result
+
+    def _is_watched(self, result: TensorHandle) -> bool:
+        return (
+            result.data.itemsize <= self._widest_watched
+            and result.dtype.is_int()
+            and not result.dtype.is_bool()
+        )
+
+    def _note_overflow(self, exact: np.ndarray, result: TensorHandle) -> None:
+        result.overflow = overflow.describe(exact, result.data, self.memory.place.site)
+        if result.overflow and not self.has_overflowed:
+            self.has_overflowed = True
+            overflow.follow(self)
+
+    def create_histogram(self, data: TensorHandle, bins: int, mask: TensorHandle | None) -> TensorHandle:
+        """What becomes of a value with no bin depends on Triton's version, so it counts as undefined."""
+        values = data.data if mask is None else data.data[mask.data]
+        if (homeless := (values < 0) | (values >= bins)).any():
+            value = int(values[first_index(homeless)])
+            explanation = (
+                f"`tl.histogram` gets the value {value}, and has bins for 0 to {bins - 1}. Triton 3.6 counts it in "
+                f"bin {value % bins}, and later versions drop it. Give the call a `mask` that leaves out such "
+                "values, and the lanes that the load masked."
+            )
+            remark = Remark("A value with no bin reaches the result", explanation, self.memory.place.site)
+            self.memory.launch.undefined = self.memory.launch.undefined or remark
+            values = values if self.memory.session.options.filler == "nan" else values[~homeless]
+        return rounded(np.bincount(values.astype(np.int64) % bins, minlength=bins), tl.int32)
 
     def create_print(self, prefix: str, as_hex: bool, values: list[TensorHandle], signed: Any) -> None:
-        program = self.memory.launch.program_name(self.memory.program)
+        program = self.memory.launch.program_name(self.memory.place.program)
         print(f"program {program}:", prefix.strip(), *map(numbers, values))
 
     def create_assert(self, condition: TensorHandle, message: str) -> None:
         if not condition.data.all():
-            raise LaunchError(f"An assertion in the kernel is false. {message}", self.memory.site)
+            raise LaunchError(f"An assertion in the kernel is false. {message}")
 
     def create_assume(self, condition: TensorHandle) -> None:
         if not condition.data.all():
-            raise LaunchError("This assumption is false, so a GPU may do anything.", self.memory.site)
+            raise LaunchError("This assumption is false, so a GPU may do anything.")
 
 
 _to_compiler_type = tl.dtype.to_ir

@@ -3,6 +3,7 @@
 import ast
 import functools
 import inspect
+import math
 import re
 import textwrap
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from typing import Any
 
 import triton
 import triton.language as tl
+from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
+from triton.runtime import _allocation
 from triton.runtime.cache import triton_key
-from triton.runtime.errors import PTXASError
+from triton.runtime.errors import OutOfResources, PTXASError
 from triton.runtime.jit import JITFunction, create_function_from_signature
 
 from tritonlab.runtime import machine
@@ -33,7 +36,9 @@ from tritonlab.runtime.rewrite import is_library_function, source_of
 #: The message of the `tl.static_assert` that stands where a student is to write a kernel.
 PLACEHOLDER = "not started"
 
-_MAX_THREADS = 1024
+_MAX_THREADS, _TENSOR_MEMORY = 1024, 512
+#: In lanes. The time to compile grows faster than the block does.
+_LARGEST_COMPILED_SAMPLE = 1 << 15
 
 
 @dataclass
@@ -43,7 +48,6 @@ class BoundLaunch:
     arguments: dict[str, Any]
     types: dict[str, Any]
     compiled: Any
-    debug: bool
 
 
 def warm_up() -> None:
@@ -84,7 +88,9 @@ def forget_if_stale(kernel: JITFunction) -> None:
             function.device_caches.clear()
 
 
-def compile_launch(kernel: JITFunction, args: tuple, kwargs: dict[str, Any], target: int) -> BoundLaunch:
+def compile_launch(
+    kernel: JITFunction, args: tuple, kwargs: dict[str, Any], target: int, *, is_sample: bool = False
+) -> BoundLaunch:
     """Binds and compiles as a real launch would, so that integers are specialised in the same way."""
     forget_if_stale(kernel)
     backend = _backend(target)
@@ -104,12 +110,17 @@ def compile_launch(kernel: JITFunction, args: tuple, kwargs: dict[str, Any], tar
         )
     except (TypeError, KeyError, ValueError, AssertionError, OverflowError) as error:
         reason = str(error.args[0]).replace("dynamic_func", kernel.__name__)
-        raise LaunchError(f"Triton refuses these arguments: {reason}.", calling_site()) from None
+        refusal = LaunchError(f"Triton refuses these arguments: {reason}.", calling_site())
+        raise refusal.standing_for(error) from None
 
-    key = (target, tuple(map(_hashable, specialization)), str(extra))
+    fixed = [part for part, p in zip(specialization, kernel.params, strict=True) if p.is_constexpr]
+    blocks = (target, tuple(map(_hashable, fixed)), str(extra))
+    key = (blocks, tuple(map(_hashable, specialization)))
     if key not in kernel._tritonlab_compiled:
         source = ASTSource(kernel, types, constants, attributes)
         try:
+            if is_sample and (borrowed := _stand_in(kernel, source, backend, options, blocks)):
+                return BoundLaunch(arguments, types, borrowed)
             compiled = triton.compile(source, target=backend.target, options=options.__dict__)
         except (OSError, MemoryError) as error:
             raise MachineLimitError(f"Triton's compiler could not run: {error}") from None
@@ -120,16 +131,37 @@ def compile_launch(kernel: JITFunction, args: tuple, kwargs: dict[str, Any], tar
             for name, value in arguments.items():
                 if isinstance(value, tuple | float) and re.search(rf"arange\([^)]*\b{name}\b", code):
                     explained.message += f" Here `{name}` is `{value}`, which is not an integer."
-            raise explained from None
+            raise explained.standing_for(error) from None
         _check_resources(compiled.metadata, target)
         kernel._tritonlab_compiled[key] = compiled
-    return BoundLaunch(arguments, types, kernel._tritonlab_compiled[key], bool(kwargs["debug"]))
+    return BoundLaunch(arguments, types, kernel._tritonlab_compiled[key])
 
 
-def invents_tf32_dot(compiled: Any) -> bool:
-    """Whether the compiler has turned a 3-D product and its sum into a dot, and so shortened the operands."""
-    written, optimised = (compiled.asm[stage].count("inputPrecision = tf32 ") for stage in ("source", "ttir"))
-    return optimised > 0 and not written
+def _stand_in(kernel: JITFunction, source: ASTSource, backend: Any, options: Any, blocks: tuple) -> Any:
+    """For a sample, checks the types at its size, and borrows what was compiled for a smaller one.
+
+    That saves a compile if the blocks are the same, and minutes if they have grown vast.
+    """
+    ir.load_dialects(context := ir.context())
+    backend.load_dialects(context)
+    functions, modules = backend.get_codegen_implementation(options), backend.get_module_map()
+    text = str(source.make_ir(backend.target, options, functions, modules, context))
+    shapes = set(re.findall(r"tensor<((?:\d+x)+)", text))
+    is_vast = any(math.prod(map(int, shape.split("x")[:-1])) > _LARGEST_COMPILED_SAMPLE for shape in shapes)
+    earlier = [(key[0], compiled) for key, compiled in kernel._tritonlab_compiled.items()]
+    return next((c for known, c in earlier if known == blocks or (is_vast and known[0] == blocks[0])), None)
+
+
+def require_allocator(compiled: Any) -> None:
+    if compiled.metadata.global_scratch_size and isinstance(
+        _allocation._allocator.get(), _allocation.NullAllocator
+    ):
+        raise LaunchError(
+            "On this card `tl.make_tensor_descriptor` needs memory of its own, and no allocator is set. Call "
+            "`triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, "
+            "device=x.device))` first.",
+            calling_site(),
+        ).standing_for(RuntimeError())
 
 
 def _hashable(specialization: tuple) -> str:
@@ -138,18 +170,18 @@ def _hashable(specialization: tuple) -> str:
 
 
 def _check_resources(metadata: Any, target: int) -> None:
-    limit = machine.shared_memory_limit(target)
-    if metadata.shared > limit:
-        raise ResourceError(
-            f"One program needs {metadata.shared:,} bytes of shared memory, and sm_{target} has {limit:,}. "
-            "Use smaller blocks or fewer stages.",
-            calling_site(),
-        )
-    if 32 * metadata.num_warps > _MAX_THREADS:
-        raise ResourceError(
-            f"{metadata.num_warps} warps are more than the {_MAX_THREADS} threads that a program may have.",
-            calling_site(),
-        )
+    limits = (
+        ("shared memory", "bytes of shared memory", metadata.shared, machine.shared_memory_limit(target)),
+        ("tensor memory", "columns of tensor memory", getattr(metadata, "tmem_size", 0) or 0, _TENSOR_MEMORY),
+        ("threads", "threads", 32 * metadata.num_warps, _MAX_THREADS),
+    )
+    for name, unit, needed, limit in limits:
+        if needed > limit:
+            advice = "Use fewer warps." if name == "threads" else "Use smaller blocks or fewer stages."
+            raise ResourceError(
+                f"One program needs {needed:,} {unit}, and sm_{target} has {limit:,}. {advice}",
+                calling_site(),
+            ).standing_for(OutOfResources(needed, limit, name))
 
 
 def _explain(error: BaseException, kernel: JITFunction, ones: list[str]) -> LaunchError:

@@ -27,7 +27,12 @@ def draw(memory: Memory, words: tuple[Any, ...], n_rounds: int = philox.ROUNDS) 
     if session.options.records:
         seed = (inputs[5].astype(np.uint64) << 32) | inputs[4]
         record = Draw(
-            memory.program, memory.site, seed, np.stack(inputs[:4]), n_rounds, session.words_drawn + 1
+            memory.place.program,
+            memory.place.site,
+            seed,
+            np.stack(inputs[:4]),
+            n_rounds,
+            session.words_drawn + 1,
         )
         memory.launch.draws.append(record)
         session.words_drawn += random.size

@@ -1,21 +1,33 @@
 """The ways a launch is stopped. In a notebook each shows as a message, with no traceback."""
 
+import functools
 import linecache
 import sys
-from types import FrameType
+from collections.abc import Callable
+from types import FrameType, TracebackType
+from typing import Any, Literal
 
 from tritonlab.runtime.recording import Site
 
+Cause = Literal[
+    "not-started", "compile-error", "out-of-bounds", "race", "undefined-value", "timeout", "machine", "error",
+    "crash", "unsampled",
+]  # fmt: skip
+
+NO_GPU = (
+    "There is no GPU on this machine, and this line needs one. Kernels run here on CPU tensors: use the "
+    "device that `tritonlab.setup()` returns, or `x.device`."
+)
 _LIBRARIES = ("torch", "triton", "tritonlab", "contextlib", "numpy")
 
 
 class LaunchError(Exception):
     headline = "The launch failed"
+    cause: Cause = "error"
 
-    def __init__(self, message: str, site: Site | None = None) -> None:
-        super().__init__(message)
-        self.message = message
-        self.site = site
+    def __init__(self, message: str, site: Site | None = None, *, headline: str = "") -> None:
+        Exception.__init__(self, message)
+        self.message, self.site, self.headline = message, site, headline or self.headline
 
     def __str__(self) -> str:
         place = f", line {self.site.line}: `{self.site.code}`" if self.site else ""
@@ -24,13 +36,20 @@ class LaunchError(Exception):
     def _render_traceback_(self) -> list[str]:
         return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
 
+    def standing_for(self, original: BaseException) -> "LaunchError":
+        """This error, made an instance of Triton's own class too, so that the same `except` catches it."""
+        both: Any = type(type(self).__name__, (type(self), type(original)), {"__module__": __name__})
+        error: LaunchError = both(self.message, self.site)
+        vars(error).update(vars(original) | vars(self))
+        return error
+
 
 class NotStartedError(LaunchError, NotImplementedError):
-    headline = "Not started"
+    headline, cause = "Not started", "not-started"
 
 
 class CompileError(LaunchError):
-    headline = "Does not compile for a GPU"
+    headline, cause = "Does not compile for a GPU", "compile-error"
 
 
 class ResourceError(CompileError):
@@ -38,17 +57,21 @@ class ResourceError(CompileError):
 
 
 class OutOfBoundsError(LaunchError):
-    headline = "Stopped a stray access"
+    headline, cause = "Stopped a stray access", "out-of-bounds"
 
-    def __init__(self, message: str, site: Site | None = None, *, writes: bool = False) -> None:
-        super().__init__(message, site)
+    def __init__(
+        self, message: str, site: Site | None = None, *, writes: bool = False, headline: str = ""
+    ) -> None:
+        super().__init__(message, site, headline=headline)
         self.writes = writes
 
 
 class RaceError(LaunchError):
-    """The threads of a CUDA block do not wait for each other as they must."""
+    headline, cause = "Stopped a race", "race"
 
-    headline = "Stopped a race"
+
+class UndefinedValueError(LaunchError):
+    cause = "undefined-value"
 
 
 class NoGradientError(LaunchError):
@@ -56,11 +79,15 @@ class NoGradientError(LaunchError):
 
 
 class WorkLimitError(LaunchError):
-    headline = "Stopped after too much work"
+    headline, cause = "Stopped after too much work", "timeout"
 
 
 class MachineLimitError(LaunchError):
-    headline = "This machine is the limit, not your code"
+    headline, cause = "This machine is the limit, not your code", "machine"
+
+
+class Unsampled(BaseException):
+    """A wrapper needs all of a tensor that is only sampled. Not an `Exception`, so that it is not caught."""
 
 
 def package_of(frame: FrameType) -> str:
@@ -81,3 +108,22 @@ def calling_site() -> Site | None:
     while frame is not None and is_library(frame):
         frame = frame.f_back
     return site_at(frame.f_code.co_filename, frame.f_lineno) if frame else None
+
+
+def _traceback_at(site: Site) -> TracebackType:
+    code = compile("\n" * (site.line - 1) + "here()", site.file, "eval").replace(co_name="<launch>")
+    return TracebackType(None, eval(code, {"here": sys._getframe}), -1, site.line)
+
+
+def with_short_traceback(launch: Callable[..., Any]) -> Callable[..., Any]:
+    """Puts the line at fault in place of our own frames."""
+
+    @functools.wraps(launch)
+    def shortened(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return launch(*args, **kwargs)
+        except LaunchError as error:
+            error.__traceback__ = _traceback_at(error.site) if error.site else None
+            raise
+
+    return shortened

@@ -2,7 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,18 +12,21 @@ import triton.language as tl
 from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime.jit import JITFunction
 
-from tritonlab.runtime import draws, rewrite
+from tritonlab.runtime import draws, hints, rewrite, sampling
 from tritonlab.runtime.builder import Builder
 from tritonlab.runtime.errors import LaunchError, WorkLimitError
 from tritonlab.runtime.memory import Memory
-from tritonlab.runtime.recording import Site
+from tritonlab.runtime.recording import Remark, Site
 from tritonlab.runtime.semantic import BlockConditionError, Semantic
 from tritonlab.runtime.shortcuts import Shortcuts
 from tritonlab.runtime.tracing import TracingBuilder
 
-_HINTS = (tl.multiple_of, tl.max_contiguous, tl.max_constancy)
 _NUMBERS = (bool, int, float)
 _REPLACED_BUILTINS = {"min": tl.core.builtin_min, "max": tl.core.builtin_max, "print": tl.device_print}
+_NEGATIVE_STEP = (
+    "The loop on line {line} makes no turn: its step, {step}, is negative and known only at run time, and a GPU "
+    "counts down only by a constant. Make the step a `tl.constexpr`, or count up and work the index out."
+)
 
 
 @dataclass
@@ -47,13 +51,14 @@ def _bounds(arg1: Any, arg2: Any = None, step: Any = None, *_: Any, **__: Any) -
 
 
 class Evaluator:
-    def __init__(self, memory: Memory, *, debug: bool) -> None:
+    def __init__(self, memory: Memory, compiled: Any) -> None:
         self.memory = memory
         self.session = memory.session
-        traces = self.session.options.traces_draws
-        self.builder = (TracingBuilder if traces else Builder)(memory, debug=debug)
+        options = self.session.options
+        self.work_limit = options.work_limit
+        self.builder = (TracingBuilder if options.traces_draws else Builder)(memory, compiled)
         self.semantic = Semantic(self.builder, self.run)
-        self._shortcuts = Shortcuts(enabled=not traces)
+        self._shortcuts = Shortcuts(self.builder, options)
         self._functions: dict[int, Callable[..., Any]] = {}
 
     def run(self, function: JITFunction, /, *args: Any, **kwargs: Any) -> Any:
@@ -67,16 +72,14 @@ class Evaluator:
 
     def count_work(self, site: Site | None = None) -> None:
         if site is not None:
-            self.memory.site = site
-        session = self.session
-        session.work += 1
-        if session.options.work_limit is not None and session.work > session.options.work_limit:
+            self.memory.place.site = site
+        self.session.work += 1
+        if self.work_limit is not None and self.session.work > self.work_limit:
             launch = self.memory.launch
             raise WorkLimitError(
-                f"After {session.options.work_limit:,} operations, program "
-                f"{launch.program_name(self.memory.program)} of {launch.programs:,} was still running. "
-                "Look for a loop that never ends, or a grid far larger than the data.",
-                self.memory.site,
+                f"After {self.work_limit:,} operations, program "
+                f"{launch.program_name(self.memory.place.program)} of {launch.programs:,} was still running. "
+                "Look for a loop that never ends, or a grid far larger than the data."
             )
 
     plain = staticmethod(plain)
@@ -139,9 +142,12 @@ class Evaluator:
         function, args = plain(function), tuple(map(plain, args))
         kwargs = {name: plain(value) for name, value in kwargs.items()}
         if isinstance(function, JITFunction):
-            return self.run(function, *args, **kwargs)
-        if any(function is hint for hint in _HINTS):
-            return args[0] if args else kwargs["input"]
+            return self._call_helper(site, function, args, kwargs)
+        if any(function is hint for hint in hints.HINTS):
+            program = self.memory.launch.program_name(self.memory.place.program)
+            return hints.check(function, program, *args, **kwargs)
+        if function is tl.map_elementwise:
+            return self.semantic.map_lanes(*args, **kwargs)
         if function is range or function is tl.range:
             return _Range(_bounds(*args, **kwargs))
         if function is tl.static_range:
@@ -154,6 +160,15 @@ class Evaluator:
         if tl.core.is_builtin(function):
             kwargs["_semantic"] = self.semantic
         return plain(function(*args, **kwargs))
+
+    def _call_helper(self, site: Site | None, function: JITFunction, args: tuple, kwargs: dict) -> Any:
+        if site is None or rewrite.is_library_function(function):
+            return self.run(function, *args, **kwargs)
+        place = self.memory.place
+        place.callers += (site,)
+        result = self.run(function, *args, **kwargs)
+        place.callers, place.site = place.callers[:-1], site
+        return result
 
     def assigned(self, value: Any, annotation: Any = None) -> Any:
         """Assignment makes a number a run-time value, unless it is annotated `tl.constexpr`."""
@@ -180,7 +195,7 @@ class Evaluator:
         """As on a GPU, `assert` counts only in a launch with `debug=True`."""
         holds = np.all(condition.handle.data) if isinstance(condition, tl.tensor) else plain(condition)
         if self.builder.options.debug and not holds:
-            raise LaunchError("An assertion in the kernel is false.", site or self.memory.site)
+            raise LaunchError("An assertion in the kernel is false.", site)
 
     def loop(self, site: Site | None, iterable: Any) -> Iterator[Any]:
         if not isinstance(iterable, _Range):
@@ -189,8 +204,17 @@ class Evaluator:
         bounds = [self.semantic.to_tensor(bound) for bound in iterable.bounds]
         dtype = functools.reduce(self.semantic.integer_promote_impl, [bound.dtype for bound in bounds])
         start, end, step = (bound.handle.data.item() for bound in bounds)
-        if step == 0 and start < end:
-            raise WorkLimitError("This loop's step is 0, so it never ends.", site or self.memory.site)
-        for index in range(start, end, step or 1):
+        if step == 0 or (step < 0 and isinstance(iterable.bounds[2], tl.tensor)):
+            # The compiler takes a step that it does not know for positive, and goes on while `index < end`.
+            if start < end:
+                raise WorkLimitError(f"This loop's step is {step}, so it never reaches its end.", site)
+            if step < 0 and start > end:
+                explanation = _NEGATIVE_STEP.format(line=self.memory.place.site.line, step=step)
+                self.memory.note(Remark("A negative step", explanation, site))
+            return
+        turns: Iterable[int] = range(start, end, step or 1)
+        if self.session.options.samples:
+            turns = sampling.chosen_turns(range(start, end, step or 1), sys._getframe(1), self.builder)
+        for index in turns:
             self.count_work(site)
             yield self.semantic.scalar_constant(index, dtype)

@@ -3,21 +3,19 @@
 import importlib
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
-from unittest import mock
 
 import torch
 from torch._library.triton import set_wrap_triton_enabled
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
-from tritonlab.runtime import host_clock, machine
+from tritonlab.runtime import hollow, host_clock, machine, stand_in
 from tritonlab.runtime.errors import calling_site, is_library, package_of
 from tritonlab.runtime.recording import Buffer, HostOperation
-from tritonlab.runtime.session import Session, filler_value
+from tritonlab.runtime.session import Session, current, filler_value, tensors_in
 
 _PYTORCH = {"aten", "prim", "prims", "profiler"}
 _EMPTY = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
@@ -26,10 +24,6 @@ _FILLS = {"fill_", "zero_", "copy_"}
 _METADATA = {"_unsafe_view", "is_same_size", "is_pinned", "record_stream", "set_"}
 _SHARES_MEMORY = {"numpy", "__array__", "__dlpack__", "__reduce_ex__", "apply_"}
 _PRINTING = {"__repr__", "__str__", "__format__"}
-
-
-def tensors_in(*values: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
 def _holds_data(buffer: Buffer) -> bool:
@@ -67,27 +61,35 @@ class _Operators(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         if func.namespace not in _PYTORCH and not self.session.paused:
             return self._look_inside(func, args, kwargs or {})
-        result = func(*args, **(kwargs or {}))
-        name = func.overloadpacket.__name__
-        is_view = func.is_view or torch.Tag.inplace_view in func.tags or name in _METADATA
-        if not self.session.paused and not is_view:
-            with self.session.pause():
-                self._follow(name, args, kwargs, result)
+        name, kwargs, session = func.overloadpacket.__name__, kwargs or {}, self.session
+        if session.paused or func.is_view or torch.Tag.inplace_view in func.tags or name in _METADATA:
+            return func(*args, **kwargs)
+        with session.pause():
+            allocates = name in _EMPTY or name in _FILLED_LIKE
+            read = [] if allocates else tensors_in(args[1:] if name in _FILLS else args, kwargs)
+            if session.options.samples and read and not _called_by_triton():
+                hollow.require_whole(session, read)
+            elif (
+                session.options.samples and not read and "device" in (a.name for a in func._schema.arguments)
+            ):
+                kwargs = {**kwargs, "device": hollow.device_for(func, args, kwargs)}
+            result = func(*args, **kwargs)
+            self._follow(name, read, result)
         return result
 
     def _look_inside(self, operator: Any, args: tuple, kwargs: dict) -> Any:
         """An operator registered with `torch.library` is a wrapper like any other."""
         with self.session.pause(), host_clock.stopped():
             importlib.import_module("torch._dynamo")  # Its first call would, on the student's clock.
-        on_gpu = any(tensor.is_cuda for tensor in tensors_in(args, kwargs))
+        on_gpu = operator.has_kernel_for_dispatch_key(torch.DispatchKey.CUDA) or any(
+            tensor.is_cuda for tensor in tensors_in(args, kwargs)
+        )
         keys = torch.DispatchKeySet(torch.DispatchKey.CUDA if on_gpu else torch.DispatchKey.CPU)
         with self, torch._C._EnableTorchFunction(), _Functions(self):
             return operator.redispatch(keys, *args, **kwargs)
 
-    def _follow(self, name: str, args: tuple, kwargs: dict | None, result: Any) -> None:
+    def _follow(self, name: str, read: list[torch.Tensor], result: Any) -> None:
         session = self.session
-        allocates = name in _EMPTY or name in _FILLED_LIKE
-        read = [] if allocates else tensors_in(args[1:] if name in _FILLS else args, kwargs)
         sources = [session.buffer_of(tensor) for tensor in read]
         computes = any(map(_holds_data, sources))
         if computes and _called_by_triton():
@@ -116,12 +118,11 @@ class _Operators(TorchDispatchMode):
 
 
 class _Functions(TorchFunctionMode):
-    """Makes devices behave alike with and without a GPU, and sees the reads that are no operator."""
+    """Sees which tensors would be in host memory, and the reads that are no operator."""
 
     def __init__(self, operators: _Operators) -> None:
         super().__init__()
         self.operators, self.session = operators, operators.session
-        self.stands_in_for_gpu = not machine.has_gpu()
 
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         kwargs, session = kwargs or {}, self.session
@@ -129,22 +130,18 @@ class _Functions(TorchFunctionMode):
         if session.paused or name in _PRINTING:
             with session.pause():
                 return func(*args, **kwargs)
-        if func == torch.Tensor.is_cuda.__get__:  # type: ignore[attr-defined]
-            return not session.buffer_of(args[0]).on_host
         self.operators.function = name[2:-2] if name.startswith("__") else name
+        if session.options.samples and name in (*_SHARES_MEMORY, "tolist"):
+            hollow.require_whole(session, [args[0]])
         if name in (*_SHARES_MEMORY, "tolist") and _holds_data(session.buffer_of(args[0])):
             history = _with_history(session, self.operators.function, [args[0]])
             # NumPy can write through shared memory unseen, so that always counts.
             (session.extractions.extend if name == "tolist" else session.count)(history)
 
         moves = name in ("cuda", "type_as") or (name == "to" and _names_a_device(args[1:], kwargs))
-        if self.stands_in_for_gpu:
-            if "device" in kwargs:
-                kwargs = {**kwargs, "device": _cpu_for_cuda(kwargs["device"])}
-            if name == "to":
-                args = tuple(map(_cpu_for_cuda, args))
-        result = args[0] if name == "cuda" and self.stands_in_for_gpu else func(*args, **kwargs)
-
+        if moves and session.options.samples and args[0].is_meta:
+            return args[0]  # An answer that also converts it has failed a smaller case.
+        result = func(*args, **kwargs)
         if isinstance(result, torch.Tensor):
             if moves:
                 session.buffer_of(result).on_host = False
@@ -154,22 +151,41 @@ class _Functions(TorchFunctionMode):
         return result
 
 
+class _CudaIsTheCpu(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        kwargs, name = kwargs or {}, getattr(func, "__name__", "")
+        if "device" in kwargs:
+            kwargs = {**kwargs, "device": _cpu_for_cuda(kwargs["device"])}
+        if name == "to":
+            args = tuple(map(_cpu_for_cuda, args))
+        return args[0] if name == "cuda" else func(*args, **kwargs)
+
+
 def _names_a_device(args: tuple, kwargs: dict) -> bool:
-    return "device" in kwargs or any(isinstance(arg, str | torch.device | torch.Tensor) for arg in args)
+    return "device" in kwargs or any(isinstance(arg, int | str | torch.device | torch.Tensor) for arg in args)
 
 
 def _cpu_for_cuda(value: Any) -> Any:
-    return "cpu" if isinstance(value, str | torch.device) and str(value).startswith("cuda") else value
+    is_cuda = type(value) is int or (isinstance(value, str | torch.device) and str(value).startswith("cuda"))
+    return "cpu" if is_cuda else value
+
+
+@contextmanager
+def on_the_card(session: Session) -> Iterator[None]:
+    """Sends launches to a session, and lets code that was written for a GPU run as if it had the target."""
+    with ExitStack() as stack:
+        stack.callback(current.reset, current.set(session))
+        stack.enter_context(stand_in.driver_for_the_target())
+        if not machine.has_gpu():
+            stack.enter_context(_CudaIsTheCpu())
+        yield
 
 
 @contextmanager
 def watch(session: Session) -> Iterator[None]:
     with ExitStack() as stack:
-        if not machine.has_gpu():
-            # Careful wrappers pick the GPU and wait for it. With none, there is nothing to do.
-            stack.enter_context(
-                mock.patch.multiple(torch.cuda, device=nullcontext, synchronize=lambda *_: None)
-            )
+        stack.enter_context(on_the_card(session))
+        session.is_watched = True
         # A backward pass on a GPU would run in a thread of its own, outside the session.
         stack.enter_context(torch.autograd.set_multithreading_enabled(False))
         stack.enter_context(set_wrap_triton_enabled(False))  # Nothing is being traced.

@@ -1,6 +1,9 @@
 """Runs one launch on the CPU, a program at a time."""
 
+import contextvars
 import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,16 +13,19 @@ from triton.runtime.interpreter import TensorHandle
 from triton.runtime.jit import JITFunction, TensorWrapper
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from tritonlab.runtime.arithmetic import rounded
-from tritonlab.runtime.compiler import BoundLaunch, invents_tf32_dot
-from tritonlab.runtime.errors import LaunchError, MachineLimitError, calling_site
+from tritonlab.runtime import races, sampling
+from tritonlab.runtime.compiler import BoundLaunch
+from tritonlab.runtime.errors import LaunchError, MachineLimitError, WorkLimitError, calling_site
 from tritonlab.runtime.evaluator import Evaluator
-from tritonlab.runtime.memory import Memory
+from tritonlab.runtime.formats import rounded
+from tritonlab.runtime.memory import Memory, Place
 from tritonlab.runtime.recording import Launch
 from tritonlab.runtime.resources import note_resources
 from tritonlab.runtime.session import Session
+from tritonlab.runtime.turns import Turns
 
 GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
+_SIDE_BY_SIDE = 8
 
 
 def _resolve_grid(grid: Any, arguments: dict[str, Any]) -> tuple[int, ...]:
@@ -36,8 +42,14 @@ def _resolve_grid(grid: Any, arguments: dict[str, Any]) -> tuple[int, ...]:
             f"The grid `{grid!r}` must hold integers. `/` gives a float; `triton.cdiv` rounds up to an integer.",
             calling_site(),
         ) from None
-    if any(not 0 <= length <= limit for length, limit in zip(lengths, GRID_LIMITS, strict=False)):
-        raise LaunchError(f"A GPU takes grids from 0 up to {GRID_LIMITS}, not {lengths}.", calling_site())
+    for axis, (length, limit) in enumerate(zip(lengths, GRID_LIMITS, strict=False)):
+        if not 0 <= length <= limit:
+            advice = " Only axis 0 goes further, so put the long dimension there." * (axis > 0 and length > 0)
+            raise LaunchError(
+                f"The grid is {lengths}, and a GPU takes from 0 to {limit:,} programs along axis {axis}.{advice}",
+                calling_site(),
+                headline="A GPU refuses this grid",
+            )
     return lengths
 
 
@@ -75,37 +87,83 @@ def _kernel_value(name: str, value: Any, kind: Any, evaluator: Evaluator) -> Any
     return tl.tensor(TensorHandle(np.array([evaluator.memory.add(name, tensor)], np.uint64), dtype), dtype)
 
 
+def _run_program(run: Callable[[], None], evaluator: Evaluator, program: int) -> None:
+    memory, session = evaluator.memory, evaluator.session
+    _, columns, layers = evaluator.builder.grid_dim
+    place = memory.place = Place(
+        program, (program // layers // columns, program // layers % columns, program % layers)
+    )
+    if session.options.samples:
+        evaluator.work_limit = session.work + sampling.PROGRAM_WORK
+    try:
+        with np.errstate(all="ignore"):  # A GPU overflows and divides by zero in silence.
+            evaluator.count_work()
+            run()
+    except LaunchError as error:
+        error.site = error.site or place.site
+        # In a sample, a program may wait for one that was left out, or go astray on a value that is unknown.
+        if not session.options.samples or (place.is_exact and not isinstance(error, WorkLimitError)):
+            raise
+        place.is_exact = False
+    except Exception as error:
+        # The compiler accepted this kernel, so whatever else goes wrong is the interpreter's doing.
+        raise MachineLimitError(
+            f"This compiles for a GPU, but the interpreter cannot run it ({type(error).__name__}: {error}).",
+            place.site,
+        ) from None
+    if not place.is_exact:
+        memory.launch.sampled = "partial"
+
+
+def _run_side_by_side(run_program: Callable[[int], None], memory: Memory) -> None:
+    turns, waiting = Turns(), iter(range(memory.launch.programs))
+
+    def let_others_run() -> None:
+        place = memory.place
+        turns.pass_on()
+        memory.place = place
+
+    def work() -> None:
+        for program in waiting:
+            run_program(program)
+
+    memory.let_others_run, context = let_others_run, contextvars.copy_context()
+    turns.run(lambda: context.copy().run(work), _SIDE_BY_SIDE)
+
+
+def _run_programs(run_program: Callable[[int], None], memory: Memory) -> None:
+    session, launch = memory.session, memory.launch
+    if session.options.samples:
+        deadline = session.work + sampling.LAUNCH_WORK
+        for done, program in enumerate(sampling.begin(session, launch)):
+            if done < 2 or session.work < deadline:
+                run_program(program)
+    elif session.options.order == "interleaved":
+        _run_side_by_side(run_program, memory)
+    else:
+        for program in range(launch.programs)[:: -1 if session.options.order == "reverse" else 1]:
+            run_program(program)
+
+
 def interpret(kernel: JITFunction, grid: Any, bound: BoundLaunch, session: Session) -> None:
     scalars = {name: str(v) for name, v in bound.arguments.items() if isinstance(v, bool | int | float)}
     launch = Launch(kernel.__name__, _resolve_grid(grid, bound.arguments), calling_site(), scalars)
     launch.constants = [parameter.name for parameter in kernel.params if parameter.is_constexpr]
     note_resources(launch, bound.compiled, measures=session.options.measures_resources)
     memory = Memory(session, launch)
-    evaluator = Evaluator(memory, debug=bound.debug)
-    evaluator.builder.multiplies_in_tf32 = invents_tf32_dot(bound.compiled)
-    # A GPU overflows and divides by zero in silence.
+    evaluator = Evaluator(memory, bound.compiled)
+    evaluator.builder.set_grid_dim(*(*launch.grid, 1, 1)[:3])
     with np.errstate(all="ignore"):
         values = {
             name: _kernel_value(name, v, bound.types[name], evaluator) for name, v in bound.arguments.items()
         }
-        session.begin(launch)
-        lengths = (*launch.grid, 1, 1)[:3]
-        evaluator.builder.set_grid_dim(*lengths)
-        try:
-            for program in range(launch.programs)[:: -1 if session.options.reverses_order else 1]:
-                memory.program = program
-                rest, third = divmod(program, lengths[2])
-                evaluator.builder.set_grid_idx(*divmod(rest, lengths[1]), third)
-                evaluator.count_work()
-                evaluator.run(kernel, **values)
-        except LaunchError as error:
-            error.site = error.site or memory.site
-            raise
-        except Exception as error:
-            # The compiler accepted this kernel, so whatever else goes wrong is the interpreter's doing.
-            raise MachineLimitError(
-                f"This compiles for a GPU, but the interpreter cannot run it ({type(error).__name__}: {error}).",
-                memory.site,
-            ) from error
-        finally:
-            memory.write_back()
+    session.begin(launch)
+    try:
+        _run_programs(partial(_run_program, partial(evaluator.run, kernel, **values), evaluator), memory)
+    finally:
+        memory.write_back()
+    if session.options.records and launch.sampled != "partial":
+        # A sample may have been compiled for another size, and so with other layouts.
+        races.note_race(
+            session.recording, launch, memory.steps, None if session.options.samples else bound.compiled
+        )

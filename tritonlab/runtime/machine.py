@@ -1,15 +1,36 @@
 """What this machine has, and the GPUs that kernels can be compiled for."""
 
-from typing import Any
+import functools
+from typing import NamedTuple
 
 import torch
 
 DEFAULT_TARGET = 80
 
-#: The most shared memory that one program may use, in bytes, by compute capability.
-SHARED_MEMORY = {80: 166_912, 86: 101_376, 87: 166_912, 89: 101_376, 90: 232_448, 100: 232_448, 120: 101_376}
+
+class Card(NamedTuple):
+    name: str
+    multiprocessors: int
+    #: The most that one program may use, in bytes.
+    shared_memory: int
+    threads_per_multiprocessor: int
+    l2_mib: int
+    memory_gib: int
 
 
+#: The card that stands for each compute capability.
+CARDS = {
+    80: Card("NVIDIA A100", 108, 166_912, 2048, 40, 80),
+    86: Card("NVIDIA GeForce RTX 3090", 82, 101_376, 1536, 6, 24),
+    87: Card("NVIDIA Jetson AGX Orin", 16, 166_912, 1536, 4, 64),
+    89: Card("NVIDIA GeForce RTX 4090", 128, 101_376, 1536, 72, 24),
+    90: Card("NVIDIA H100", 132, 232_448, 2048, 50, 80),
+    100: Card("NVIDIA B200", 148, 232_448, 2048, 126, 180),
+    120: Card("NVIDIA GeForce RTX 5090", 170, 101_376, 1536, 96, 32),
+}
+
+
+@functools.cache
 def gpu_capability() -> int | None:
     """The compute capability of the local NVIDIA GPU (90 for an H100), or None if there is none."""
     if torch.version.cuda is None or not torch.cuda.is_available():
@@ -32,10 +53,9 @@ def local_target() -> int:
 
 
 def shared_memory_limit(target: int) -> int:
-    if target in SHARED_MEMORY:
-        return SHARED_MEMORY[target]
-    properties: Any = torch.cuda.get_device_properties()
-    return int(properties.shared_memory_per_block_optin)
+    if target in CARDS:
+        return CARDS[target].shared_memory
+    return int(torch.cuda.get_device_properties().shared_memory_per_block_optin)
 
 
 def describe() -> str:

@@ -6,25 +6,45 @@ so an overrun can never pass for an honest access to a neighbouring tensor.
 
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from triton.runtime.interpreter import TensorHandle
 
-from tritonlab.runtime.arithmetic import numbers, numpy_dtype, rounded
+from tritonlab.runtime import hollow
 from tritonlab.runtime.errors import LaunchError, MachineLimitError, OutOfBoundsError, WorkLimitError
-from tritonlab.runtime.recording import Access, Launch, Site, View
+from tritonlab.runtime.formats import numbers, numpy_dtype, rounded, torch_dtype
+from tritonlab.runtime.overflow import overflow_in
+from tritonlab.runtime.recording import Access, Launch, Remark, Site, View
 from tritonlab.runtime.session import Session, filler_value, storage_bytes
 from tritonlab.runtime.stray import describe_stray
+from tritonlab.runtime.threads import Step
 
 _TAG_SHIFT = 56
 #: Pointers start halfway through their tag's range, so negative offsets keep the tag.
 _MIDDLE = 1 << (_TAG_SHIFT - 1)
 
+Operation = Literal["load", "store", "atomic"]
+
+
+@dataclass
+class Place:
+    """Where one program has got to."""
+
+    program: int = 0
+    coordinates: tuple[int, ...] = ()
+    site: Site = Site("", 0, "")  # noqa: RUF009
+    #: The calls of helpers that led here, outermost first.
+    callers: tuple[Site, ...] = ()
+    barriers: int = 0
+    #: False once sampling has given it a value that a whole run might not.
+    is_exact: bool = True
+
 
 class _Argument:
-    def __init__(self, name: str, view: View, address: int, raw: np.ndarray) -> None:
+    def __init__(self, name: str, view: View, address: int, raw: np.ndarray | None) -> None:
         self.name, self.view, self.address, self.raw = name, view, address, raw
         self.span, self.is_dense = view.span, view.is_dense
 
@@ -36,28 +56,33 @@ class _Argument:
 
     def contains(self, offsets: np.ndarray) -> np.ndarray:
         inside = (offsets >= 0) & (offsets < self.span)
-        return inside if self.is_dense else inside & self._members[np.where(inside, offsets, 0)]
-
-    def elements(self, dtype: np.dtype) -> np.ndarray:
-        return self.raw[: len(self.raw) - len(self.raw) % dtype.itemsize].view(dtype)
+        if self.is_dense:
+            return inside
+        if self.raw is None:
+            return self.view.locate(offsets)[1] if self.view.is_nested else inside
+        return inside & self._members[np.where(inside, offsets, 0)]
 
 
 class Memory:
     def __init__(self, session: Session, launch: Launch) -> None:
         self.session, self.launch = session, launch
-        self.program = 0
-        self.site = Site("", 0, "")
+        self.place = Place()
+        #: One for each of the launch's accesses.
+        self.steps: list[Step] = []
+        #: Called after each access that other programs may be waiting for.
+        self.let_others_run: Callable[[], None] = lambda: None
         self._arguments: list[_Argument] = []
         self._buffers: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def add(self, name: str, tensor: torch.Tensor) -> int:
         """Makes a tensor reachable, and returns the pointer to give to the kernel."""
         view = self.launch.views[name] = self.session.view_of(tensor)
-        if view.buffer not in self._buffers:
+        if view.buffer not in self._buffers and not tensor.is_meta:
             original = storage_bytes(tensor)
             self._buffers[view.buffer] = (original, original.cpu())
         address = ((len(self._arguments) + 1) << _TAG_SHIFT) + _MIDDLE + view.start * view.itemsize
-        self._arguments.append(_Argument(name, view, address, self._buffers[view.buffer][1].numpy()))
+        raw = None if tensor.is_meta else self._buffers[view.buffer][1].numpy()
+        self._arguments.append(_Argument(name, view, address, raw))
         return address
 
     def write_back(self) -> None:
@@ -65,35 +90,38 @@ class Memory:
             if original is not on_cpu:
                 original.copy_(on_cpu)
 
-    def load(self, pointers: TensorHandle, mask: np.ndarray, other: TensorHandle | None) -> TensorHandle:
+    def note(self, surprise: Remark) -> None:
+        if all(known.title != surprise.title for known in self.launch.surprises):
+            self.launch.surprises.append(surprise)
+
+    def load(
+        self, pointers: TensorHandle, mask: Any, other: TensorHandle | None, ordering: str
+    ) -> TensorHandle:
         dtype = pointers.get_element_ty()
         result = self._block(pointers, other)
-        for elements, lanes, indices, access in self._resolve("load", pointers, mask):
+        for elements, lanes, indices, access in self._resolve("load", pointers, mask, ordering):
             result[lanes] = elements[indices]
-            access.leaves_undefined = other is None and not mask.all()
+            access.leaves_undefined = other is None and not np.all(mask.data)
             self._keep_values(access, TensorHandle(result, dtype))
         return TensorHandle(result, dtype)
 
-    def store(self, pointers: TensorHandle, mask: np.ndarray, value: TensorHandle) -> None:
+    def store(self, pointers: TensorHandle, mask: Any, value: TensorHandle) -> None:
         block = np.broadcast_to(value.data, pointers.data.shape)
-        for elements, lanes, indices, access in self._resolve("store", pointers, mask):
+        for elements, lanes, indices, access in self._resolve("store", pointers, mask, ""):
             elements[indices] = block[lanes]
             self._keep_values(access, TensorHandle(block, value.dtype))
 
     def update(
-        self,
-        pointers: TensorHandle,
-        mask: np.ndarray,
-        change: Callable[..., np.ndarray],
+        self, pointers: TensorHandle, mask: Any, ordering: str, change: Callable[..., np.ndarray],
         *operands: TensorHandle,
-    ) -> TensorHandle:
+    ) -> TensorHandle:  # fmt: skip
         """An atomic: sets each element to `change(old, *operands)` and returns the old values."""
         dtype = pointers.get_element_ty()
         result = self._block(pointers, None)
-        for elements, lanes, indices, access in self._resolve("atomic", pointers, mask):
+        for elements, lanes, indices, access in self._resolve("atomic", pointers, mask, ordering):
             values = [numbers(operand)[lanes] for operand in operands]
             old = np.empty_like(elements[indices])
-            waiting = np.arange(len(indices))[:: -1 if self.session.options.reverses_order else 1]
+            waiting = np.arange(len(indices))[:: -1 if self.session.options.order == "reverse" else 1]
             # Lanes that share an element take turns.
             while len(waiting):
                 first = np.unique(indices[waiting], return_index=True)[1]
@@ -111,77 +139,96 @@ class Memory:
         return np.full(pointers.data.shape, start, numpy_dtype(dtype))
 
     def _resolve(
-        self, op: Literal["load", "store", "atomic"], pointers: TensorHandle, mask: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, Access]]:
+        self, op: Operation, pointers: TensorHandle, mask: Any, ordering: str
+    ) -> Iterator[tuple[Any, np.ndarray, np.ndarray, Access]]:
         """For each tensor in a block of pointers: its elements, the active lanes and their indices."""
-        addresses = pointers.data.astype(np.int64)
-        mask = np.broadcast_to(mask, addresses.shape).astype(bool)
+        addresses, overflow = pointers.data.astype(np.int64), overflow_in(pointers, mask)
+        if overflow:
+            self.note(overflow)
+        active = np.broadcast_to(mask.data, addresses.shape).astype(bool)
         dtype = numpy_dtype(pointers.get_element_ty())
         tags = addresses >> _TAG_SHIFT
-        used = tags[mask] if mask.any() else tags.ravel()[:1]
+        used = tags[active] if active.any() else tags.ravel()[:1]
         for tag in [used[0]] if (used == used[0]).all() else np.unique(used):
-            lanes = mask & (tags == tag)
+            lanes = active & (tags == tag)
             if not 1 <= tag <= len(self._arguments):
                 if lanes.any():
                     self._refuse_unknown_address(int(addresses[lanes][0]))
                 continue
             argument = self._arguments[tag - 1]
-            access = self._check(op, argument, addresses - argument.address, lanes, dtype.itemsize)
+            access = self._access(op, argument, addresses - argument.address, lanes, dtype.itemsize)
+            self._record(access, ordering)
+            self._require_inside(access, argument, overflow)
             indices, remainder = np.divmod(
                 addresses[lanes] - (int(tag) << _TAG_SHIFT) - _MIDDLE, dtype.itemsize
             )
             if remainder.any():
-                raise LaunchError(f"The address is not a multiple of {dtype.itemsize} bytes.", self.site)
+                raise LaunchError(f"The address is not a multiple of {dtype.itemsize} bytes.")
             if access.writes and len(indices):
                 self.session.recording.buffers[argument.view.buffer].from_kernel = True
-            yield argument.elements(dtype), lanes, indices, access
+            yield self._elements(argument, dtype, op), lanes, indices, access
+        if ordering:
+            self.let_others_run()
 
-    def _check(
-        self, op: Literal["load", "store", "atomic"], argument: _Argument, distance: np.ndarray,
-        lanes: np.ndarray, width: int,
-    ) -> Access:  # fmt: skip
+    def _elements(self, argument: _Argument, dtype: np.dtype, op: Operation) -> Any:
+        session, raw = self.session, argument.raw
+        is_known = not session.has_gaps or session.recording.buffers[argument.view.buffer].origin == "input"
+        if raw is None:
+            elements = hollow.Elements(session, argument.view.buffer, dtype)
+            is_known = elements.are_known
+        self.place.is_exact &= is_known or op == "store"
+        return elements if raw is None else raw[: len(raw) - len(raw) % dtype.itemsize].view(dtype)
+
+    def _access(
+        self, op: Operation, argument: _Argument, distance: np.ndarray, lanes: np.ndarray, width: int
+    ) -> Access:
         offsets = distance // argument.view.itemsize
         if width > argument.view.itemsize:
             # A pointer cast to a wider type covers several elements with each lane.
             offsets = offsets[..., None] + np.arange(width // argument.view.itemsize)
             lanes = np.broadcast_to(lanes[..., None], offsets.shape)
-        access = Access(self.program, self.site, op, argument.name, offsets, lanes)
-        self._record(access)
-        stray = lanes & ~argument.contains(offsets)
-        if stray.any():
-            access.stray = stray
-            if not self.session.options.records:
-                self.launch.accesses.append(access)
-            title, explanation = describe_stray(self.session.recording, self.launch, access)
-            error = OutOfBoundsError(explanation, self.site, writes=access.writes)
-            error.headline = title
-            raise error
-        return access
+        return Access(self.place.program, self.place.site, op, argument.name, offsets, lanes)
 
-    def _record(self, access: Access) -> None:
-        session = self.session
-        if not session.options.records:
+    def _require_inside(self, access: Access, argument: _Argument, overflow: Remark | None) -> None:
+        if not (stray := access.active & ~argument.contains(access.offsets)).any():
+            return
+        access.stray = stray
+        if not self.launch.accesses or self.launch.accesses[-1] is not access:
+            self.launch.accesses.append(access)
+        # An overflow is a fault whatever sampling has skipped.
+        self.place.is_exact |= overflow is not None
+        cause = overflow.explanation if overflow else ""
+        title, explanation = describe_stray(self.session.recording, self.launch, access, cause)
+        raise OutOfBoundsError(explanation, access.site, writes=access.writes, headline=title)
+
+    def _record(self, access: Access, ordering: str) -> None:
+        session, options, place = self.session, self.session.options, self.place
+        if not options.records:
             return
         session.lanes += access.offsets.size
-        if session.options.lane_limit is not None and session.lanes > session.options.lane_limit:
+        if options.lane_limit is not None and session.lanes > options.lane_limit:
             raise WorkLimitError(
-                f"The kernel loaded or stored more than {session.options.lane_limit:,} lanes, "
-                "which is as much as is recorded.",
-                self.site,
+                f"The kernel loaded or stored more than {options.lane_limit:,} lanes, "
+                "which is as much as is recorded."
             )
-        self.launch.accesses.append(access)
+        is_spare = options.forgets_loads_after is not None and session.lanes > options.forgets_loads_after
+        buffer = session.recording.buffers[self.launch.views[access.pointer].buffer]
+        if access.writes or buffer.from_kernel or not is_spare:
+            self.launch.accesses.append(access)
+            self.steps.append(Step((*place.callers, place.site), place.barriers, ordering))
 
     def _keep_values(self, access: Access, values: TensorHandle) -> None:
-        if self.session.options.records and values.data.shape == access.offsets.shape:
+        # Through a pointer that was cast to a narrower type, a lane has only part of an element.
+        is_whole = values.data.itemsize == self.launch.views[access.pointer].itemsize
+        if self.session.options.records and self.place.is_exact and is_whole:
             access.values = numbers(values)
 
     def _refuse_unknown_address(self, address: int) -> None:
         if address >> _TAG_SHIFT == 0 and address > 1 << 32:
             raise MachineLimitError("The interpreter follows only pointers that were passed as tensors.")
-        raise LaunchError("This address is nowhere near any of the kernel's tensors.", self.site)
+        raise LaunchError("This address is nowhere near any of the kernel's tensors.")
 
 
 @functools.cache
 def _filler(filler: Any, dtype: Any) -> np.ndarray:
-    name = "bfloat16" if dtype.is_bf16() else numpy_dtype(dtype).name
-    return rounded(np.array([filler_value(filler, getattr(torch, name))]), dtype).data
+    return rounded(np.array([filler_value(filler, torch_dtype(dtype))]), dtype).data

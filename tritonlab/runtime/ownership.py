@@ -1,6 +1,5 @@
-"""Reads a recording: who touched each element, what nobody wrote, and where programs collide."""
+"""Reads a recording: who touched each element, and what nobody wrote."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +8,6 @@ from tritonlab.runtime.recording import Access, Launch, Recording, View
 
 NOBODY = -1
 _UNINITIALISED = ("empty", "shared")
-
-
-@dataclass(frozen=True)
-class Race:
-    launch: Launch
-    earlier: Access
-    later: Access
-    #: The contested element, as an offset from `later`'s pointer.
-    offset: int
 
 
 def _mark(written: np.ndarray, view: View, offsets: np.ndarray) -> None:
@@ -60,7 +50,7 @@ def uninitialised_reads(recording: Recording) -> list[tuple[Launch, Access]]:
     return reads
 
 
-def _clashing_lanes(launch: Launch, access: Access) -> np.ndarray:
+def clashing_lanes(launch: Launch, access: Access) -> np.ndarray:
     """The offsets to which lanes of one store write different values. CUDA's threads may take turns."""
     if access.op != "store" or access.values is None or launch.language == "cuda":
         return np.empty(0, np.int64)
@@ -71,55 +61,6 @@ def _clashing_lanes(launch: Launch, access: Access) -> np.ndarray:
     offsets, values = offsets[order], access.values[access.active][order]
     differ = (values[1:] != values[:-1]) & ((values[1:] == values[1:]) | (values[:-1] == values[:-1]))
     return offsets[1:][(offsets[1:] == offsets[:-1]) & differ]
-
-
-def _conflict(earlier: str, later: str) -> bool:
-    return earlier != later or earlier == "store"
-
-
-def first_race(recording: Recording, launch: Launch) -> Race | None:
-    """The first pair of accesses whose order on a GPU would be left to chance.
-
-    An atomic after the earlier access, with another before the later one, counts as a lock.
-    """
-    accesses = launch.accesses
-    atomics: dict[int, list[int]] = defaultdict(list)
-    for index, access in enumerate(accesses):
-        if access.op == "atomic":
-            atomics[access.program].append(index)
-    programs = np.array([access.program for access in accesses])
-    released = np.array([index < (atomics[a.program] or [0])[-1] for index, a in enumerate(accesses)])
-    written = {launch.views[access.pointer].buffer for access in accesses if access.writes}
-    # Programs run in order, so each element's first access of a kind is the one to compare with.
-    first = {
-        buffer: {
-            op: np.full(recording.buffers[buffer].nbytes, NOBODY, np.int32)
-            for op in ("store", "atomic", "load")
-        }
-        for buffer in written
-    }
-    for index, access in enumerate(accesses):
-        view = launch.views[access.pointer]
-        if view.buffer not in written:
-            continue
-        if len(clashes := _clashing_lanes(launch, access)):
-            return Race(launch, access, access, int(clashes[0]))
-        offsets = access.touched()
-        positions = view.byte_positions(offsets)
-        acquired = (atomics[access.program] or [index])[0] < index
-        for op, table in first[view.buffer].items():
-            if not _conflict(op, access.op):
-                continue
-            before = table[positions]
-            racing = (
-                (before != NOBODY) & (programs[before] != access.program) & ~(acquired & released[before])
-            )
-            if racing.any():
-                lane = int(racing.argmax())
-                return Race(launch, accesses[before[lane]], access, int(offsets[lane]))
-        table = first[view.buffer][access.op]
-        table[positions[table[positions] == NOBODY]] = index
-    return None
 
 
 @dataclass
@@ -149,7 +90,7 @@ def owners(launch: Launch, pointer: str, selected: list[int]) -> Owners:
         latest[offsets if access.writes else offsets[latest[offsets] == NOBODY]] = index
         if access.op == "store":
             twice[offsets] |= (storer[offsets] != NOBODY) & (storer[offsets] != access.program)
-            twice[_clashing_lanes(launch, access)] = True
+            twice[clashing_lanes(launch, access)] = True
             storer[offsets] = access.program
     elements = view.offsets()
     return Owners(latest[elements], shared[elements], twice[elements])

@@ -7,17 +7,19 @@ import numpy as np
 
 ROUNDS = 10
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
-_KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
+KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
 _LOW = 0xFFFFFFFF
 
 
-def philox(counter: Sequence[Any], key: Sequence[Any], rounds: int = ROUNDS) -> np.ndarray:
+def philox(
+    counter: Sequence[Any], key: Sequence[Any], rounds: int = ROUNDS, key_steps: Sequence[int] = KEY_STEPS
+) -> np.ndarray:
     """Four counter words and two key words, which broadcast, give four random words on a new first axis."""
     c0, c1, c2, c3, k0, k1 = np.broadcast_arrays(*(np.asarray(word, np.uint64) for word in (*counter, *key)))
     for step in range(rounds):
         a, b = c0 * _MULTIPLIERS[0], c2 * _MULTIPLIERS[1]
-        c0 = ((b >> 32) ^ c1 ^ (k0 + step * _KEY_STEPS[0])) & _LOW
-        c2 = ((a >> 32) ^ c3 ^ (k1 + step * _KEY_STEPS[1])) & _LOW
+        c0 = ((b >> 32) ^ c1 ^ (k0 + step * key_steps[0])) & _LOW
+        c2 = ((a >> 32) ^ c3 ^ (k1 + step * key_steps[1])) & _LOW
         c1, c3 = b & _LOW, a & _LOW
     return np.stack([c0, c1, c2, c3]).astype(np.uint32)
 

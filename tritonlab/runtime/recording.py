@@ -11,6 +11,15 @@ WARP_SIZE = 32
 VERBS = {"load": "reads", "store": "writes", "atomic": "atomically updates"}
 
 
+def first_index(marked: np.ndarray) -> tuple[int, ...]:
+    """Of the marked elements, the one that a finding names."""
+    return tuple(int(axis) for axis in np.argwhere(marked)[0])
+
+
+def index_name(index: tuple[int, ...]) -> str:
+    return "[" + ", ".join(map(str, index)) + "]"
+
+
 @dataclass(frozen=True)
 class Site:
     """A place in the student's code. In a notebook, lines count from the top of the cell."""
@@ -18,6 +27,17 @@ class Site:
     file: str
     line: int
     code: str
+    #: For a call in a kernel: the line and column where it starts, then where it ends.
+    span: tuple[int, ...] = field(default=(), compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something about a launch that its author should be told."""
+
+    title: str
+    explanation: str
+    site: Site | None
 
 
 @dataclass(frozen=True)
@@ -61,12 +81,36 @@ class View:
             filled *= length
         return True
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether each axis steps over all those with smaller strides, or does not step at all."""
+        reach = 0
+        for stride, length in sorted(zip(self.strides, self.shape, strict=True)):
+            if length > 1 and 0 < stride <= reach:
+                return False
+            reach += (length - 1) * stride
+        return True
+
     def offsets(self) -> np.ndarray:
         """Each element's distance from the tensor's pointer, in the tensor's shape."""
         offsets = np.zeros((), np.int64)
         for length, stride in zip(self.shape, self.strides, strict=True):
             offsets = offsets[..., None] + np.arange(length) * stride
         return offsets
+
+    def locate(self, offsets: np.ndarray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+        """The index of the element at each offset, and whether there is one. Needs `is_nested`."""
+        index, rest = [np.zeros_like(offsets)] * len(self.shape), offsets
+        for axis in sorted(range(len(self.shape)), key=lambda axis: -self.strides[axis]):
+            if self.strides[axis] and self.shape[axis] > 1:
+                index[axis] = np.clip(rest // self.strides[axis], 0, self.shape[axis] - 1)
+                rest = rest - index[axis] * self.strides[axis]
+        return tuple(index), (rest == 0) & (self.size > 0)
+
+    def index_at(self, offset: int) -> tuple[int, ...]:
+        if self.is_nested:
+            return tuple(map(int, self.locate(np.array(offset))[0]))
+        return first_index(self.offsets() == offset)
 
     def byte_positions(self, offsets: np.ndarray) -> np.ndarray:
         """Where in the buffer the elements at `offsets` begin."""
@@ -101,7 +145,7 @@ class Access:
     pointer: str
     offsets: np.ndarray
     active: np.ndarray
-    #: What was read or written; None if the access was stopped.
+    #: What was read or written; None if the access was stopped, or if sampling has left that unknown.
     values: np.ndarray | None = None
     #: The active lanes that are outside the tensor; None if there are none.
     stray: np.ndarray | None = None
@@ -138,15 +182,6 @@ class Draw:
         return self.first_id + np.arange(self.counter.size).reshape(self.counter.shape)
 
 
-@dataclass(frozen=True)
-class UndefinedShuffle:
-    """A thread of a CUDA kernel asked a lane that took no part for its value."""
-
-    site: Site | None
-    thread: int
-    lane: int
-
-
 @dataclass
 class Launch:
     kernel: str
@@ -169,7 +204,16 @@ class Launch:
     #: What the compiler gave each thread and each program. Known only with `measures_resources`.
     registers: int | None = None
     shared_bytes: int | None = None
-    undefined_shuffle: UndefinedShuffle | None = None
+    #: Where a value is undefined for another reason than a masked lane or unwritten memory.
+    undefined: Remark | None = None
+    #: The first pair of accesses whose order a GPU would leave to chance.
+    race: Remark | None = None
+    #: Programs share elements, and take turns at them by means of atomics.
+    synchronises: bool = False
+    #: What a GPU does otherwise than its author may think, such as an overflow. These explain faults.
+    surprises: list[Remark] = field(default_factory=list)
+    #: Only some of the programs ran. "whole": each to its end, on true values. "partial": not even that.
+    sampled: Literal["no", "whole", "partial"] = "no"
 
     @property
     def program_noun(self) -> str:
@@ -190,6 +234,20 @@ class Launch:
     def program_name(self, program: int) -> str:
         coordinates = self.program_id(program)
         return str(coordinates[0] if len(coordinates) == 1 else coordinates)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """An autotuner's choice. Configurations go by their settings, as text."""
+
+    #: The kernel's name, and the values of its key.
+    key: str
+    key_names: list[str]
+    chosen: str
+    #: What it would have chosen from, had it not remembered a choice.
+    offered: list[str]
+    #: It prepared tensors, as it does only in a call that tunes.
+    resets: bool
 
 
 @dataclass(frozen=True)

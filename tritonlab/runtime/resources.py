@@ -8,9 +8,7 @@ from typing import Any
 
 import triton
 
-from tritonlab.runtime.recording import Launch
-
-_WARP_THREADS = 32
+from tritonlab.runtime.recording import WARP_SIZE, Launch
 
 
 @functools.lru_cache(maxsize=64)
@@ -28,7 +26,7 @@ def registers_in(cubin: bytes) -> int | None:
 
 
 def note_resources(launch: Launch, compiled: Any, *, measures: bool) -> None:
-    launch.threads = _WARP_THREADS * compiled.metadata.num_warps
+    launch.threads = WARP_SIZE * compiled.metadata.num_warps
     if measures:
         launch.registers = registers_in(compiled.asm["cubin"])
         launch.shared_bytes = compiled.metadata.shared

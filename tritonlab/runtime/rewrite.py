@@ -60,7 +60,9 @@ class _Rewriter(ast.NodeTransformer):
             return ast.Constant(None)
         text = ast.get_source_segment(self.source.text, node) or ""
         code = text.splitlines()[0] if isinstance(node, ast.stmt) else " ".join(text.split())
-        self.sites.append(Site(self.source.file, self.source.first_line + node.lineno - 1, code))
+        first, last = (self.source.first_line + line - 1 for line in (node.lineno, node.end_lineno or 0))
+        span = first, node.col_offset, last, node.end_col_offset or 0
+        self.sites.append(Site(self.source.file, first, code, span))
         return ast.Subscript(ast.Name(_SITES, ast.Load()), ast.Constant(len(self.sites) - 1), ast.Load())
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:

@@ -1,12 +1,11 @@
 """Sends each launch to the GPU or the interpreter."""
 
-import copy
 import functools
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -16,13 +15,12 @@ from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
 
-from tritonlab.runtime import compiler, host_clock, machine
-from tritonlab.runtime.errors import ResourceError
+from tritonlab.runtime import compiler, host_clock, machine, plain_launch, stand_in, tuning
+from tritonlab.runtime.errors import with_short_traceback
 from tritonlab.runtime.interpreter import interpret
 from tritonlab.runtime.session import Options, Session, current
 
 _launch_on_gpu = JITFunction.run
-_autotune_on_gpu = Autotuner.run
 
 
 def install() -> None:
@@ -38,6 +36,9 @@ def install() -> None:
         warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION is unset")
     JITFunction.run = _launch
     Autotuner.run = _autotune
+    # Threads are told from the places that the compiled operations came from.
+    triton.knobs.compilation.disable_line_info = False
+    stand_in.install()
 
 
 def _leave_stock_interpreter() -> None:
@@ -70,65 +71,33 @@ def outside_host_code(session: Session) -> Iterator[None]:
         yield
 
 
+@with_short_traceback
 def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
     session = current.get()
-    if session is None:
-        if is_for_gpu(args, kwargs):
+    if session is None and is_for_gpu(args, kwargs):
+        return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)
+    options = session.options if session else Options()
+    with outside_host_code(session) if session else nullcontext():
+        target = machine.local_target() if options.on_gpu else options.target or machine.local_target()
+        bound = compiler.compile_launch(kernel, args, kwargs, target, is_sample=options.samples)
+        if options.on_gpu:
             return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)
-        session = Session(Options(records=False))
-    with outside_host_code(session):
-        target = machine.local_target() if session.options.on_gpu else session.options.target
-        bound = compiler.compile_launch(kernel, args, kwargs, target or machine.local_target())
-        if session.options.on_gpu:
-            return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)
-        if not warmup:
-            for hook in kernel.pre_run_hooks:
-                hook(*args, **kwargs)
-            interpret(kernel, grid, bound, session)
+        if warmup:
+            return bound.compiled
+        compiler.require_allocator(bound.compiled)
+        for hook in kernel.pre_run_hooks:
+            hook(*args, **kwargs)
+        launch = functools.partial(interpret, kernel, grid, bound)
+        if session:
+            launch(session)
+        else:
+            plain_launch.guard(launch, (args, kwargs))
         return bound.compiled
 
 
+@with_short_traceback
 def _autotune(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
-    """Runs the configuration that the session asks for, since a timing would differ between machines."""
     session = current.get()
     if session is None and is_for_gpu(args, kwargs):
-        return _autotune_on_gpu(tuner, *args, **kwargs)
-    tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-    configs = list(tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs)
-    first = 0
-    if session is not None:
-        session.configs = max(session.configs, len(configs))
-        first = session.options.config % len(configs)
-    *preferred, last = configs[first:] + configs[:first]
-    for config in preferred:
-        try:
-            return _run_config(tuner, config, session, args, kwargs)
-        except ResourceError:
-            continue
-    return _run_config(tuner, last, session, args, kwargs)
-
-
-def _run_config(tuner: Autotuner, config: Any, session: Session | None, args: tuple, kwargs: dict) -> Any:
-    tried = False
-
-    def trial_run(launch: Callable[[], None], quantiles: Any) -> list[float]:
-        # Autotuning launches a kernel more than once, which matters to one that accumulates.
-        nonlocal tried
-        if not tried:
-            tried, launches = True, session.recording.launches if session else []
-            before = len(launches)
-            launch()
-            del launches[before:]
-        return [0.0, 0.0, 0.0]
-
-    fixed = copy.copy(tuner)
-    fixed.cache, fixed.cache_results, fixed.do_bench = {}, False, trial_run
-    # Twice, because Triton 3.9 makes no trial run when only one is left.
-    fixed.prune_configs = lambda kwargs: [config, config]
-    if session is not None and session.options.already_tuned:
-        fixed.configs = [config]
-    elif session is not None and len(tuner.configs) > 1:
-        session.reset_by_tuner |= bool(tuner.reset_to_zero or tuner.user_defined_pre_hook)
-    result = _autotune_on_gpu(fixed, *args, **kwargs)
-    tuner.best_config = config
-    return result
+        return tuning.run_by_timing(tuner, *args, **kwargs)
+    return tuning.run_untimed(tuner, session, args, kwargs)

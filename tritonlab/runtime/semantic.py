@@ -63,6 +63,22 @@ class Semantic(TritonSemantic):
         tracing.folded(list(inputs), results, axis, bool(reverse))
         return results
 
+    def map_lanes(self, function: JITFunction, *blocks: Any, pack: int = 1) -> Any:
+        """`tl.map_elementwise`."""
+        blocks = self.broadcast_tensors(*map(self.to_tensor, blocks))
+        packs = []
+        for start in range(0, blocks[0].handle.data.size, pack):
+            lanes = [self._wrap(t.handle.data.flat[start + i], t.dtype) for t in blocks for i in range(pack)]
+            results = self._run(function, *lanes)
+            packs.append(list(map(self.to_tensor, results if isinstance(results, tuple) else [results])))
+
+        def gathered(first: int) -> Any:
+            data = np.concatenate([lane.handle.data for one in packs for lane in one[first : first + pack]])
+            return self._wrap(data.reshape(blocks[0].handle.data.shape), packs[0][first].dtype)
+
+        outputs = tuple(map(gathered, range(0, len(packs[0]), pack)))
+        return outputs if isinstance(results, tuple) else outputs[0]
+
     def _wrap(self, data: np.ndarray, dtype: Any) -> Any:
         shape = list(np.shape(data))
         return self.wrap_tensor(TensorHandle(np.atleast_1d(data), dtype), dtype, shape)

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import torch
+from torch.utils._pytree import tree_leaves
 
-from tritonlab.runtime.recording import Buffer, HostOperation, Launch, Recording, View
+from tritonlab.runtime.recording import Buffer, HostOperation, Launch, Recording, Tuning, View
 
 Filler = Literal["nan", "high", "low"]
+#: "reverse" turns the lanes of an atomic round too. "interleaved" switches program at every atomic.
+Order = Literal["forward", "reverse", "interleaved"]
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,16 @@ class Options:
     lane_limit: int | None = None
     #: Ask the compiler for each launch's registers and shared memory.
     measures_resources: bool = False
-    #: Run each launch's programs, and the lanes of an atomic, last first.
-    reverses_order: bool = False
+    #: In what order each launch's programs run.
+    order: Order = "forward"
     #: The last argument is an upstream gradient: run the backward pass too.
     differentiates: bool = False
-    #: Launch an autotuned kernel as every call after the first does: with no trial run and no reset.
-    already_tuned: bool = False
+    #: What autotuners have chosen in earlier calls, by `Tuning.key`.
+    remembered: dict[str, str] = field(default_factory=dict)
+    #: Run only a few programs of each launch, and allocate no large tensor. See `sampling` and `hollow`.
+    samples: bool = False
+    #: Past this many lanes, loads from a buffer that nothing has written are no longer recorded.
+    forgets_loads_after: int | None = None
 
 
 class Session:
@@ -54,8 +61,13 @@ class Session:
         self.words_stored: dict[tuple[int, int], frozenset[int]] = {}
         #: The most configurations that any autotuned kernel offered.
         self.configs = 1
-        #: An autotuner had a hook that prepares tensors, which acts only in a call that tunes.
-        self.reset_by_tuner = False
+        self.tunings: list[Tuning] = []
+        #: The layout and the repeated values of each input that has no storage, by buffer.
+        self.patterns: dict[int, tuple[View, torch.Tensor]] = {}
+        #: A launch has been sampled, so only the inputs are known to hold what they should.
+        self.has_gaps = False
+        #: The wrapper's own work is being observed.
+        self.is_watched = False
         #: True while our own code, not the wrapper, is handling tensors.
         self.paused = False
         #: The host operations behind each buffer's contents. They count once a kernel or the result uses it.
@@ -119,6 +131,10 @@ def filler_value(filler: Filler, dtype: torch.dtype) -> float:
         return {"nan": float("nan"), "high": largest, "low": -largest}[filler]
     limits = torch.iinfo(dtype)
     return {"nan": limits.min, "high": limits.max, "low": 0}[filler]
+
+
+def tensors_in(*values: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
 def storage_bytes(tensor: torch.Tensor) -> torch.Tensor:

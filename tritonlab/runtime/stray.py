@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tritonlab.runtime.recording import Access, Launch, Recording, View
+from tritonlab.runtime.recording import Access, Launch, Recording, View, first_index
 
 
 def lane_name(lane: tuple[int, ...]) -> str:
@@ -22,11 +22,11 @@ def extent(name: str, view: View) -> str:
     return f"`{name}` has {count}"
 
 
-def describe_stray(recording: Recording, launch: Launch, access: Access) -> tuple[str, str]:
+def describe_stray(recording: Recording, launch: Launch, access: Access, cause: str = "") -> tuple[str, str]:
     """A title, and an explanation that names the program and the first stray lane."""
     assert access.stray is not None
     view, name = launch.views[access.pointer], recording.name_of(launch, access.pointer)
-    lane = tuple(int(axis) for axis in np.argwhere(access.stray)[0])
+    lane = first_index(access.stray)
     offset = int(access.offsets[lane])
     where = "before the start of" if offset < 0 else "past the end of" if offset >= view.span else "a gap in"
     title = f"{'Writes' if access.writes else 'Reads'} {where} `{name}`"
@@ -43,7 +43,7 @@ def describe_stray(recording: Recording, launch: Launch, access: Access) -> tupl
             f"{covered.min()} to {covered.max()}, and lane {lane_name(lane)} (offset {offset}) "
             "is the first that is not part of it."
         )
-    return title, f"{text} {_likely_cause(launch, access, view, offset)}".strip()
+    return title, f"{text} {cause or _likely_cause(launch, access, view, offset)}".strip()
 
 
 def _borrowed_row_stride(launch: Launch, access: Access, view: View) -> str:

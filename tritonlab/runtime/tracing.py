@@ -4,6 +4,7 @@ Every lane carries a set of word ids. An id is positive if the word went into th
 negated if it only steered a choice: a comparison, a `tl.where`, a mask, an address or an `if`.
 """
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +13,8 @@ import numpy as np
 import triton.language as tl
 from triton.runtime.interpreter import TensorHandle
 
-from tritonlab.runtime.arithmetic import numbers
 from tritonlab.runtime.builder import Builder
+from tritonlab.runtime.formats import numbers
 from tritonlab.runtime.memory import Memory
 
 _KEY = "random words"
@@ -22,7 +23,14 @@ _REARRANGING = {"broadcast", "cat", "expand_dims", "join", "reshape", "splat", "
 _ALONG_THE_BLOCK = {"gather", "histogram"}
 _MEMORY = {"masked_load", "masked_store", "atomic_rmw", "atomic_cas"}
 #: These only call the ones above.
-_FORWARDING = ("create_load", "create_store", "create_descriptor", "create_make", "create_atomic_load")
+_FORWARDING = (
+    "create_load",
+    "create_store",
+    "create_descriptor",
+    "create_make",
+    "create_atomic_load",
+    "create_atomic_store",
+)
 
 _as_steering = np.frompyfunc(lambda ids: frozenset(-abs(word) for word in ids) if ids else _NONE, 1, 1)
 
@@ -40,7 +48,9 @@ def words_in(handle: TensorHandle) -> np.ndarray:
 
 
 def carrying(handle: TensorHandle, words: np.ndarray) -> TensorHandle:
-    return TensorHandle(handle.data, handle.dtype, {_KEY: np.broadcast_to(words, handle.data.shape)})
+    traced = copy.copy(handle)
+    traced.attr = {_KEY: np.broadcast_to(words, handle.data.shape)}
+    return traced
 
 
 def fresh_words(first_id: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -63,8 +73,8 @@ def _ignored_lanes(name: str, operands: list[TensorHandle]) -> np.ndarray | bool
 
 
 class TracingBuilder(Builder):
-    def __init__(self, memory: Memory, *, debug: bool) -> None:
-        super().__init__(memory, debug=debug)
+    def __init__(self, memory: Memory, compiled: Any) -> None:
+        super().__init__(memory, compiled)
         self._session = memory.session
         self._branches: dict[int, frozenset[int]] = {}
         self._inside = False
@@ -74,7 +84,7 @@ class TracingBuilder(Builder):
 
     def note_branch(self, condition: TensorHandle) -> None:
         """Whatever this program stores from here on may depend on the condition."""
-        program = self.memory.program
+        program = self.memory.place.program
         self.memory.launch.branches_at_random |= bool(words_in(condition).flat[0])
         self._branches[program] = (
             self._branches.get(program, _NONE) | _as_steering(words_in(condition)).flat[0]
@@ -135,7 +145,7 @@ class TracingBuilder(Builder):
         steered = np.broadcast_to(_as_steering(_union([words_in(handle) for handle in steering])), shape)
         value = np.broadcast_to(value, shape)
         loaded = value.copy()
-        branches = self._branches.get(self.memory.program, _NONE)
+        branches = self._branches.get(self.memory.place.program, _NONE)
         for access in self.memory.launch.accesses[since:]:
             view = self.memory.launch.views[access.pointer]
             offsets, active = access.offsets.reshape(*shape, -1), access.active.reshape(*shape, -1)

@@ -11,7 +11,7 @@ from scipy import special
 from tritonlab.exercises.model import Call, FaultError
 from tritonlab.exercises.sampling import statistics
 from tritonlab.exercises.sampling.streams import require_separate_streams
-from tritonlab.exercises.sampling.thresholds import require_one_threshold
+from tritonlab.exercises.sampling.thresholds import require_one_threshold, require_rate_from_the_mode
 from tritonlab.exercises.sampling.walks import (
     ALPHA,
     Problem,
@@ -26,6 +26,8 @@ _PILOT_WORK = 3_000
 _FEWEST_CHAINS = 17
 #: An answer with small blocks may spend this many budgets on reaching this many chains.
 _MOST_BUDGETS, _WANTED_CHAINS = 4, 700
+#: The fewest and the most chains that test the scale of the log ratio, and the work that chooses between them.
+_CROWD, _CROWD_WORK = (3_001, 16_383), 20_000
 
 
 def moves(call: Call, *args: Any) -> None:
@@ -103,7 +105,10 @@ def thresholds(call: Call, *args: Any) -> None:
     _require_silent_padding(call, problem)
     # A rule that is badly wrong is easier to name from what it does on the real target.
     observe_walk(call, problem)
-    require_one_threshold(call, problem)
+    if not require_one_threshold(call, problem):
+        crowd = replace(problem, x=torch.zeros(_CROWD[1], 64), mu=torch.zeros(64), sigma=torch.ones(64))
+        chains = np.clip(_CROWD_WORK / _pilot(call, crowd)[1], *_CROWD)
+        require_rate_from_the_mode(call, crowd.first_chains(int(chains) | 1))
 
 
 def long_run(call: Call, *args: Any) -> None:

@@ -1,10 +1,10 @@
 """Exact evidence of shared random numbers, from the Philox words behind each result on a flat target."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
-from typing import NamedTuple
+from itertools import combinations, permutations
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,9 +12,15 @@ from scipy import special
 from tritonlab.exercises.model import Call, FaultError
 from tritonlab.exercises.sampling.walks import Problem, numbers, require_flat_acceptance
 from tritonlab.runtime import philox
-from tritonlab.runtime.recording import Site
+from tritonlab.runtime.recording import Recording, Site
 
 _OTHER_KEYS_TRIED = 2
+
+
+def _uniforms(bits: np.ndarray) -> np.ndarray:
+    """What the usual conversions make of random words, along a new last axis."""
+    values = np.stack([philox.to_uniform(bits), bits / 2**32, (bits & 0xFFFFFF) / 2**24], -1)
+    return np.clip(np.concatenate([values, 1 - values], -1), 1e-7, 1 - 1e-7)
 
 
 class Word(NamedTuple):
@@ -31,11 +37,8 @@ class Word(NamedTuple):
         return f"word {self.position} of (seed {self.key}, counter {counter})"
 
     def uniforms(self) -> np.ndarray:
-        """What the usual conversions make of it."""
         key = (self.key & 0xFFFFFFFF, self.key >> 32)
-        bits = philox.philox(self.counter, key, self.rounds)[self.position :][:1]
-        values = np.concatenate([philox.to_uniform(bits), bits / 2**32, (bits & 0xFFFFFF) / 2**24])
-        return np.clip(np.concatenate([values, 1 - values]), 1e-7, 1 - 1e-7)
+        return _uniforms(philox.philox(self.counter, key, self.rounds))[self.position]
 
 
 @dataclass
@@ -87,14 +90,14 @@ def _trace(call: Call, problem: Problem) -> _Trace:
     )
 
 
-def _normals(words: list[Word]) -> Iterator[np.ndarray]:
-    """The values that the inverse CDF makes of one word, or Box-Muller of two."""
-    if len(words) == 1:
-        yield special.ndtri(words[0].uniforms())
-    elif len(words) == 2:
-        for radius, angle in permutations(word.uniforms() for word in words):
+def _normals(uniforms: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """The values that the inverse CDF makes of one word's uniforms, or Box-Muller of two words'."""
+    if len(uniforms) == 1:
+        yield special.ndtri(uniforms[0])
+    elif len(uniforms) == 2:
+        for radius, angle in permutations(uniforms):
             for wave in (np.cos, np.sin):
-                yield np.outer(np.sqrt(-2 * np.log(radius)), wave(2 * np.pi * angle))
+                yield np.sqrt(-2 * np.log(radius[..., None])) * wave(2 * np.pi * angle[..., None, :])
 
 
 def _is_direct(trace: _Trace) -> bool:
@@ -103,7 +106,7 @@ def _is_direct(trace: _Trace) -> bool:
     matches = sum(
         any(
             np.isclose(abs(normals), abs(trace.states[chain, d]), rtol=0, atol=1e-4).any()
-            for normals in _normals(list(trace.named(trace.noise[chain][d])))
+            for normals in _normals([word.uniforms() for word in trace.named(trace.noise[chain][d])])
         )
         for chain, d in cells
     )
@@ -226,6 +229,57 @@ def _require_whole_seed(call: Call, problem: Problem, noise: np.ndarray) -> None
         )
 
 
+def require_wide_counters(recording: Recording) -> None:
+    """For a sample of a run that needs far more than 2^32 counters: its first and last steps and programs."""
+    high_parts: dict[Site, set[tuple[int, ...]]] = defaultdict(set)
+    calls: Counter[tuple[Site, int]] = Counter()
+    for draw in (draw for launch in recording.launches for draw in launch.draws):
+        # A 32-bit counter that has wrapped may be widened afterwards, sign and all.
+        high = np.where(draw.counter[1] == 0xFFFFFFFF, 0, draw.counter[1]), *draw.counter[2:], draw.seed
+        high_parts[draw.site].update(zip(*(np.ravel(part).tolist() for part in high), strict=True))
+        calls[draw.site, draw.program] += 1
+    for (site, _), count in calls.items():
+        if count > 1 and len(high_parts[site]) == 1:
+            raise FaultError(
+                "wrong-distribution",
+                "The counter overflows 32 bits",
+                "This run needs more than 2^32 counters, and only the low 32 bits of this one ever change. So late "
+                "steps repeat the draws of early ones. Convert with `.to(tl.int64)` before multiplying.",
+                site,
+            )
+
+
+def _require_key_schedule(call: Call, problem: Problem) -> None:
+    """Recognises, from the first noise under several seeds, a Philox whose key does not move as it should."""
+    seeds = [problem.seed + (k << 32) + k for k in range(1, 5)]
+    noise = [numbers(replace(problem, seed=seed).run(call, "measured").result[0])[0, 0] for seed in seeds]
+    counters = np.reshape(np.meshgrid(range(4), *[range(2)] * 3), (4, -1))
+    low, high = philox.KEY_STEPS
+    schedules = {
+        "never changes": (0, (0, 0)),
+        "changes only in its low word": (0, (low, 0)),
+        "changes only in its high word": (0, (0, high)),
+        "has its two increments exchanged": (0, (high, low)),
+        "changes before the first round": (1, (low, high)),
+    }
+    for mistake, (early, steps) in schedules.items():
+        matches: Any = True
+        for seed, value in zip(seeds, noise, strict=True):
+            key = (seed & 0xFFFFFFFF) + early * low, (seed >> 32) + early * high
+            uniforms = _uniforms(philox.philox(counters, key, key_steps=steps))
+            normals = [
+                n for count in (1, 2) for words in combinations(uniforms, count) for n in _normals(words)
+            ]
+            matches &= np.isclose(abs(np.concatenate(normals, axis=None)), abs(value), rtol=0, atol=1e-4)
+        if matches.any():
+            raise FaultError(
+                "wrong-distribution",
+                "That is not quite Philox",
+                f"The noise is what Philox gives if its key {mistake}. After each round, add 0x{low:X} to the "
+                f"key's low word and 0x{high:X} to its high one.",
+            )
+
+
 def deciding_uniforms(call: Call, problem: Problem) -> np.ndarray | None:
     """By chain and conversion, if each decision has exactly one word of its own."""
     trace = _trace(call, problem.flattened())
@@ -242,6 +296,7 @@ def require_separate_streams(call: Call, problem: Problem, *, other_seeds: bool)
     if not _is_direct(first):
         if other_seeds:
             _require_whole_seed(call, problem.first_steps(1), first.states)
+            _require_key_schedule(call, problem.first_chains(3).first_steps(1))
         return
     _require_separate_noise(first)
     if not first.blurred:

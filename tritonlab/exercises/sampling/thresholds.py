@@ -8,11 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy import special
 
 from tritonlab.exercises.model import Call, FaultError
 from tritonlab.exercises.sampling.streams import deciding_uniforms
 from tritonlab.exercises.sampling.walks import (
     ADVICE,
+    ALPHA,
     Problem,
     Walk,
     numbers,
@@ -23,6 +25,7 @@ from tritonlab.exercises.sampling.walks import (
 _HALVINGS = 11
 #: How far either side of its threshold a chain is tried on the second target.
 _GAP = 0.02
+_TELLING_LOG_RATIO = -1.6
 
 
 def _probe(call: Call, problem: Problem, noise: np.ndarray, log_ratio: np.ndarray) -> Walk:
@@ -54,17 +57,19 @@ def _cause(probes: list[Walk]) -> str:
     return ADVICE
 
 
-def require_one_threshold(call: Call, problem: Problem) -> None:
+def require_one_threshold(call: Call, problem: Problem) -> bool:
+    """Returns whether the scale of the log ratio was settled too, which takes uniforms that can be traced."""
     noise, moves = map(numbers, problem.flattened().run(call).result)
     require_flat_acceptance(problem, noise, moves, 1)
     if (moves != 1).any():
-        return
+        return False
     standard = replace(problem, mu=0 * problem.mu, sigma=torch.ones_like(problem.sigma), step_size=1.0)
     chance, probes = np.full(len(noise), 0.5), []
     for halving in range(_HALVINGS):
         probes.append(_probe(call, standard, noise, np.log(chance)))
         chance += np.where(probes[-1].accepted[0], -0.25, 0.25) / 2**halving
-    _require_unit_scale(*_bracket(probes), deciding_uniforms(call, problem))
+    uniforms = deciding_uniforms(call, problem)
+    is_settled = uniforms is not None and _has_unit_scale(*_bracket(probes), uniforms)
 
     probes += [_probe(call, problem, noise, np.log(chance) + gap) for gap in (-_GAP, _GAP)]
     low, high = _bracket(probes)
@@ -77,21 +82,38 @@ def require_one_threshold(call: Call, problem: Problem) -> None:
             f"rejected the better {low[chain]:.3f}, from another start or on another target. "
             f"{_cause(probes)}",
         )
+    return is_settled
 
 
-def _require_unit_scale(low: np.ndarray, high: np.ndarray, uniforms: np.ndarray | None) -> None:
-    """Fails only if every threshold is one multiple of log(u), and that multiple is not 1."""
-    if uniforms is None:
-        return
+def _wrong_scale(factor: float) -> FaultError:
+    return FaultError(
+        "wrong-distribution",
+        "The log ratio has the wrong scale",
+        f"The chains decide as if their log ratio were {factor:.2g} times the true one. The log density is "
+        "-0.5 times the sum, not the mean, of `((x - mu) / sigma) ** 2` over the dimensions.",
+    )
+
+
+def _has_unit_scale(low: np.ndarray, high: np.ndarray, uniforms: np.ndarray) -> bool:
+    """Fails if every threshold is one multiple of log(u), and that is not 1. False if no multiple fits."""
     logs = np.log(uniforms)
     least, most = (high[:, None] / logs).max(0), (low[:, None] / logs).min(0)
     fits = (least <= most) & (least > 0) & np.isfinite(most)
-    if not fits.any() or (fits & (least < 1.01) & (most > 0.99)).any():
-        return
-    factor = 2 / (least + most)[fits][0]
-    raise FaultError(
-        "wrong-distribution",
-        "The log ratio has the wrong scale",
-        f"Every chain decides as if its log ratio were {factor:.2g} times the true one. The log density is "
-        "-0.5 times the sum, not the mean, of `((x - mu) / sigma) ** 2` over the dimensions.",
+    if fits.any() and not (fits & (least < 1.01) & (most > 0.99)).any():
+        raise _wrong_scale(2 / (least + most)[fits][0])
+    return bool(fits.any())
+
+
+def require_rate_from_the_mode(call: Call, problem: Problem) -> None:
+    """From the mode of a standard normal, a step of s is accepted with chance (1 + s^2)^(-D/2), exactly.
+
+    In many dimensions every chain has nearly the same log ratio, here the one that best shows its scale.
+    """
+    chains, dimensions = problem.x.shape
+    step_size = np.sqrt(-2 * _TELLING_LOG_RATIO / dimensions)
+    standard = Problem(
+        0 * problem.x, 0 * problem.mu, 0 * problem.sigma + 1, float(step_size), problem.seed, problem.n_steps
     )
+    accepted, chance = int(standard.run(call).result[1].sum()), (1 + step_size**2) ** (-dimensions / 2)
+    if 2 * min(special.bdtr(accepted, chains, chance), special.bdtrc(accepted - 1, chains, chance)) < ALPHA:
+        raise _wrong_scale(((max(accepted, 1) / chains) ** (-2 / dimensions) - 1) / step_size**2)

@@ -9,7 +9,7 @@ from scipy import special
 
 from tritonlab.exercises.model import Call, FaultError, Mode
 from tritonlab.exercises.tolerances import EPS32
-from tritonlab.runtime.observe import Run
+from tritonlab.runtime.outcome import Run
 
 #: The chance that any one test fails a sound sampler.
 ALPHA = 1e-10

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from tritonlab.runtime import races, sampling
 from tritonlab.runtime.cuda import job, trace
 from tritonlab.runtime.cuda.faults import Wording
 from tritonlab.runtime.cuda.host_build import HostCode
 from tritonlab.runtime.cuda.job import Fault, Outcome
 from tritonlab.runtime.interpreter import require_on_device
-from tritonlab.runtime.recording import Launch, UndefinedShuffle, View
+from tritonlab.runtime.recording import Launch, Remark, View
 from tritonlab.runtime.session import Session, storage_bytes
 
 #: Threads run first to last, or last to first. A check treats these as two configurations.
@@ -27,7 +28,8 @@ _POISON = {"nan": 0xFF, "high": 0x7F, "low": 0xFE}
 def _request(launch: Launch, block: tuple[int, ...], args: list[Any], session: Session) -> job.Request:
     options, order = session.options, session.options.config % ORDERS
     work = _SCRATCH_WORK if options.work_limit is None else options.work_limit - session.work
-    tensors = [arg for arg in args if isinstance(arg, torch.Tensor)]
+    work = sampling.PROGRAM_WORK if options.samples else work
+    tensors = [arg for arg in args if isinstance(arg, torch.Tensor) and not arg.is_meta]
     return job.Request(
         launch.grid,
         block,
@@ -39,6 +41,7 @@ def _request(launch: Launch, block: tuple[int, ...], args: list[Any], session: S
         stack_poison=_POISON["high" if order else "nan"],
         work_limit=work * _BLOCKS_PER_OPERATION,
         traces=options.records,
+        sample=sampling.begin(session, launch) if options.samples else [],
     )
 
 
@@ -51,7 +54,12 @@ def _record(outcome: Outcome, launch: Launch, session: Session) -> list[trace.Va
         launch.accesses.append(replace(stopped, values=None, stray=stopped.active))
     if pc := int((shuffle := outcome.absent_shuffle)["pc"]):
         site = outcome.executable.sites([pc])[pc]
-        launch.undefined_shuffle = UndefinedShuffle(site, int(shuffle["thread"]), int(shuffle["offset"]))
+        explanation = (
+            f"Thread {shuffle['thread']} asks for the value in lane {shuffle['offset']}, which has returned, was "
+            "never launched or is not in the mask, so it may get anything. Keep all 32 lanes in the shuffle, and "
+            "give those with nothing to add a neutral value."
+        )
+        launch.undefined = Remark("A shuffle reads a lane that is not there", explanation, site)
     return variables
 
 
@@ -60,7 +68,7 @@ def _write_back(
 ) -> None:
     stored = {launch.views[access.pointer].buffer for access in launch.accesses if access.writes}
     for view, tensor in zip(request.args, args, strict=True):
-        if isinstance(view, View):
+        if isinstance(view, View) and view.buffer in request.buffers:
             result = outcome.buffers[view.buffer]
             if view.buffer in stored or not np.array_equal(result, request.buffers[view.buffer]):
                 session.recording.buffers[view.buffer].from_kernel = True
@@ -75,6 +83,16 @@ def _root_cause(watched: Outcome, code: HostCode, request: job.Request) -> Outco
         sanitized
         if sanitized.fault == Fault.OVERFLOW and (writes or watched.fault != Fault.STRAY)
         else watched
+    )
+
+
+def _is_partial(outcome: Outcome, request: job.Request, launch: Launch, session: Session) -> bool:
+    """Whether a sample was cut short, or read values that a whole run might not."""
+    read = {launch.views[access.pointer].buffer for access in launch.accesses if access.op != "store"}
+    origins = {index: session.recording.buffers[index].origin for index in read}
+    return outcome.fault == Fault.ENDLESS or any(
+        origin != "shared" and (origin != "input" or index not in request.buffers)
+        for index, origin in origins.items()
     )
 
 
@@ -94,9 +112,15 @@ def emulate(
     if outcome.fault == Fault.ENDLESS:
         outcome.events = outcome.events[:0]
     variables = _record(outcome, launch, session)
+    if session.options.samples and _is_partial(outcome, request, launch, session):
+        launch.sampled, launch.accesses = "partial", [replace(a, values=None) for a in launch.accesses]
+        if outcome.fault == Fault.ENDLESS:
+            return
     # A check's unrecorded calls only repeat what its recorded ones have done, on other values.
     is_repeat = not session.options.records and session.options.work_limit is not None
     blamed = outcome if is_repeat else _root_cause(outcome, code, request)
     if blamed.fault != Fault.NONE:
         raise Wording(blamed, session.recording, launch, variables).error()
     _write_back(outcome, request, list(args.values()), launch, session)
+    if launch.sampled != "partial":
+        races.note_race(session.recording, launch)

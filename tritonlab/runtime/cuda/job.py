@@ -32,7 +32,8 @@ EVENT = np.dtype(
 )
 _JOB = np.dtype([
     ("grid", np.int64, 3), ("block", np.int64, 3),
-    *_longs("reverse poison stack_poison work_limit traces tensor_count shared_count"),
+    *_longs("reverse poison stack_poison work_limit traces tensor_count shared_count sample_count"),
+    ("sample", np.int64, 16),
     ("slots", np.uint8, (MOST_ARGUMENTS, 8)),
     ("tensors", np.int64, (MOST_ARGUMENTS, 7)), ("shared", np.int64, (MOST_ARGUMENTS, 2)),
     *_longs("finished fault work"), ("culprit", EVENT), ("witness", EVENT), ("absent_shuffle", EVENT),
@@ -45,7 +46,7 @@ class Request:
     grid: tuple[int, ...]
     block: tuple[int, ...]
     args: list[View | np.generic]
-    #: The bytes of each buffer that the views look into.
+    #: The bytes of each buffer that the views look into. One that is missing is hollow, and reads as zeros.
     buffers: dict[int, np.ndarray]
     #: Run the blocks, warps and lanes from the last to the first.
     reverse: bool
@@ -55,6 +56,8 @@ class Request:
     #: In basic blocks.
     work_limit: int
     traces: bool
+    #: If there are any, only these blocks run.
+    sample: list[int]
 
 
 @dataclass
@@ -83,14 +86,17 @@ def _encode(request: Request, executable: Executable) -> tuple[bytearray, dict[i
     job["grid"], job["block"] = ((*lengths, 1, 1)[:3] for lengths in (request.grid, request.block))
     for name in ("reverse", "poison", "stack_poison", "work_limit", "traces"):
         job[name] = getattr(request, name)
+    job["sample_count"], job["sample"][: len(request.sample)] = len(request.sample), request.sample
     for slot, arg in enumerate(request.args):
         if not isinstance(arg, View):
             job["slots"][slot, : arg.itemsize] = list(arg.tobytes())
             continue
-        members = np.zeros(arg.span, np.uint8)
-        members[arg.offsets()] = 1
-        storage = places[arg.buffer], request.buffers[arg.buffer].nbytes
-        layout = arg.start * arg.itemsize, arg.itemsize, arg.span, append(members)
+        storage, gaps = (0, (arg.start + arg.span) * arg.itemsize), 0
+        if arg.buffer in places:
+            members = np.zeros(arg.span, np.uint8)
+            members[arg.offsets()] = 1
+            storage, gaps = (places[arg.buffer], request.buffers[arg.buffer].nbytes), append(members)
+        layout = arg.start * arg.itemsize, arg.itemsize, arg.span, gaps
         job["tensors"][job["tensor_count"]] = slot, *storage, *layout
         job["tensor_count"] += 1
     job["shared_count"] = len(executable.shared)

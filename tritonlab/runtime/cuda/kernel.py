@@ -5,18 +5,25 @@ import math
 import operator
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 
-from tritonlab.runtime import machine, routing
+from tritonlab.runtime import machine, plain_launch, routing
 from tritonlab.runtime.cuda import emulator, host_build, job, nvrtc
 from tritonlab.runtime.cuda.signature import bind
 from tritonlab.runtime.cuda.source import CudaSource
-from tritonlab.runtime.errors import CompileError, LaunchError, MachineLimitError, calling_site
+from tritonlab.runtime.errors import (
+    CompileError,
+    LaunchError,
+    MachineLimitError,
+    calling_site,
+    with_short_traceback,
+)
 from tritonlab.runtime.interpreter import GRID_LIMITS
 from tritonlab.runtime.recording import Launch
-from tritonlab.runtime.session import Options, Session, current
+from tritonlab.runtime.session import Session, current
 
 _BLOCK_LIMITS = (1024, 1024, 64)
 _MOST_STATIC_SHARED = 48 << 10
@@ -34,7 +41,8 @@ def _lengths(what: str, given: Any, limits: tuple[int, ...]) -> tuple[int, ...]:
             f"A {what} is an integer, or a tuple of up to three, not `{given!r:.60}`.", calling_site()
         )
     if any(not 1 <= length <= limit for length, limit in zip(lengths, limits, strict=False)):
-        raise LaunchError(f"CUDA takes a {what} from 1 up to {limits}, not {lengths}.", calling_site())
+        most = " × ".join(f"{limit:,}" for limit in limits)
+        raise LaunchError(f"CUDA takes a {what} from 1 up to {most}, not {lengths}.", calling_site())
     return lengths
 
 
@@ -95,17 +103,21 @@ class CudaKernel:
             )
         return code
 
+    @with_short_traceback
     def _launch(self, grid: tuple[int, ...], block: tuple[int, ...], /, *args: Any, **keywords: Any) -> None:
         constants = tuple((name, _literal(name, value)) for name, value in keywords.items())
-        session = current.get() or Session(Options(records=False, on_gpu=routing.is_for_gpu(args, {})))
-        with routing.outside_host_code(session):
-            if session.options.on_gpu:
+        session = current.get()
+        emulate = functools.partial(self._emulate, grid, block, args, constants)
+        with routing.outside_host_code(session) if session else nullcontext():
+            if session.options.on_gpu if session else routing.is_for_gpu(args, {}):
                 if not nvrtc.is_installed():
                     raise MachineLimitError(f"Running CUDA C++ on the GPU needs NVRTC. {nvrtc.INSTALL}")
                 code = self._for_gpu(constants, machine.local_target())
                 code.launch(grid, block, bind(self.source.name, code.parameters, args))
+            elif session:
+                emulate(session)
             else:
-                self._emulate(grid, block, args, constants, session)
+                plain_launch.guard(emulate, args)
 
     def _emulate(
         self,

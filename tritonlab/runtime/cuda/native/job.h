@@ -5,7 +5,7 @@
 
 namespace tritonlab {
 
-constexpr int kMostArguments = 64;
+constexpr int kMostArguments = 64, kMostSampled = 16;
 
 enum Operation : long { Load, Store, Atomic };
 enum Fault : long {
@@ -24,10 +24,10 @@ struct Event {
 
 struct Tensor {
     long slot;
-    long storage, storage_size;  // Where in this file, and how many bytes.
+    long storage, storage_size;  // Where in this file, or 0 for a hollow tensor, and how many bytes.
     long start;                  // The byte in the storage that the kernel's pointer points at.
     long item_size, span;
-    long members;  // Where in this file a byte for each element of the span says that it is not a gap.
+    long members;  // Where in this file a byte for each element of the span says that it is not a gap; or 0.
 };
 
 struct Shared {
@@ -38,6 +38,7 @@ struct Job {
     long grid[3], block[3];
     long reverse, poison, stack_poison, work_limit, traces;
     long tensor_count, shared_count;
+    long sample_count, sample[kMostSampled];  // If there are any, only these blocks run.
     long slots[kMostArguments];
     Tensor tensors[kMostArguments];
     Shared shared[kMostArguments];

@@ -71,8 +71,9 @@ static bool map_tensors(int file, char** pointers) {
     for (int i = 0; i < job->tensor_count; ++i) {
         const Tensor& tensor = job->tensors[i];
         char* storage = arena + i * spacing + spacing / 2;
+        int kind = tensor.storage ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         if (tensor.storage_size && mmap(storage, tensor.storage_size, PROT_READ | PROT_WRITE,
-                                        MAP_SHARED | MAP_FIXED, file, tensor.storage) == MAP_FAILED)
+                                        kind | MAP_FIXED, file, tensor.storage) == MAP_FAILED)
             return false;
         pointers[i] = storage + tensor.start;
         slots[tensor.slot] = reinterpret_cast<long>(pointers[i]);

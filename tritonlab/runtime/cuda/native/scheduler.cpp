@@ -239,9 +239,9 @@ void run_grid() {
                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
     for (int index = 0; index < thread_count; ++index)
         if (stacks == MAP_FAILED || mprotect(stack_of(index), kStackSize, PROT_READ | PROT_WRITE)) stop(Broken);
-    long blocks = job->grid[0] * job->grid[1] * job->grid[2];
+    long blocks = job->sample_count ? job->sample_count : job->grid[0] * job->grid[1] * job->grid[2];
     for (long position = 0; position < blocks; ++position) {
-        block = in_order(position, blocks);
+        block = job->sample_count ? job->sample[position] : in_order(position, blocks);
         run_block();
     }
 }

@@ -91,6 +91,7 @@ void close_watch() {
 
 static bool is_inside(const Tensor& tensor, const Event& event) {
     if (event.offset < 0 || event.offset + event.size > tensor.span * tensor.item_size) return false;
+    if (!tensor.members) return true;
     const char* members = reinterpret_cast<const char*>(job) + tensor.members;
     for (long item = event.offset / tensor.item_size; item * tensor.item_size < event.offset + event.size; ++item)
         if (!members[item]) return false;

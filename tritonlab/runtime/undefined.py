@@ -5,10 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from tritonlab.checking.report import Finding
-from tritonlab.checking.wording import first_index, index_name
 from tritonlab.runtime import ownership
-from tritonlab.runtime.recording import VERBS, Access, Launch, Recording, Site, UndefinedShuffle
+from tritonlab.runtime.recording import (
+    VERBS,
+    Access,
+    Launch,
+    Recording,
+    Remark,
+    Site,
+    first_index,
+    index_name,
+)
 
 
 def _undefined_sources(recording: Recording) -> list[tuple[Launch, Access]]:
@@ -21,16 +28,7 @@ def _undefined_sources(recording: Recording) -> list[tuple[Launch, Access]]:
 
 
 def has_undefined_values(recording: Recording) -> bool:
-    return bool(_undefined_sources(recording)) or any(one.undefined_shuffle for one in recording.launches)
-
-
-def _undefined_shuffle(shuffle: UndefinedShuffle) -> Finding:
-    explanation = (
-        f"Thread {shuffle.thread} asks for the value in lane {shuffle.lane}, which has returned, was never launched "
-        "or is not in the mask, so it may get anything. Keep all 32 lanes in the shuffle, and give those with "
-        "nothing to add a neutral value."
-    )
-    return Finding("undefined-value", "A shuffle reads a lane that is not there", explanation, shuffle.site)
+    return bool(_undefined_sources(recording)) or any(one.undefined for one in recording.launches)
 
 
 def _position(item: object, items: Sequence[object]) -> int:
@@ -38,7 +36,7 @@ def _position(item: object, items: Sequence[object]) -> int:
     return next(index for index, other in enumerate(items) if other is item)
 
 
-def _unwritten_shared(launch: Launch, access: Access) -> Finding:
+def _unwritten_shared(launch: Launch, access: Access) -> Remark:
     view = launch.views[access.pointer]
     earlier = launch.accesses[: _position(access, launch.accesses)]
     written = [a.touched() for a in earlier if a.writes and a.pointer == access.pointer]
@@ -48,10 +46,10 @@ def _unwritten_shared(launch: Launch, access: Access) -> Finding:
         f"`{access.pointer}[{access.offsets[lane] % view.shape[1]}]`, which no thread of its block has written. "
         "Shared memory starts out holding anything: write it first, or use a neutral value in place of the read."
     )
-    return Finding("undefined-value", "Unwritten shared memory reaches the result", explanation, access.site)
+    return Remark("Unwritten shared memory reaches the result", explanation, access.site)
 
 
-def _unwritten_scratch(recording: Recording, launch: Launch, access: Access) -> Finding:
+def _unwritten_scratch(recording: Recording, launch: Launch, access: Access) -> Remark:
     view, turn = launch.views[access.pointer], _position(launch, recording.launches)
     before = replace(recording, launches=recording.launches[:turn])
     begun = replace(launch, accesses=launch.accesses[: _position(access, launch.accesses)])
@@ -82,18 +80,19 @@ def _unwritten_scratch(recording: Recording, launch: Launch, access: Access) -> 
         f"`{recording.name_of(launch, access.pointer)}{index_name(element) if element else ''}` before anything "
         f"has written it, and `torch.empty` leaves whatever was in that memory. {advice}"
     )
-    return Finding("undefined-value", "Uninitialised memory reaches the result", explanation, access.site)
+    return Remark("Uninitialised memory reaches the result", explanation, access.site)
 
 
-def undefined_value(recording: Recording) -> Finding:
+def undefined_value(recording: Recording) -> Remark:
     """For a run whose result changed when we changed what undefined lanes and memory hold."""
     sources = _undefined_sources(recording)
-    shuffles = [launch.undefined_shuffle for launch in recording.launches if launch.undefined_shuffle]
-    if shuffles and not sources:
-        return _undefined_shuffle(shuffles[0])
+    remark = next((launch.undefined for launch in recording.launches if launch.undefined), None)
+    # A shuffle from an absent lane is often harmless, so unwritten memory is the likelier cause.
+    if remark and not ownership.uninitialised_reads(recording):
+        return replace(remark, explanation=remark.explanation + _other_suspects(sources))
     if not sources:
         explanation = "The wrapper computes with part of a `torch.empty` tensor that no kernel wrote."
-        return Finding("undefined-value", "Uninitialised memory reaches the result", explanation)
+        return Remark("Uninitialised memory reaches the result", explanation)
     launch, access = sources[0]
     if recording.buffers[launch.views[access.pointer].buffer].origin == "shared":
         return _unwritten_shared(launch, access)
@@ -105,7 +104,12 @@ def undefined_value(recording: Recording) -> Finding:
         "and gives no `other`, so they may hold anything, and the result changes with what they hold. "
         "Give `other` a value that leaves the result as it is."
     )
-    if lines := sorted({other.site.line for _, other in sources} - {access.site.line}):
-        listed = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
-        explanation += f" The cause may instead be a load with no `other` on {listed}."
-    return Finding("undefined-value", "A masked lane reaches the result", explanation, access.site)
+    others = [source for source in sources if source[1].site.line != access.site.line]
+    return Remark("A masked lane reaches the result", explanation + _other_suspects(others), access.site)
+
+
+def _other_suspects(sources: list[tuple[Launch, Access]]) -> str:
+    if not (lines := sorted({access.site.line for _, access in sources if access.leaves_undefined})):
+        return ""
+    listed = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+    return f" The cause may instead be a load with no `other` on {listed}."

@@ -1,0 +1,237 @@
+"""Judges a case at the far end of a contract, from a sample of its programs.
+
+Along each long axis the inputs repeat a short pattern. Where the result then repeats too, the spec need
+only be run on a few periods, and still gives the right value of any element.
+"""
+
+import copy
+import math
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from tritonlab.checking import rules
+from tritonlab.checking.compare import (
+    Expectation,
+    allowed_error,
+    compare,
+    contrast,
+    from_spec,
+    is_within,
+    widened,
+)
+from tritonlab.checking.report import Finding
+from tritonlab.checking.trial import HOST_SECONDS, Runner, Trial, mention_surprises
+from tritonlab.exercises.inputs import Tensor
+from tritonlab.exercises.model import Case, Exercise, FaultError
+from tritonlab.runtime.hollow import Repeated, repeated
+from tritonlab.runtime.outcome import Failure, Run
+from tritonlab.runtime.recording import Recording, View, index_name
+from tritonlab.runtime.session import Options, tensors_in
+
+_LONG = 50_000
+#: Primes, so that no index that has lost its high bits finds the right value.
+_PERIODS = (7, 11, 13, 19)
+_LANE_LIMIT = 30_000_000
+
+
+class FullSize:
+    """A case's arguments, and what is known of its results."""
+
+    def __init__(self, exercise: Exercise, case: Case, rng: np.random.Generator) -> None:
+        self.exercise = exercise
+        lengths = {length for arg in case.args if isinstance(arg, Tensor) for length in arg.shape}
+        long = [] if case.is_drawn_whole else sorted(length for length in lengths if length > _LONG)
+        self._periods = dict(
+            zip(long, (period for period in _PERIODS if period not in lengths), strict=False)
+        )
+        self._lengths = {period: length for length, period in self._periods.items()}
+        short = copy.copy(case)
+        short.args = tuple(map(self._shortened, case.args))
+        self.args = list(map(self._lengthened, case.args, short.draw(rng)))
+        self.small, larger = (from_spec(exercise, self._cut(periods)) for periods in (2, 3))
+        self.results = []
+        for one, other in zip(tensors_in(self.small.value), tensors_in(larger.value), strict=True):
+            periods = np.subtract(other.shape, one.shape).tolist()
+            shape = [n + self._rest(period) for n, period in zip(one.shape, periods, strict=True)]
+            pattern = one[tuple(slice(period or None) for period in periods)]
+            repeats = all(_agree(repeated(pattern, known.shape), known) for known in (one, other))
+            self.results.append((tuple(shape), pattern if repeats and not case.experiment else None))
+
+    def _shortened(self, arg: Any) -> Any:
+        if not isinstance(arg, Tensor):
+            return arg
+        shape = tuple(self._periods.get(length, length) for length in arg.shape)
+        return replace(arg, shape=shape, strides=None, offset=0)
+
+    def _lengthened(self, declared: Any, drawn: Any) -> Any:
+        if not isinstance(drawn, torch.Tensor):
+            return drawn
+        if not isinstance(declared, Tensor):
+            declared = Tensor(tuple(self._lengths.get(length, length) for length in drawn.shape))
+        strides = declared.strides or torch.empty(declared.shape, device="meta").stride()
+        pattern = drawn[tuple(slice(None if stride else 1) for stride in strides)]
+        # With rows of an odd length, it is as if the first had been sliced off: nothing is aligned.
+        return Repeated(pattern.contiguous(), declared.shape, strides, declared.offset or declared.shape[-1] % 2)
+
+    def _cut(self, periods: int) -> list[Any]:
+        """The arguments with each long axis cut to so many periods, and the same last part of one."""
+        lengths = {length: periods * period + length % period for length, period in self._periods.items()}
+        return [
+            repeated(arg.pattern, tuple(lengths.get(n, n) for n in arg.shape))
+            if isinstance(arg, Repeated)
+            else arg
+            for arg in self.args
+        ]
+
+    def _rest(self, period: int) -> int:
+        """How much `_cut(2)` leaves out of an axis with this period."""
+        return (self._lengths[period] // period - 2) * period if period else 0
+
+    def expected_at(
+        self, output: int, index: tuple[np.ndarray, ...]
+    ) -> tuple[torch.Tensor, torch.Tensor] | None:
+        """The right values of these elements, and the error that each may have. None if they are unknown."""
+        (shape, pattern), small = self.results[output], self.small
+        dtype = small.dtype_of(output)
+        if spec_at := self.exercise.bounds.spec_at:
+            args = [_at(arg.pattern, index) if isinstance(arg, Repeated) else arg for arg in self.args]
+            expected = spec_at(np.ravel_multi_index(index, shape), *map(widened, args))
+            return expected, allowed_error(expected, dtype, replace(small, args=args), output)
+        if pattern is None:
+            return None
+        allowed = allowed_error(tensors_in(small.value)[output].double(), dtype, small, output)
+        return _at(pattern, index).double(), _at(allowed[tuple(map(slice, pattern.shape))], index)
+
+
+def _agree(one: torch.Tensor, other: torch.Tensor) -> bool:
+    return torch.allclose(one.double(), other.double(), rtol=1e-10, atol=1e-200)
+
+
+def _at(pattern: torch.Tensor, index: tuple[np.ndarray, ...]) -> torch.Tensor:
+    return pattern[
+        tuple(torch.from_numpy(axis % length) for axis, length in zip(index, pattern.shape, strict=True))
+    ]
+
+
+def _wrong_form(full: FullSize, outputs: list[View]) -> Finding | None:
+    def meta(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        return torch.empty(shape, dtype=dtype, device="meta")
+
+    got = [
+        torch.empty_strided(v.shape, v.strides, dtype=getattr(torch, v.dtype), device="meta") for v in outputs
+    ]
+    wanted = [
+        meta(shape, one.dtype)
+        for (shape, _), one in zip(full.results, tensors_in(full.small.value), strict=True)
+    ]
+    several = isinstance(full.small.value, tuple)
+    expectation = replace(full.small, value=tuple(wanted) if several else wanted[0], form_only=True)
+    return compare(got if several or len(got) != 1 else got[0], expectation)[0]
+
+
+def _wrong_values(full: FullSize, recording: Recording, output: int) -> Finding | None:
+    view, name = recording.outputs[output], full.small.name_of(output)
+    stores = recording.writes_to(view.buffer)
+    positions, values, sites = [], [], []
+    for launch, access in stores:
+        through = launch.views[access.pointer]
+        if access.values is not None and through.dtype == view.dtype:
+            positions.append(through.start - view.start + access.touched())
+            values.append(access.values[access.active])
+            sites += [access.site] * len(values[-1])
+    if not sites:
+        return None
+    # The last store to each element counts.
+    offsets, latest = np.unique(np.concatenate(positions)[::-1], return_index=True)
+    index, inside = view.locate(offsets)
+    if (known := full.expected_at(output, index)) is None:
+        return None
+    got, (expected, allowed) = torch.from_numpy(np.concatenate(values)[::-1][latest]).double(), known
+    if not (wrong := inside & ~is_within(got, expected, allowed).numpy()).any():
+        return None
+    lane = int(wrong.argmax())
+    element = tuple(int(axis[lane]) for axis in index)
+    text = contrast(
+        element, *(float(one[lane]) for one in (got, expected, allowed)), full.small.dtype_of(output)
+    )
+    title = "Wrong values" if name == "result" else f"Wrong values in the {name}"
+    return Finding("wrong-value", title, f"{text}.", sites[::-1][latest[lane]], output=output)
+
+
+def _stores_are_final(recording: Recording, view: View) -> bool:
+    """Not if what was left out of the sample might store them again."""
+    touching = [
+        (launch, access)
+        for launch in recording.launches
+        for access in launch.accesses
+        if launch.views[access.pointer].buffer == view.buffer
+    ]
+    return all(a.op == "store" for _, a in touching) and len({launch.kernel for launch, _ in touching}) == 1
+
+
+def _too_few_programs(full: FullSize, recording: Recording, output: int) -> Finding | None:
+    view, pattern = recording.outputs[output], full.results[output][1]
+    buffer = recording.buffers[view.buffer]
+    # What the wrapper has filled may be right as it is, unless no two elements are alike.
+    is_varied = pattern is not None and len(pattern.unique()) > pattern.numel() / 2 and bool(pattern.all())
+    given = [one for one in recording.launches if any(v.buffer == view.buffer for v in one.views.values())]
+    if not (is_varied or (buffer.origin == "empty" and not buffer.filled)) or any(
+        launch.sampled == "partial" for launch in given
+    ):
+        return None
+    most = 0
+    for launch in given:
+        stored = Counter[int]()
+        for access in launch.accesses:
+            through = launch.views[access.pointer]
+            stored[access.program] += (
+                int(access.active.sum()) * through.itemsize * (through.buffer == view.buffer)
+            )
+        most += launch.programs * max(stored.values(), default=0) // view.itemsize
+    if most >= view.size:
+        return None
+    name, last = full.small.name_of(output), index_name(tuple(length - 1 for length in view.shape))
+    explanation = (
+        f"It has {view.size:,} elements, up to {last}. The grid {given[-1].grid} stores {most:,} of them, going by "
+        "its first programs, its last and some between. Check the grid, and what each program covers."
+    )
+    return Finding("unwritten-output", f"Leaves part of the {name} unwritten", explanation, given[-1].site)
+
+
+def _first_fault(full: FullSize, run: Run) -> Finding | None:
+    recording, requirement = run.recording, full.exercise.bounds.requirement
+    if run.failure is not None:
+        return rules.finding_for(run.failure)
+    if fault := next(iter(rules.races(recording)), None) or _wrong_form(full, recording.outputs):
+        return fault
+    for output, view in enumerate(recording.outputs):
+        if _stores_are_final(recording, view) and (
+            fault := _wrong_values(full, recording, output) or _too_few_programs(full, recording, output)
+        ):
+            return fault
+    try:
+        if requirement is not None:
+            requirement(recording)
+    except FaultError as error:
+        return Finding(error.kind, error.title, error.explanation, error.site)
+    return None
+
+
+def try_full_size(runner: Runner, full: FullSize, options: Options) -> Trial | Failure:
+    """A `Failure` is no verdict: it says why this answer cannot be sampled."""
+    options = replace(options, samples=True, host_seconds=HOST_SECONDS, lane_limit=_LANE_LIMIT)
+    run = runner(full.args, options)
+    if run.failure is not None and run.failure.cause in ("unsampled", "machine"):
+        return run.failure
+    if fault := _first_fault(full, run):
+        mention_surprises(fault, run.recording)
+        largest = max(math.prod(arg.shape) for arg in full.args if isinstance(arg, Repeated))
+        fault.explanation += " This input is at the far end of what the contract allows." * (largest > _LONG)
+    findings = [fault] if fault else []
+    return Trial(
+        Run(printed=run.printed), Expectation(full.exercise, full.args, None), findings, is_sample=True
+    )
