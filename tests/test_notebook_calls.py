@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from tritonlab import check, course_map, show
+from tritonlab import check, cost, course_map, show
 from tritonlab.course.workspace import prepare_workspace
-from tritonlab.notebook import progress
+from tritonlab.notebook import calls, progress
 from tritonlab.notebook.calls import CheckFailedError
 
 
@@ -46,3 +46,22 @@ def test_show_explains_when_there_is_nothing_to_draw(capsys):
     assert "`nowhere` is not defined" in undefined
     assert "no kernel was launched" in no_kernel
     assert "ZeroDivisionError" in raised
+
+
+@pytest.mark.parametrize("command", [show, cost])
+def test_a_picture_reports_an_undefined_lane_as_a_check_does(command, define, monkeypatch):
+    module = define("""
+        @triton.jit
+        def kernel(x_ptr, out_ptr):
+            i = tl.arange(0, 8)
+            tl.store(out_ptr, tl.max(tl.load(x_ptr + i, mask=i < 5)))
+
+        def run(x, out):
+            kernel[(1,)](x, out)
+            return out
+        """)
+    reported = []
+    monkeypatch.setattr(calls, "finding_html", lambda finding: reported.append(finding.kind) or "")
+    for function in (module.run, module.kernel[(1,)]):
+        command(function, torch.ones(5), torch.ones(1))
+    assert reported == ["undefined-value"] * 2

@@ -14,8 +14,5 @@ class Card(NamedTuple):
 
 @functools.cache
 def card_of(device: torch.device) -> Card:
-    if device.type != "cuda":
-        # Few, so that the interpreter's small cases make a persistent program loop.
-        return Card(multiprocessors=3, is_roomy=False)
     properties = torch.cuda.get_device_properties(device)
     return Card(properties.multi_processor_count, is_roomy=properties.major in (9, 10))

@@ -13,6 +13,15 @@ BOTH = '(("x", x), ("y", y))'
 POWER = "n != triton.next_power_of_2(n)"
 ACCEPTS = "must refuse"
 
+
+def through_scratch(barrier):
+    copy = "tl.store(scratch_ptr + offsets, tl.load(x_ptr + offsets))"
+    return (
+        ("x = tl.load(x_ptr + (", f"{copy}\n    {barrier}\n    x = tl.load(scratch_ptr + ("),
+        ("(x_ptr, out_ptr,", "(x_ptr, scratch_ptr, out_ptr,"), ("(x, out,", "(x, torch.empty_like(x), out,"),
+    )
+
+
 ANSWERS = {
     "lane_addresses": [
         right("a range", (f"[{ADDRESS} for lane in range(block_size)]",
@@ -47,6 +56,8 @@ ANSWERS = {
         wrong("no comma in the grid", "error", ("[(1,)]", "[(1)]")),
     ],
     "reverse_vector": [
+        right("through scratch, with a barrier", *through_scratch("tl.debug_barrier()")),
+        wrong("through scratch, with no barrier", "race", *through_scratch(""), says="tl.debug_barrier"),
         right("reverses the store", (f"x_ptr + {MIRROR}", "x_ptr + offsets"),
               ("out_ptr + offsets", f"out_ptr + {MIRROR}")),
         right("steps back from the end", (f"x_ptr + {MIRROR}", "x_ptr + BLOCK_SIZE - 1 - offsets"), AUTOTUNE),

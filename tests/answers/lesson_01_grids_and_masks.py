@@ -21,6 +21,10 @@ ANSWERS = {
         wrong("true division", "error", ("// block_size", "/ block_size"), says="TypeError", at="range("),
     ],
     "vector_add": [
+        right("true hints", ("BLOCK_SIZE = 8", "BLOCK_SIZE = 256"),
+              ("    mask =", "    offsets = tl.max_contiguous(tl.multiple_of(offsets, 256), 256)\n    mask =")),
+        wrong("takes its input for aligned", "error",
+              ("load(x_ptr + offsets", "load(tl.multiple_of(x_ptr + offsets, 16)"), says="tl.multiple_of"),
         right("large blocks", BIG_BLOCK),
         right("autotuned", ("@triton.jit", AUTOTUNE), (", BLOCK_SIZE=BLOCK_SIZE)", ")"),
               ("(triton.cdiv(n, BLOCK_SIZE),)", 'lambda meta: (triton.cdiv(n, meta["BLOCK_SIZE"]),)')),

@@ -81,6 +81,18 @@ WELFORD = (VARIANCE_BODY, COLUMNS + """\
     tl.store(out_ptr + row, squares / n)
 """)
 
+
+def tuned_by_width(key):
+    tuner = f"""@triton.autotune(
+    [triton.Config({{"BLOCK_SIZE": size}}) for size in (128, 2048, 8192)], key={key},
+    prune_configs_by={{"early_config_prune": lambda configs, args, **_: [
+        config for config in configs if config.kwargs["BLOCK_SIZE"] >= args["n"]
+    ][:1]}},
+)
+"""
+    return ("@triton.jit", tuner + "@triton.jit"), (", BLOCK_SIZE=triton.next_power_of_2(n)", "")
+
+
 ANSWERS = {
     "fold_levels": [
         right("slices and map",
@@ -98,6 +110,11 @@ ANSWERS = {
         wrong("pads in place", "input-modified", ("level = values + [", "level = values\n    level += [")),
     ],
     "row_sum": [
+        right("a block that is tuned for each width", *tuned_by_width('["n"]')),
+        wrong("a block that is tuned for the first width", "wrong-value", *tuned_by_width("[]"),
+              says="Its `key` is `[]`"),
+        wrong("takes every stride for a multiple of 4", "error",
+              ("row * row_stride", "tl.multiple_of(row * row_stride, 4)"), says="tl.multiple_of"),
         right("a loop over blocks of 8", SUM_LOOP, (ONE_BLOCK, "BLOCK_SIZE=8")),
         right("one element at a time", SUM_ONE_BY_ONE, (ONE_BLOCK, "BLOCK_SIZE=1")),
         right("an autotuned loop", SUM_LOOP, ("@triton.jit", AUTOTUNE), (f", {ONE_BLOCK}", "")),
@@ -130,6 +147,10 @@ ANSWERS = {
         wrong("converts on the host", "extra-work", ("    m, n = x.shape", "    x = x.float()\n    m, n = x.shape")),
     ],
     "row_max": [
+        wrong("counts down by a variable", "wrong-value",
+              ("for start in range(0, n, BLOCK_SIZE)",
+               "step = -BLOCK_SIZE\n    for start in range((n - 1) // BLOCK_SIZE * BLOCK_SIZE, -1, step)"),
+              says="makes no turn"),
         right("one block a row", ("BLOCK_SIZE=8", ONE_BLOCK)),
         right("an autotuned scalar accumulator", ("@triton.jit", AUTOTUNE), (", BLOCK_SIZE=8", ""),
               (MAX_START, '-float("inf")'), ("tl.max(best, axis=0)", "best"),

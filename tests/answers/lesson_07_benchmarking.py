@@ -11,6 +11,8 @@ BY_EVENTS = (
     ("    return samples", "    gpu.synchronize()\n    return [gpu.elapsed(*events) for events in samples]"),
 )
 
+FROM_THE_FIELDS = "[gpu.kernels[kernel].ms + gpu.disturbance_ms * (i % 7 == 5) for i in range(repeats)]"
+
 FLUSH_EACH = "            gpu.flush_cache()\n"
 RATIO = "statistics.median(times[old]) / statistics.median(times[new])"
 
@@ -33,6 +35,8 @@ def tiles(rows, columns):
 ANSWERS = {
     "time_kernel": [
         right("events", *BY_EVENTS),
+        wrong("reads the device's fields", "wrong-value", (WARM_UP, f"    return {FROM_THE_FIELDS}\n    samples"),
+              says="not measured"),
         right("a long warm-up", (WARM_UP, "    for _ in range(25):\n        gpu.launch(kernel)\n    samples")),
         right("drops the first sample", (WARM_UP, "    samples"), ("range(repeats)", "range(repeats + 1)"),
               ("return samples", "return samples[1:]")),
@@ -59,6 +63,8 @@ ANSWERS = {
               ("for _ in range(repeats):\n        for kernel in (old, new):",
                "for kernel in (old, new):\n        for _ in range(repeats):")),
         right("two flushes", (FLUSH_EACH, 2 * FLUSH_EACH)),
+        wrong("times badly, and reads the device's fields", "wrong-value", (FLUSH_EACH, ""),
+              (RATIO, "gpu.kernels[old].ms / gpu.kernels[new].ms"), says="not measured"),
         wrong("upside down", "wrong-value", (RATIO, f"1 / ({RATIO})"), says="upside down"),
         wrong("means", "wrong-value", ("median", "mean"), says="ratio of means"),
         wrong("minima", "wrong-value", ("statistics.median", "min"), says="ratio of minima"),

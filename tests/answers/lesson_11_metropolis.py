@@ -372,6 +372,18 @@ ANSWERS = {
 CUDA_UNIFORM = "philox(seed, first + n_dims).x"
 CUDA_STORES = "for (int d = 0; d < n_dims; ++d) out[row + d] = accept ? proposal[d] : x[row + d];"
 
+ANSWERS["metropolis_step"].append(
+    wrong(
+        "its own generator, a program a chain, and a ratio that is too large",
+        UNSOUND,
+        step_helper(GENERATOR),
+        OWN_NOISE,
+        OWN_UNIFORM,
+        *one_program_a_chain(64),
+        ("-0.5 * tl.sum", "-0.7 * tl.sum"),
+        says="wrong scale",
+    )
+)
 ANSWERS["cuda_metropolis_step"] = [
     right(
         "the noise drawn again, with no array",
@@ -431,5 +443,21 @@ ANSWERS["cuda_metropolis_step"] = [
         ("uint64_t seed, int64_t n_chains", "int64_t n_chains"),
         ("step_size, seed, n_chains, n_dims\n", "step_size, n_chains, n_dims, seed=seed\n"),
         says="every seed",
+    ),
+]
+ANSWERS["cuda_metropolis_step"] += [
+    wrong(
+        "a key that never moves",
+        UNSOUND,
+        ("key_low += 0x9E3779B9u;", ""),
+        ("key_high += 0xBB67AE85u;", ""),
+        says="never changes",
+    ),
+    wrong("half of the key moves", UNSOUND, ("key_high += 0xBB67AE85u;", ""), says="only in its low word"),
+    wrong(
+        "a log ratio that is a tenth too small",
+        UNSOUND,
+        ("0.5f * (z_old", "0.44f * (z_old"),
+        says="wrong scale",
     ),
 ]

@@ -45,6 +45,18 @@ def summing(pointer, end):
         carry += tl.sum(tl.load({pointer} + earlier, mask=earlier < {end}, other=0).to(tl.int64), axis=0)"""
 
 
+
+def locked(by):
+    section = f"""while tl.atomic_cas(locks_ptr + {by}, 0, 1) == 1:
+        pass
+    to = dtable_ptr + row * d + columns
+    tl.store(to, tl.load(to, mask=columns < d) + dy, mask=columns < d)
+    tl.debug_barrier()
+    tl.atomic_xchg(locks_ptr + {by}, 0)"""
+    locks = "torch.zeros(t + n_rows, dtype=torch.int32, device=dy.device)"
+    return (SCATTER, section), ("dtable_ptr, d,", "dtable_ptr, locks_ptr, d,"), ("dtable, d,", f"dtable, {locks}, d,")
+
+
 ANSWERS = {
     "replay_turns": [
         right("registers in a list", ("start, {}, []", "start, [None] * len(amounts), []")),
@@ -61,6 +73,9 @@ ANSWERS = {
               says="An atomic needs none"),
     ],
     "histogram": [
+        wrong("leaves it to tl.histogram to drop what has no bin", "undefined-value", *BINS_AS_A_CONSTANT,
+              (COUNT, "bins = tl.arange(0, BINS)\n    counts = tl.histogram(tl.where(counted, values, -1), BINS)\n"
+                      "    tl.atomic_add(counts_ptr + bins, counts, mask=bins < n_bins)"), says="`mask`"),
         right("padding that has no bin", ("other=0", "other=-1"), ("(offsets < n) & ", ""), ("128", "8")),
         right("tl.histogram in each program", *BINS_AS_A_CONSTANT, (COUNT, """bins = tl.arange(0, BINS)
     tl.atomic_add(counts_ptr + bins, tl.histogram(values, BINS, mask=counted), mask=bins < n_bins)""")),
@@ -110,6 +125,8 @@ ANSWERS = {
               says="taken in 16 bits"),
     ],
     "embedding_backward": [
+        right("a lock for each row", *locked("row")),
+        wrong("a lock for each token", "race", *locked("token"), says="the same lock"),
         right("a second grid axis", ("columns = tl", "columns = tl.program_id(1) * BLOCK_SIZE + tl"),
               ("[(t,)]", "[(t, triton.cdiv(d, 64))]"), ("triton.next_power_of_2(d)", "64")),
         right("the atomic converts", ("dy.to(tl.float32), mask=columns < d", 'dy, mask=columns < d, sem="relaxed"')),

@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from triton.runtime.jit import JITFunction
 
 from kernels_ref.fast import _matmul_tiles
+from kernels_ref.fast._card import card_of
 from kernels_ref.fast._wide_rows import WideTiles
 from kernels_ref.fast.softmax import softmax as tuned_softmax
 from kernels_ref.softmax import softmax as plain_softmax
@@ -32,9 +33,18 @@ FORCED = [
 ]
 
 
+@pytest.fixture
+def few_multiprocessors(monkeypatch):
+    """So that small cases make a persistent program loop."""
+    monkeypatch.setitem(machine.CARDS, 80, machine.CARDS[80]._replace(multiprocessors=3))
+    card_of.cache_clear()
+    yield
+    card_of.cache_clear()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "tiles"), [*((name, None) for name in TUNED), *FORCED], ids=str)
-def test_a_tuned_reference_passes_the_visible_and_hidden_cases(name, tiles):
+def test_a_tuned_reference_passes_the_visible_and_hidden_cases(name, tiles, few_multiprocessors):
     exercise = find_exercise(name)
     tuned = load_tuned(COURSE, exercise)
     everything = replace(exercise, cases=(*exercise.cases, *load_hidden(COURSE, exercise, 1).cases))

@@ -1,6 +1,7 @@
 """Record generated kernels on a GPU with stock Triton, and replay them anywhere in the runtime."""
 
 import multiprocessing
+import re
 from pathlib import Path
 
 import torch
@@ -8,21 +9,32 @@ import typer
 
 from tests.fuzz import running
 
+#: Kernels for one process, since a fault on the GPU ends it, and the seconds to wait for the next result.
+_BATCH, _PATIENCE = 46, 90
+
 app = typer.Typer(help=__doc__)
 
 
 def _map(function, jobs, **options):
     torch.set_num_threads(1)
     with multiprocessing.get_context("fork").Pool(**options) as pool:
-        return [result for result in pool.imap(function, jobs) if result]
+        results = pool.imap_unordered(function, jobs)
+        try:
+            yield from filter(None, (results.next(_PATIENCE) for _ in jobs))
+        except multiprocessing.TimeoutError:
+            raise SystemExit("A process has died or hangs.") from None
 
 
 @app.command()
 def record(to: Path, first: int = 0, count: int = 2500):
     """Run kernels on this GPU, and keep what they stored."""
-    batches = [range(start, start + 25) for start in range(first, first + count, 25)]
-    results = [result for batch in _map(running.on_gpu, batches, maxtasksperchild=1) for result in batch]
-    running.save(to, results)
+    seeds, results = range(first, first + count), []
+    batches = [seeds[start : start + _BATCH] for start in range(0, count, _BATCH)]
+    try:
+        for batch in _map(running.on_gpu, batches, maxtasksperchild=1):
+            results += batch
+    finally:
+        running.save(to, results)
     print(f"{len(results)} kernels ran on {torch.cuda.get_device_name()}.")
 
 
@@ -35,15 +47,19 @@ def replay(file: Path):
 
 
 @app.command()
-def sample(file: Path, count: int = 150):
+def sample(file: Path, count: int = 100):
     """Keep, for the tests, the kernels of a record that cover the most operations."""
-    results, chosen, covered = running.load(file), [], set()
+    # What a negative `other` gives a small integer depends on Triton's version.
+    results = [
+        one for one in running.load(file) if not re.search(r"int(8|16)_ptr.*other=-", one[0]["source"])
+    ]
+    chosen, covered = [], set()
 
     def news(result):
         return {output["label"] for output in result[0]["outputs"]} - covered
 
     for _ in range(count):
-        chosen.append(max(results, key=lambda result: (len(news(result)), -len(result[1]))))
+        chosen.append(max(results, key=lambda result: len(news(result)) - len(result[1]) / 30_000))
         covered |= news(chosen[-1])
     running.save(running.SAMPLE, chosen)
     print(f"They cover {len(covered)} operations, and leave {len(set().union(*map(news, results)))}.")

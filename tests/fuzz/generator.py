@@ -135,11 +135,12 @@ class Writer:
     def axis(self):
         return self.random.randrange(self.rank)
 
-    def load(self, dtype):
+    def load(self, dtype, offsets=None):
         start = f"{self.pointer(dtype)} + pid * 48 + {self.pick((0, 16, 512, self.random.randrange(1000)))}"
-        offsets = self.pick(
-            ("i", "i", "i * 3", f"{self.size - 1} - i", self.flat(range(self.rank)), "i // 4")
-        )
+        if offsets:
+            return self.emit(f"load {dtype}", f"tl.load({self.pointer(dtype)} + {offsets})", dtype)
+        patterns = ("i", "i", "i * 3", f"{self.size - 1} - i", self.flat(range(self.rank)), "i // 4")
+        offsets = self.pick(patterns)
         mask = self.pick(("", "", "", "i < n", "i0 % 3 != 1", "(i >= 2) & (i < sixteen)", "flag"))
         other = self.pick(("0.0", "1.5", "float('-inf')") if "float" in dtype else ("0", "1", "-7"))
         masking = f", mask={mask}, other={other}" if mask else ""
@@ -167,6 +168,9 @@ class Writer:
     def undefined_in_llvm(self):
         """Shifts by too much, and division by 0, on values that the compiler cannot see."""
         dtype, sign = self.pick(("int32", "int64", "uint32", "uint64")), self.pick(("<<", ">>", "//", "%"))
+        dtype = (
+            dtype if sign in "<<>>" else dtype.replace("64", "32")
+        )  # In 64 bits it depends on the neighbours.
         a, b = self.load(dtype), f"tl.load({self.pointer(dtype)} + i)"
         self.emit(f"unguarded {sign} {dtype}", f"{a} {sign} {b}", dtype, last=True)
 
@@ -184,10 +188,9 @@ class Writer:
              "tl.minimum({}, {}" + nans, "tl.clamp({}, -1.0, 2.5)", "tl.clamp({}, -2.0, 2.0)",
              "tl.clamp({}, -1.0, 2.5" + nans, "tl.where({0} < {1}, {2}, {0})")
         )  # fmt: skip
-        if (
-            "*" in form
-        ):  # Fresh loads, so that the product has no other use that could keep it from being fused.
-            a, b, c = (self.load(a.dtype) for _ in range(3))
+        if "*" in form:
+            # A product is fused into a sum only if it has no other use, and need not change threads on the way.
+            a, b, c = (self.load(a.dtype, f"{16 * self.random.randrange(99)} + i") for _ in range(3))
         code = f"({form.format(a, b, c)}).to(tl.{a.dtype})"
         self.emit(f"{form} {a.dtype}", code, a.dtype, last="*" in form)
 
@@ -212,8 +215,10 @@ class Writer:
     def cast(self):
         a, to = self.operand((*NUMBERS, "int1")), self.pick((*NUMBERS, "int1"))
         if a.dtype in FLOATS and to in INTS:
-            a = self.load(a.dtype)
-            self.emit(f"{a.dtype} to {to}", f"{a}.to(tl.{to})", to, last=True)
+            loaded = self.load(a.dtype)
+            # Out of range, a conversion to uint8 spills into the lanes beside it.
+            loaded = f"tl.where({loaded} < 256, {loaded}, 0)" if to == "uint8" else loaded
+            self.emit(f"{a.dtype} to {to}", f"{loaded}.to(tl.{to})", to, last=True)
         else:
             self.emit(f"{a.dtype} to {to}", f"{a}.to(tl.{to})", to)
 
@@ -255,6 +260,10 @@ class Writer:
         operands = [str(self.load(dtype)) for dtype in arguments]
         if name in ("jn", "yn"):
             operands[0] += " & 3"
+        if name in ("cbrt", "rcbrt", "pow", "ldexp", "scalbn", "logb"):  # Nonsense for a subnormal number.
+            operands = [f"tl.where(tl.abs({one}) < 1.2e-38, 0, {one})" for one in operands]
+        if name == "pow" and "int32" in arguments:  # Each squaring adds to the error.
+            operands[1] += " % 4"
         is_exact = "float" not in result or re.search(r"_r[nzud]$|_as_|^fma$|hiloint", name)
         # CUDA promises the fast functions, and Bessel's, only an absolute error on a limited range.
         is_rough = re.match(r"fast_|[jy][01n]$|lgamma|rcp64h", name)
@@ -272,6 +281,8 @@ class Writer:
         name = self.pick(("sum", "max", "min", "argmax", "argmin", "xor_sum", "reduce"))
         dtype = self.pick(INTS if name in ("xor_sum", "reduce") else NUMBERS + ("int1",) * (name[0] != "a"))
         a = self.tame(dtype) if name == "sum" and dtype in FLOATS else self.operand(dtype)
+        if name == "sum" and dtype == "bfloat16":
+            a = f"tl.where(i < 256, {a}, 0)"
         if name.startswith("arg") and dtype in FLOATS:  # With NaN, the result depends on the layout.
             a = f"tl.where({a} != {a}, 0, {a})"
         axis = self.axis() if name.startswith("arg") else self.pick((self.axis(), None))
@@ -311,6 +322,7 @@ class Writer:
         modulus = self.pick((5, self.size, 2 * self.size))
         values = f"({self.operand('int32')} % {modulus}).reshape({self.size})"
         mask = self.pick(("", f", mask={values} >= 0", f", mask=tl.arange(0, {self.size}) < n"))
+        mask *= self.rank == 1  # Triton 3.6 reorders what was reshaped for a histogram, and not its mask.
         self.emit("histogram", f"tl.histogram({values}, {self.size}{mask}).reshape({self.shape})", "int32")
 
     def dot(self):

@@ -158,7 +158,7 @@ def test_undefined_values_follow_the_filler_and_are_traced(build, body, says):
     function = build(body)
     runs = [observe(function, [X], Options(filler=filler)) for filler in ("nan", "high", "low")]
     assert runs[0].result.isnan().any() and runs[1].result.max() > 1e38 and runs[2].result.min() < -1e38
-    assert says in undefined_value(runs[0].recording).message
+    assert says in undefined_value(runs[0].recording).explanation
 
 
 def test_a_variable_that_was_never_set_shows_in_one_order_at_least(build):

@@ -1,5 +1,7 @@
 """Bounds, races, unwritten elements and host work."""
 
+import re
+
 import pytest
 import torch
 import triton
@@ -98,23 +100,26 @@ LOCKED = """while tl.atomic_cas(lock_ptr, 0, 1) == 1:
 
 
 @pytest.mark.parametrize(
-    ("body", "ops"),
+    ("body", "words"),
     [
-        ("tl.store(out_ptr, 1.0)", ("store", "store")),
-        ("tl.store(out_ptr + pid, tl.load(out_ptr + pid + 1))", ("load", "store")),
-        ("tl.store(out_ptr + pid + 1, tl.load(out_ptr + pid))", ("store", "load")),
-        ("tl.store(out_ptr, 0.0, mask=pid == 0)\n    tl.atomic_add(out_ptr, 1.0)", ("store", "atomic")),
-        ("tl.store(out_ptr + pid + 0 * tl.arange(0, 2), tl.arange(0, 2))", ("store", "store")),
+        ("tl.store(out_ptr, 1.0)", ["both write"]),
+        ("tl.store(out_ptr + pid, tl.load(out_ptr + pid + 1))", ["reads", "writes"]),
+        ("tl.store(out_ptr + pid + 1, tl.load(out_ptr + pid))", ["writes", "reads"]),
+        ("tl.store(out_ptr, 0.0, mask=pid == 1)\n    tl.atomic_add(out_ptr, 1.0)", ["updates", "writes"]),
+        ("tl.store(out_ptr + pid + 0 * tl.arange(0, 2), tl.arange(0, 2))", ["Several lanes"]),
         ("tl.store(out_ptr + pid + 0 * tl.arange(0, 2), 1.0)", None),
         ("tl.store(out_ptr + pid, tl.load(out_ptr + pid) + tl.load(out_ptr + 3))", None),
         ("tl.atomic_add(out_ptr, 1.0)", None),
         (LOCKED, None),
     ],
 )
-def test_races(define, body, ops):
-    recording = observe(define(TWO_PROGRAMS.format(body)).run, [torch.zeros(1)], Options()).recording
-    race = ownership.first_race(recording, recording.launches[0])
-    assert (race and (race.earlier.op, race.later.op)) == ops
+def test_races(define, body, words):
+    race = (
+        observe(define(TWO_PROGRAMS.format(body)).run, [torch.zeros(1)], Options()).recording.launches[0].race
+    )
+    assert (
+        race and re.findall("both write|Several lanes|reads|writes|updates", race.explanation)[:2]
+    ) == words
 
 
 def test_host_fills_and_stores_both_count_as_writing():

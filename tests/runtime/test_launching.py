@@ -1,3 +1,4 @@
+import contextvars
 import os
 import subprocess
 import sys
@@ -170,7 +171,7 @@ def test_shared_memory_is_limited_by_the_target(define):
     [
         (("(triton.cdiv(len(x), 8),)", "(3)"), "with the comma"),
         (("triton.cdiv(len(x), 8)", "len(x) / 8"), "must hold integers"),
-        (("(triton.cdiv(len(x), 8),)", "(1, 70000)"), "65535"),
+        (("(triton.cdiv(len(x), 8),)", "(1, 70000)"), "65,535"),
         ((", BLOCK=8", ""), "kernel() missing 1 required positional argument: 'BLOCK'"),
         (("BLOCK=8", "BLOCK=8, BLOCK_SIZE=8"), "BLOCK_SIZE"),
     ],
@@ -227,9 +228,11 @@ def test_autotune_reruns_a_kernel_and_its_own_copies_are_exempt(define, extra, t
 )
 def test_only_a_call_that_tunes_is_reset(define, extra):
     module = define(ACCUMULATE.format(extra=extra).replace("x.new_zeros(1)", "x.new_full((1,), 100)"))
-    first, later = (observe(module.run, [X], Options(config=1, already_tuned=flag)) for flag in (False, True))
-    assert (first.result.item(), first.reset_by_tuner) == (X.sum(), True)
-    assert (later.result.item(), later.reset_by_tuner) == (100 + X.sum(), False)
+    first = observe(module.run, [X], Options(config=1))
+    (tuning,) = first.tunings
+    later = observe(module.run, [X], Options(remembered={tuning.key: tuning.chosen}))
+    assert (first.result.item(), tuning.resets) == (X.sum(), True)
+    assert (later.result.item(), later.tunings) == (100 + X.sum(), [])
     assert [launch.scalars["BLOCK"] for launch in later.recording.launches] == ["64"]
 
 
@@ -260,6 +263,43 @@ def test_tensor_descriptors(define, on_host):
     run = observe(module.run, [torch.arange(12.0).view(3, 4)], Options())
     assert run.failure is None
     assert run.result.tolist() == [6, 22, 38, 0]
+
+
+def test_a_descriptor_that_the_kernel_makes_needs_an_allocator_on_hopper(define):
+    module = define("""
+        @triton.jit
+        def kernel(x_ptr):
+            rows = tl.make_tensor_descriptor(x_ptr, [4, 4], [4, 1], [4, 4])
+            rows.store([0, 0], rows.load([0, 0]) + 1)
+
+        def run(x, allocates):
+            if allocates:
+                triton.set_allocator(lambda size, *_: x.new_empty(size))
+            kernel[(1,)](x)
+        """)
+
+    def failure(allocates):
+        return (
+            contextvars.Context().run(observe, module.run, [torch.zeros(16), allocates], Options(90)).failure
+        )
+
+    assert "triton.set_allocator" in failure(False).message
+    assert failure(True) is None
+
+
+def test_tensor_memory_is_limited_on_blackwell(define):
+    module = define("""
+        @triton.jit
+        def kernel(x_ptr):
+            rows, inner, columns = tl.arange(0, 256)[:, None], tl.arange(0, 16), tl.arange(0, 512)[None, :]
+            a, b = tl.load(x_ptr + rows * 16 + inner[None, :]), tl.load(x_ptr + inner[:, None] * 512 + columns)
+            tl.store(x_ptr + rows, tl.sum(tl.dot(a, b), 1, keep_dims=True))
+
+        def run(x):
+            kernel[(1,)](x, num_warps=8)
+        """)
+    failure = observe(module.run, [torch.zeros(8192, dtype=torch.float16)], Options(100)).failure
+    assert "columns of tensor memory, and sm_100 has 512" in failure.message
 
 
 def run_script(script, **variables):

@@ -88,6 +88,12 @@ CASES = {
     "sort and flip": ("y = tl.flip(tl.sort(x), 0)", X, X.sort(descending=True).values),
     "library softmax": ("y = tl.softmax(x)", X, X.softmax(0)),
     "float to int saturates": ("y = (x * 1e10).to(tl.int32)", X, X.sign() * 2**31),
+    "float to int8 wraps": ("y = (x * 0 + 200).to(tl.int8)", X, -56.0),
+    "fp8 rounds up to a power of two": ("y = x.to(tl.float8e5).to(tl.float32)", torch.tensor([-0.4927, 1.97] * 4),
+                                        torch.tensor([-0.5, 2.0] * 4)),
+    "a negative run-time step": ("y = x\nfor k in range(n, 0, -n):\n    y += 1", X, X),
+    "a product is fused into its sum": ("y = (x * x - 1.00048828125) * 16777216", torch.full((8,), 1 + 2**-12), 1.0),
+    "the launch's own settings": ("y = tl.extra.cuda.num_warps() + tl.target_info.is_cuda()", X, 5.0),
     "unsigned shifts": ("y = (~i.to(tl.uint32)) >> 28", X, 15.0),
     "rand": ("y = tl.rand(42, i % 4)", X, torch.tensor([0.77408016, 0.02456270, 0.34826630, 0.54080141] * 2)),
     "rand can be 0": ("y = tl.rand(673388, i * 0 + 1811)", X, 0.0),
@@ -138,3 +144,19 @@ def test_a_product_that_the_compiler_turns_into_a_dot_loses_the_same_digits(defi
         ).result
         assert out.unique().tolist() == [1 if is_tf32 else 1 + 2**-12]
         assert is_tf32 or not triton.__version__.startswith(("3.6", "3.7"))
+
+
+def test_a_negative_other_fills_small_integers_as_this_triton_does(define):
+    module = define("""
+        @triton.jit
+        def kernel(x_ptr, out_ptr, n):
+            i = tl.arange(0, 1024)
+            tl.store(out_ptr + i, tl.load(x_ptr + i, mask=i < n, other=-7))
+
+        def run(x):
+            kernel[(1,)](x, out := torch.empty_like(x), 16)
+            return out[16:18]
+    """)
+    for on_gpu in {False, machine.has_gpu()}:
+        run = observe(module.run, [torch.zeros(1024, dtype=torch.int16)], Options(on_gpu=on_gpu))
+        assert run.result.tolist() == [-7, -1 if triton.__version__.startswith(("3.6", "3.7")) else -7]

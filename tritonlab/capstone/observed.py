@@ -1,4 +1,4 @@
-"""Calls an answer as a check does. With no GPU, a wrapper that asserts `x.is_cuda` runs in no other way."""
+"""Calls an answer as a check does. With no GPU, a wrapper that allocates on "cuda" runs in no other way."""
 
 import functools
 from collections.abc import Callable, Sequence

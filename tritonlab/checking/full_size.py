@@ -32,7 +32,8 @@ from tritonlab.runtime.outcome import Failure, Run
 from tritonlab.runtime.recording import Recording, View, index_name
 from tritonlab.runtime.session import Options, tensors_in
 
-_LONG = 50_000
+#: An axis repeats if it is this long, unless another is far longer.
+_LONG = 2**15
 #: Primes, so that no index that has lost its high bits finds the right value.
 _PERIODS = (7, 11, 13, 19)
 _LANE_LIMIT = 30_000_000
@@ -44,7 +45,8 @@ class FullSize:
     def __init__(self, exercise: Exercise, case: Case, rng: np.random.Generator) -> None:
         self.exercise = exercise
         lengths = {length for arg in case.args if isinstance(arg, Tensor) for length in arg.shape}
-        long = [] if case.is_drawn_whole else sorted(length for length in lengths if length > _LONG)
+        least = math.inf if case.is_drawn_whole else max(_LONG, max(lengths) // 3)
+        long = sorted(length for length in lengths if length >= least)
         self._periods = dict(
             zip(long, (period for period in _PERIODS if period not in lengths), strict=False)
         )
@@ -75,7 +77,9 @@ class FullSize:
         strides = declared.strides or torch.empty(declared.shape, device="meta").stride()
         pattern = drawn[tuple(slice(None if stride else 1) for stride in strides)]
         # With rows of an odd length, it is as if the first had been sliced off: nothing is aligned.
-        return Repeated(pattern.contiguous(), declared.shape, strides, declared.offset or declared.shape[-1] % 2)
+        return Repeated(
+            pattern.contiguous(), declared.shape, strides, declared.offset or declared.shape[-1] % 2
+        )
 
     def _cut(self, periods: int) -> list[Any]:
         """The arguments with each long axis cut to so many periods, and the same last part of one."""
@@ -155,9 +159,8 @@ def _wrong_values(full: FullSize, recording: Recording, output: int) -> Finding 
         return None
     lane = int(wrong.argmax())
     element = tuple(int(axis[lane]) for axis in index)
-    text = contrast(
-        element, *(float(one[lane]) for one in (got, expected, allowed)), full.small.dtype_of(output)
-    )
+    values_there = float(got[lane]), float(expected[lane]), float(allowed[lane])
+    text = contrast(element, *values_there, full.small.dtype_of(output))
     title = "Wrong values" if name == "result" else f"Wrong values in the {name}"
     return Finding("wrong-value", title, f"{text}.", sites[::-1][latest[lane]], output=output)
 
@@ -204,6 +207,8 @@ def _too_few_programs(full: FullSize, recording: Recording, output: int) -> Find
 
 def _first_fault(full: FullSize, run: Run) -> Finding | None:
     recording, requirement = run.recording, full.exercise.bounds.requirement
+    if on_the_host := rules.host_work(full.exercise, recording):
+        return on_the_host[0]
     if run.failure is not None:
         return rules.finding_for(run.failure)
     if fault := next(iter(rules.races(recording)), None) or _wrong_form(full, recording.outputs):
@@ -230,7 +235,7 @@ def try_full_size(runner: Runner, full: FullSize, options: Options) -> Trial | F
     if fault := _first_fault(full, run):
         mention_surprises(fault, run.recording)
         largest = max(math.prod(arg.shape) for arg in full.args if isinstance(arg, Repeated))
-        fault.explanation += " This input is at the far end of what the contract allows." * (largest > _LONG)
+        fault.explanation += " This input is at the far end of what the contract allows." * (largest >= _LONG)
     findings = [fault] if fault else []
     return Trial(
         Run(printed=run.printed), Expectation(full.exercise, full.args, None), findings, is_sample=True

@@ -1,8 +1,9 @@
 """Judges a timing harness by the figures that it reports for a simulated GPU, whose true times are known."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from statistics import median
+from typing import Any
 
 from tritonlab.benchmarks.simulated import (
     DISTURBED_EVERY,
@@ -94,14 +95,16 @@ def _timed_launches(gpu: SimulatedGPU, calls: list[list[str]]) -> Iterator[dict[
     """
     for instrument in ("clock", "record"):
         device, times = replace(gpu), {name: list[float]() for name in gpu.kernels}
-        others = {"flush_cache": device.flush_cache, "synchronize": device.synchronize}
-        readers = {"clock": device.clock, "record": lambda device=device: device.record().end}
+        methods: dict[str, Callable[[], Any]] = {
+            name: getattr(device, name) for name in ("flush_cache", "synchronize", "clock", "record")
+        }
         last, launched = None, []
         for name, *kernel in calls:
             if name == "launch":
                 device.launch(*kernel)
                 launched += kernel
-            elif (reading := (others | readers)[name]()) is not None and name == instrument:
+            elif (said := methods[name]()) is not None and name == instrument:
+                reading = said.end if name == "record" else said
                 if last is not None and len(launched) == 1:
                     times[launched[0]].append(reading - last)
                 last, launched = reading, []

@@ -139,6 +139,7 @@ histogram = Exercise(
         binned("many programs", 500_001, 29, tier="gpu"),
         binned("values with no bin", 9, 5, exactly([1, 5, 4, 1, 9, 0, 4, 4, 2])),
         binned("values with no bin", 11, 5, exactly([1, -1, 4, 1, -3, 0, 4, 4, 2, 3, 3])),
+        binned("values with no bin", 67, 32, whole(-9, 40)),
         binned("values with no bin", 131, 1, whole(-1, 2)),
     ),
     bounds=Bounds(
@@ -309,7 +310,11 @@ embedding_backward = Exercise(
         tokens("16-bit gradients", Tensor((23, 7), torch.float16, normal(2e4, 5e3)), 3),
         tokens("16-bit gradients", Tensor((23, 7), torch.bfloat16), 3),
     ),
-    bounds=Bounds(MATRICES, *(tokens("repeated and unused rows", Tensor((LONG, d)), 5) for d in (3, WIDE))),
+    bounds=Bounds(
+        MATRICES,
+        *(tokens("repeated and unused rows", Tensor((LONG, d)), 5) for d in (3, WIDE)),
+        tokens("repeated and unused rows", Tensor((5, 3)), LONG, whole(LONG - 3, LONG - 1)),
+    ),
     hints=(
         "One program for each token, with a block of `triton.next_power_of_2(D)` columns. Its index is a "
         "scalar: `row = tl.load(indices_ptr + token)`.",

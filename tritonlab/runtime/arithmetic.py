@@ -11,7 +11,7 @@ from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from tritonlab.runtime import libdevice
 from tritonlab.runtime.errors import MachineLimitError
-from tritonlab.runtime.formats import numbers, numpy_dtype, rounded, saturated, truncated
+from tritonlab.runtime.formats import flushed, numbers, numpy_dtype, rounded, saturated, truncated
 
 _FP4_VALUES = np.outer([1, -1], [0, 0.5, 1, 1.5, 2, 3, 4, 6]).ravel()
 _LOG2_E = np.float32(1.4426950408889634)
@@ -20,11 +20,6 @@ _LOG2_E = np.float32(1.4426950408889634)
 def _as_tf32(block: np.ndarray) -> np.ndarray:
     """Tensor cores read only the first 10 bits of a float32's fraction."""
     return (block.view(np.uint32) & 0xFFFFE000).view(np.float32)
-
-
-def _flushed(block: np.ndarray) -> np.ndarray:
-    """The approximate float32 instructions take a subnormal number for zero."""
-    return block * (abs(block) >= np.finfo(np.float32).tiny) if block.dtype == np.float32 else block
 
 
 def _fused(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -41,6 +36,11 @@ def _fused(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     return total
 
 
+def _unless_by_zero(result: np.ndarray, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+    """Division by 0 sets every bit."""
+    return TensorHandle(np.where(rhs.data == 0, ~np.zeros_like(result), result), lhs.dtype.scalar)
+
+
 class Arithmetic(InterpreterBuilder):
     def __init__(self, compiled: Any) -> None:
         super().__init__()
@@ -51,6 +51,7 @@ class Arithmetic(InterpreterBuilder):
         self._multiplies_in_tf32 = made > 0 and not written
         # Older cards have no instruction for fp8, and some Tritons stand in for it with this mask and an add.
         self._rounds_fp8_ties_up = self._target < 89 and "0xfffefffe;" in compiled.asm["ptx"]
+        self._clamps_by_size = "xorsign" in compiled.asm["ptx"]
 
     def get_bf16(self, value: float) -> TensorHandle:
         return rounded(np.array([value], np.float32), tl.bfloat16)
@@ -67,6 +68,10 @@ class Arithmetic(InterpreterBuilder):
 
     def create_fp_to_fp(self, src: TensorHandle, dst_type: Any, rounding: Any) -> TensorHandle:
         values, towards_zero = numbers(src), rounding == ir.ROUNDING_MODE.RTZ
+        if src.dtype.scalar.is_fp8e5() and dst_type.scalar.is_bf16():
+            # This conversion moves the bits over, and takes those of NaN and infinity for a number.
+            size = (4 + (src.data & 3)) * np.float32(2**14)
+            values = np.where(np.isfinite(values), values, np.where(src.data >> 7, -size, size))
         if dst_type.scalar.is_fp8e5() and (towards_zero or self._rounds_fp8_ties_up):
             # The top byte of a float16, after adding half of the rest unless it truncates.
             bits = truncated(values, tl.float16).data.view(np.uint16) + (0 if towards_zero else 0x80)
@@ -95,23 +100,45 @@ class Arithmetic(InterpreterBuilder):
         return rounded(op(numbers(lhs), numbers(rhs), numbers(other)), other.dtype)
 
     def create_select(self, condition: TensorHandle, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
-        return TensorHandle(np.where(condition.data, lhs.data, rhs.data), rhs.dtype.scalar)
+        """On the bits, whose sign Triton does not always keep track of."""
+        chosen = np.where(condition.data, lhs.data.astype(rhs.data.dtype, copy=False), rhs.data)
+        return TensorHandle(chosen, rhs.dtype.scalar)
+
+    def _shift(self, lhs: TensorHandle, rhs: TensorHandle, op: Callable[..., np.ndarray]) -> TensorHandle:
+        """Only the low 32 bits of the distance count."""
+        distance = rhs.data & 0xFFFFFFFF if rhs.data.itemsize == 8 else rhs.data
+        return self.binary_op(lhs, TensorHandle(distance.astype(lhs.data.dtype), lhs.dtype.scalar), op)
+
+    def create_shl(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        return self._shift(lhs, rhs, np.left_shift)
+
+    def create_lshr(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        return self._shift(lhs, rhs, np.right_shift)
 
     def create_ashr(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
-        """Triton's own changes its operands."""
-        left, right = (side.data.view(f"i{side.data.itemsize}") for side in (lhs, rhs))
-        return rounded(left >> right, lhs.dtype)
+        signed = TensorHandle(
+            lhs.data.view(f"i{lhs.data.itemsize}"), getattr(tl, f"int{8 * lhs.data.itemsize}")
+        )
+        return rounded(self._shift(signed, rhs, np.right_shift).data, lhs.dtype)
 
     def create_idiv(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
-        """Division by 0 sets every bit."""
-        quotient = super().create_idiv(lhs, rhs).data
-        return TensorHandle(np.where(rhs.data == 0, ~quotient, quotient), lhs.dtype.scalar)
+        return _unless_by_zero(super().create_idiv(lhs, rhs).data, lhs, rhs)
 
     def create_srem(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
-        remainder = np.fmod(lhs.data, rhs.data)
-        return TensorHandle(np.where(rhs.data == 0, ~remainder, remainder), lhs.dtype.scalar)
+        return _unless_by_zero(np.fmod(lhs.data, rhs.data), lhs, rhs)
 
     create_urem = create_srem
+
+    def create_frem(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
+        """Not C's `fmod`: it goes through the rounded quotient."""
+        x, y = numbers(lhs), numbers(rhs)
+        return rounded(np.where(np.isinf(y), x, _fused(-np.trunc(x / y), y, x)), lhs.dtype)
+
+    def create_floor(self, arg: TensorHandle) -> TensorHandle:
+        return self.unary_op(arg, lambda x: np.floor(flushed(x)))
+
+    def create_ceil(self, arg: TensorHandle) -> TensorHandle:
+        return self.unary_op(arg, lambda x: np.ceil(flushed(x)))
 
     def create_maxnumf(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
         return self.binary_op(lhs, rhs, np.fmax)
@@ -122,6 +149,8 @@ class Arithmetic(InterpreterBuilder):
     def create_clampf(
         self, x: TensorHandle, low: TensorHandle, high: TensorHandle, nans: Any
     ) -> TensorHandle:
+        if nans == ir.PROPAGATE_NAN.NONE and self._clamps_by_size and (numbers(low) == -numbers(high)).all():
+            return self.binary_op(x, high, lambda x, limit: np.copysign(np.fmin(abs(x), limit), x))
         if nans == ir.PROPAGATE_NAN.NONE:
             return self.create_minnumf(self.create_maxnumf(x, low), high)
         return self.ternary_op(x, low, high, np.clip)
@@ -133,13 +162,13 @@ class Arithmetic(InterpreterBuilder):
         return self.unary_op(arg, lambda x: np.exp2(x * _LOG2_E))
 
     def create_exp2(self, arg: TensorHandle) -> TensorHandle:
-        return self.unary_op(arg, lambda x: _flushed(np.exp2(x)))
+        return self.unary_op(arg, lambda x: flushed(np.exp2(x)))
 
     def create_sqrt(self, arg: TensorHandle) -> TensorHandle:
-        return self.unary_op(arg, lambda x: np.sqrt(_flushed(x)))
+        return self.unary_op(arg, lambda x: np.sqrt(flushed(x)))
 
     def create_rsqrt(self, arg: TensorHandle) -> TensorHandle:
-        return self.unary_op(arg, lambda x: 1 / np.sqrt(_flushed(x)))
+        return self.unary_op(arg, lambda x: 1 / np.sqrt(flushed(x)))
 
     def create_fma(self, x: TensorHandle, y: TensorHandle, z: TensorHandle) -> TensorHandle:
         return self.ternary_op(x, y, z, _fused)
@@ -157,7 +186,7 @@ class Arithmetic(InterpreterBuilder):
         """The compiler fuses a product into the sum that uses it, so that product is never rounded."""
         size = max(lhs.data.size, rhs.data.size)
         if (factors := getattr(lhs, "factors", None)) and lhs.data.size == size:
-            return rounded(_fused(*factors, sign * numbers(rhs)), lhs.dtype)
+            return rounded(_fused(factors[0], factors[1], sign * numbers(rhs)), lhs.dtype)
         if (factors := getattr(rhs, "factors", None)) and rhs.data.size == size:
             return rounded(_fused(sign * factors[0], factors[1], numbers(lhs)), lhs.dtype)
         return self.binary_op(lhs, rhs, np.add if sign > 0 else np.subtract)
@@ -191,9 +220,8 @@ class Arithmetic(InterpreterBuilder):
     def create_extern_elementwise(
         self, library: str, path: str, symbol: str, args: list[TensorHandle], result_type: Any, pure: bool
     ) -> TensorHandle:
-        return rounded(
-            libdevice.call(symbol, list(map(numbers, args)), numpy_dtype(result_type)), result_type
-        )
+        result = libdevice.call(symbol, list(map(numbers, args)), numpy_dtype(result_type))
+        return rounded(result, result_type)
 
     def create_inline_asm(self, *args: Any) -> None:
         raise MachineLimitError("The interpreter cannot run inline assembly.")

@@ -1,5 +1,6 @@
 """The back end that Triton's typing rules drive: arithmetic in NumPy, and memory through the guard."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,13 +14,17 @@ from tritonlab.runtime.arithmetic import Arithmetic
 from tritonlab.runtime.errors import LaunchError
 from tritonlab.runtime.formats import numbers, rounded
 from tritonlab.runtime.memory import Memory
-from tritonlab.runtime.recording import Remark, first_index
+from tritonlab.runtime.recording import WARP_SIZE, Remark, first_index
 
 _ATOMICS: dict[str, Callable[..., np.ndarray]] = {
     "ADD": np.add, "FADD": np.add, "MAX": np.maximum, "UMAX": np.maximum, "MIN": np.minimum, "UMIN": np.minimum,
     "AND": np.bitwise_and, "OR": np.bitwise_or, "XOR": np.bitwise_xor, "XCHG": lambda old, new: new,
 }  # fmt: skip
 _MAY_OVERFLOW = (np.add, np.subtract, np.multiply, np.left_shift)
+_NEGATIVE_OTHER = (
+    "This version of Triton miscompiles the load on line {}: with a negative `other` and 8-bit or 16-bit integers, "
+    "some masked lanes get -1. Choose their value with `tl.where` after the load."
+)
 
 
 class Builder(Arithmetic):
@@ -27,10 +32,12 @@ class Builder(Arithmetic):
 
     def __init__(self, memory: Memory, compiled: Any) -> None:
         super().__init__(compiled)
-        self.memory = memory
+        self.memory, self._ptx = memory, compiled.asm["ptx"]
         #: Only at a real size can an index outgrow 32 bits.
         self._widest_watched = 4 if memory.session.options.samples else 2
         self.has_overflowed = False
+        #: The latest call or arithmetic in the user's own code.
+        self.site = memory.place.site
 
     def create_get_program_id(self, axis: int) -> TensorHandle:
         return TensorHandle(np.array([self.memory.place.coordinates[axis]], np.int32), tl.int32)
@@ -43,7 +50,23 @@ class Builder(Arithmetic):
     ) -> Any:
         # A volatile load is how a program waits for another's flag.
         ordering = "ACQUIRE" if is_volatile or (rest and rest[-1] is True) else ""
+        if other is not None and other.dtype.is_int() and other.data.itemsize < 4:
+            other = self._as_packed(other, pointers, mask)
         return self.memory.load(pointers, mask, other, ordering)
+
+    def _as_packed(self, other: TensorHandle, pointers: TensorHandle, mask: Any) -> TensorHandle:
+        """Triton 3.6 and 3.7 fill a register of several small integers with one `other`, extended by its sign."""
+        site = self.memory.place.site
+        for code in self._ptx.split("\t.loc\t"):
+            fill = re.match(
+                r"\d+ (\d+) .*?mov\.u\d+ \S+, 0xffffffff.*?ld\.global\S*\.b(\d+)", code, re.DOTALL
+            )
+            if fill and site.span[0] <= int(fill[1]) <= site.span[2]:
+                spoilt = (pointers.data % (int(fill[2]) // 8) != 0) & ~np.asarray(mask.data)
+                if (other.data.astype(np.int16) != -1)[spoilt].any():
+                    self.memory.note(Remark("A negative `other`", _NEGATIVE_OTHER.format(site.line), site))
+                return TensorHandle(np.where(spoilt, ~np.zeros_like(other.data), other.data), other.dtype)
+        return other
 
     def create_masked_store(self, pointers: TensorHandle, value: TensorHandle, mask: Any, *_: Any) -> None:
         self.memory.store(pointers, mask, value)
@@ -91,7 +114,7 @@ class Builder(Arithmetic):
         )
 
     def _note_overflow(self, exact: np.ndarray, result: TensorHandle) -> None:
-        result.overflow = overflow.describe(exact, result.data, self.memory.place.site)
+        result.overflow = overflow.describe(exact, result.data, self.site)
         if result.overflow and not self.has_overflowed:
             self.has_overflowed = True
             overflow.follow(self)
@@ -102,14 +125,16 @@ class Builder(Arithmetic):
         if (homeless := (values < 0) | (values >= bins)).any():
             value = int(values[first_index(homeless)])
             explanation = (
-                f"`tl.histogram` gets the value {value}, and has bins for 0 to {bins - 1}. Triton 3.6 counts it in "
-                f"bin {value % bins}, and later versions drop it. Give the call a `mask` that leaves out such "
-                "values, and the lanes that the load masked."
+                f"`tl.histogram` gets the value {value}, and has bins for 0 to {bins - 1}. Some versions of Triton "
+                "drop such a value, and others count it by its low bits. Give the call a `mask` that leaves out "
+                "such values, and the lanes that the load masked."
             )
             remark = Remark("A value with no bin reaches the result", explanation, self.memory.place.site)
             self.memory.launch.undefined = self.memory.launch.undefined or remark
             values = values if self.memory.session.options.filler == "nan" else values[~homeless]
-        return rounded(np.bincount(values.astype(np.int64) % bins, minlength=bins), tl.int32)
+        return rounded(
+            np.bincount(values.astype(np.int64) % max(bins, WARP_SIZE), minlength=bins)[:bins], tl.int32
+        )
 
     def create_print(self, prefix: str, as_hex: bool, values: list[TensorHandle], signed: Any) -> None:
         program = self.memory.launch.program_name(self.memory.place.program)

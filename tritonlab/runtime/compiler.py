@@ -28,6 +28,7 @@ from tritonlab.runtime.errors import (
     MachineLimitError,
     NotStartedError,
     ResourceError,
+    Unsampled,
     calling_site,
 )
 from tritonlab.runtime.recording import Site, Source
@@ -149,7 +150,10 @@ def _stand_in(kernel: JITFunction, source: ASTSource, backend: Any, options: Any
     shapes = set(re.findall(r"tensor<((?:\d+x)+)", text))
     is_vast = any(math.prod(map(int, shape.split("x")[:-1])) > _LARGEST_COMPILED_SAMPLE for shape in shapes)
     earlier = [(key[0], compiled) for key, compiled in kernel._tritonlab_compiled.items()]
-    return next((c for known, c in earlier if known == blocks or (is_vast and known[0] == blocks[0])), None)
+    fitting = (c for known, c in earlier if known == blocks or (is_vast and known[0] == blocks[0]))
+    if (borrowed := next(fitting, None)) is None and is_vast:
+        raise Unsampled(f"`{kernel.__name__}` has blocks that would take minutes to compile.")
+    return borrowed
 
 
 def require_allocator(compiled: Any) -> None:

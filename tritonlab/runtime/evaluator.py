@@ -72,7 +72,7 @@ class Evaluator:
 
     def count_work(self, site: Site | None = None) -> None:
         if site is not None:
-            self.memory.place.site = site
+            self.memory.place.site = self.builder.site = site
         self.session.work += 1
         if self.work_limit is not None and self.session.work > self.work_limit:
             launch = self.memory.launch
@@ -84,8 +84,9 @@ class Evaluator:
 
     plain = staticmethod(plain)
 
-    def binary(self, left: Any, right: Any, method: str, reflected: str) -> Any:
+    def binary(self, left: Any, right: Any, method: str, reflected: str, site: Site | None = None) -> Any:
         self.count_work()
+        self.builder.site = site or self.builder.site
         left, right = plain(left), plain(right)
         if isinstance(left, tl.tensor):
             checked = functools.partial(getattr(left, method), right, _semantic=self.semantic)
@@ -94,7 +95,9 @@ class Evaluator:
             checked = functools.partial(getattr(right, reflected), left, _semantic=self.semantic)
             return self._shortcuts.binary(method, left, right, checked)
         # Triton makes no difference between a list and a tuple.
-        left, right = (tuple(side) if isinstance(side, list) else side for side in (left, right))
+        left, right = (
+            tuple(map(plain, side)) if isinstance(side, list | tl.tuple) else side for side in (left, right)
+        )
         return getattr(operator, method)(left, right)
 
     def unary(self, operand: Any, method: str) -> Any:
@@ -157,6 +160,11 @@ class Evaluator:
             function = _REPLACED_BUILTINS.get(function.__name__, function)
         elif module == "triton.language.extra.libdevice":
             function = getattr(cuda_libdevice, function.__name__)
+        if function is tl.dot_scaled:  # It takes its formats only as the compiler wraps them.
+            args = tuple(tl.constexpr(arg) if isinstance(arg, str) else arg for arg in args)
+            kwargs = {
+                name: tl.constexpr(arg) if isinstance(arg, str) else arg for name, arg in kwargs.items()
+            }
         if tl.core.is_builtin(function):
             kwargs["_semantic"] = self.semantic
         return plain(function(*args, **kwargs))

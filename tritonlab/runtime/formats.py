@@ -47,7 +47,7 @@ def _to_fp8(values: np.ndarray, name: str) -> np.ndarray:
     table = _fp8_values(name)[:128]
     finite, sizes = table[np.isfinite(table)], np.abs(values)
     halfway = (finite[1:] + finite[:-1]) / 2
-    below, above = (np.searchsorted(halfway, sizes, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    below, above = (np.searchsorted(halfway, sizes, side) for side in ("left", "right"))
     codes = np.where(below % 2 == 0, below, above) | np.signbit(values) << 7
     return np.where(np.isnan(values), 0x7F, codes).astype(np.uint8)
 
@@ -77,6 +77,11 @@ def truncated(values: np.ndarray, dtype: Any) -> TensorHandle:
     nearest = rounded(values, dtype)
     bits = nearest.data.view(f"u{nearest.data.itemsize}") - (abs(numbers(nearest)) > abs(values))
     return TensorHandle(bits.view(nearest.data.dtype), nearest.dtype)
+
+
+def flushed(values: np.ndarray) -> np.ndarray:
+    """Libdevice, and the instructions that approximate, take a subnormal float32 for zero."""
+    return values * (abs(values) >= np.finfo(np.float32).tiny) if values.dtype == np.float32 else values
 
 
 def saturated(values: np.ndarray, dtype: Any) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map_only
 
 from tritonlab.runtime import machine
 from tritonlab.runtime.errors import Unsampled
@@ -14,6 +15,7 @@ from tritonlab.runtime.session import Session
 
 #: A tensor with more elements than this is not allocated.
 _LARGEST = 1 << 21
+READS_IT_ALL = "The wrapper reads the whole of a tensor."
 
 
 def repeated(pattern: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
@@ -60,7 +62,8 @@ class Elements:
     """Stands in for a hollow buffer's array. Stores are dropped, and only an input's loads mean anything."""
 
     def __init__(self, session: Session, buffer: int, dtype: np.dtype) -> None:
-        self._view, pattern = session.patterns.get(buffer, (None, None))
+        view, pattern = session.patterns.get(buffer) or (None, None)
+        self._view: View | None = view
         self.are_known = pattern is not None and pattern.element_size() == dtype.itemsize
         self._pattern = np.zeros((), dtype)
         if pattern is not None and self.are_known:
@@ -86,6 +89,18 @@ def device_for(allocate: Any, args: tuple, kwargs: dict[str, Any]) -> torch.devi
     return machine.device() if str(wanted) == "meta" else torch.device(wanted)
 
 
+def with_patterns(session: Session, arguments: Any) -> Any:
+    """Each hollow input replaced by its pattern, which has the same values. That will do for an `assert`."""
+
+    def pattern_of(tensor: torch.Tensor) -> torch.Tensor:
+        if (known := session.patterns.get(session.view_of(tensor).buffer)) is None:
+            return tensor
+        session.has_used_patterns = True
+        return known[1].to(machine.device())
+
+    return tree_map_only(torch.Tensor, pattern_of, arguments)
+
+
 def require_whole(session: Session, read: list[torch.Tensor]) -> None:
     """Stops a wrapper that would compute with values that are not there, or broadcast to a vast result."""
     is_missing = any(
@@ -93,4 +108,4 @@ def require_whole(session: Session, read: list[torch.Tensor]) -> None:
         for tensor in read
     )
     if is_missing or math.prod(map(math.prod, {tensor.shape for tensor in read})) > 8 * _LARGEST:
-        raise Unsampled("The wrapper reads the whole of a tensor.")
+        raise Unsampled(READS_IT_ALL)

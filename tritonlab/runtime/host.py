@@ -68,7 +68,8 @@ class _Operators(TorchDispatchMode):
             allocates = name in _EMPTY or name in _FILLED_LIKE
             read = [] if allocates else tensors_in(args[1:] if name in _FILLS else args, kwargs)
             if session.options.samples and read and not _called_by_triton():
-                hollow.require_whole(session, read)
+                args, kwargs = hollow.with_patterns(session, (args, kwargs))
+                hollow.require_whole(session, tensors_in(args, kwargs))
             elif (
                 session.options.samples and not read and "device" in (a.name for a in func._schema.arguments)
             ):

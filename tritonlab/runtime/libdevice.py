@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tritonlab.runtime.errors import MachineLimitError
-from tritonlab.runtime.formats import saturated
+from tritonlab.runtime.formats import flushed, saturated
 
 Function = Callable[..., Any]
 
@@ -23,6 +23,9 @@ _MODES = dict(
         strict=True,
     )
 )
+_TO_WHOLE = {"rn": np.rint, "rd": np.floor, "ru": np.ceil, "rz": np.trunc}
+#: These work on the bits, so they keep subnormal numbers.
+_KEEP_SUBNORMALS = re.compile("_as_|copysign|signbit|nextafter|_log(2|10)?f")
 
 
 def from_libm(name: str, *operands: np.ndarray) -> np.ndarray:
@@ -58,14 +61,21 @@ def _ilogb(x: np.ndarray) -> np.ndarray:
     return saturated(_logb(x), np.int32)
 
 
+def _erfcx(x: np.ndarray) -> np.ndarray:
+    """Below 0, SciPy rounds the square before it takes the exponential."""
+    mirrored = _real("erfcx", in_scipy=True)(abs(x))
+    return np.where(x < 0, 2 * np.exp(x.astype(np.longdouble) ** 2) - mirrored, mirrored)
+
+
 def _scale(x: np.ndarray, power: np.ndarray) -> np.ndarray:
     return np.ldexp(x, power.astype(np.int32))
 
 
 #: These take and give float64.
-_REAL: dict[str, Function] = {
+_REAL: dict[str, Any] = {
     "acos": np.arccos, "acosh": np.arccosh, "asin": np.arcsin, "asinh": np.arcsinh, "atan": np.arctan,
     "atan2": np.arctan2, "atanh": np.arctanh, "cospi": _cospi, "sinpi": _sinpi, "exp10": lambda x: 10.0**x,
+    "erfcx": _erfcx,
     "fdim": lambda x, y: np.where(x <= y, 0, x - y), "fdivide": np.divide, "finite": np.isfinite,
     "isfinite": np.isfinite, "ilogb": _ilogb, "logb": _logb, "ldexp": _scale, "scalbn": _scale,
     "llrint": lambda x: saturated(np.rint(x), np.int64), "llround": lambda x: saturated(_round(x), np.int64),
@@ -103,7 +113,7 @@ def _permute_bytes(x: int, y: int, selector: int) -> int:
 
 
 #: These take a width in bits, then Python's integers. The result is cut to its type.
-_INTEGER: dict[str, Function] = {
+_INTEGER: dict[str, Any] = {
     "abs": lambda bits, x: abs(x),
     "brev": lambda bits, x: int(f"{x % 2**bits:0{bits}b}"[::-1], 2),
     "byte_perm": lambda bits, *operands: _permute_bytes(*operands),
@@ -120,17 +130,25 @@ _INTEGER: dict[str, Function] = {
 }
 
 
-def _convert(kind: str, dtype: np.dtype, x: np.ndarray) -> np.ndarray:
+def _convert(kind: str, dtype: np.dtype, mode: str, x: np.ndarray) -> np.ndarray:
     if dtype.kind == "f":
         return x.astype(dtype)
-    return saturated(np.rint(x), f"{'u' if kind[0] == 'u' else 'i'}{dtype.itemsize}")
+    return saturated(_TO_WHOLE[mode](x), f"{'u' if kind[0] == 'u' else 'i'}{dtype.itemsize}")
 
 
 def call(symbol: str, operands: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
     """`dtype` is the result's."""
+    if _KEEP_SUBNORMALS.search(symbol):
+        return _compute(symbol, operands, dtype)
+    return flushed(_compute(symbol, list(map(flushed, operands)), dtype).astype(dtype))
+
+
+def _compute(symbol: str, operands: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
     name = re.sub(r"^__nv_(fast_)?", "", symbol)
     if match := re.fullmatch(rf"(?:[fd]?({'|'.join(_ROUNDED)})f?|\w+2(\w+))_(r[ndzu])|(fma)f?", name):
-        function = _ROUNDED.get(match[1] or match[4]) or functools.partial(_convert, match[2], dtype)
+        function = _ROUNDED.get(match[1] or match[4]) or functools.partial(
+            _convert, match[2], dtype, match[3]
+        )
         _LIBM.fesetround(_MODES[match[3] or "rn"])
         try:
             return function(*operands)
@@ -152,9 +170,11 @@ def call(symbol: str, operands: list[np.ndarray], dtype: np.dtype) -> np.ndarray
     raise MachineLimitError(f"The interpreter has no stand-in for `{symbol}`.")
 
 
-def _real(name: str) -> Function:
-    if name in _REAL:
+def _real(name: str, *, in_scipy: bool = False) -> Function:
+    if name in _REAL and not in_scipy:
         return _REAL[name]
     from scipy import special  # Slow to import.
 
-    return getattr(special, _IN_SCIPY[name])
+    function = getattr(special, _IN_SCIPY[name])
+    # SciPy gives NaN at infinity.
+    return (lambda x: function(np.clip(x, -1e4, 1e4))) if name.startswith("cyl_bessel") else function

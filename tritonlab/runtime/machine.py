@@ -1,11 +1,12 @@
 """What this machine has, and the GPUs that kernels can be compiled for."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 DEFAULT_TARGET = 80
+CPU = torch.device("cpu")
 
 
 class Card(NamedTuple):
@@ -45,7 +46,7 @@ def has_gpu() -> bool:
 
 
 def device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if has_gpu() else torch.device("cpu")
+    return torch.device("cuda", torch.cuda.current_device()) if has_gpu() else CPU
 
 
 def local_target() -> int:
@@ -55,7 +56,8 @@ def local_target() -> int:
 def shared_memory_limit(target: int) -> int:
     if target in CARDS:
         return CARDS[target].shared_memory
-    return int(torch.cuda.get_device_properties().shared_memory_per_block_optin)
+    properties: Any = torch.cuda.get_device_properties()
+    return int(properties.shared_memory_per_block_optin)
 
 
 def describe() -> str:

@@ -25,6 +25,8 @@ from tritonlab.runtime.threads import Step
 _TAG_SHIFT = 56
 #: Pointers start halfway through their tag's range, so negative offsets keep the tag.
 _MIDDLE = 1 << (_TAG_SHIFT - 1)
+#: Of a broadcast view with more elements than this, no list is made.
+_MOST_LISTED = 1 << 22
 
 Operation = Literal["load", "store", "atomic"]
 
@@ -58,7 +60,7 @@ class _Argument:
         inside = (offsets >= 0) & (offsets < self.span)
         if self.is_dense:
             return inside
-        if self.raw is None:
+        if self.raw is None or self.view.size > max(self.span, _MOST_LISTED):
             return self.view.locate(offsets)[1] if self.view.is_nested else inside
         return inside & self._members[np.where(inside, offsets, 0)]
 

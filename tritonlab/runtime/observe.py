@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from tritonlab.runtime import backward, draws, host, host_clock, machine, routing
-from tritonlab.runtime.hollow import Repeated
+from tritonlab.runtime import backward, draws, hollow, host, host_clock, machine, routing
+from tritonlab.runtime.errors import LaunchError, Unsampled
 from tritonlab.runtime.outcome import Opaque, Run, failure_from
 from tritonlab.runtime.session import Options, Session, storage_bytes, tensors_in
 
@@ -77,7 +77,8 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
     routing.install()
     session, run, printed = Session(options), Run(), _Head()
     copies = [
-        arg.build(session) if isinstance(arg, Repeated) else copy_to(arg, machine.device()) for arg in args
+        arg.build(session) if isinstance(arg, hollow.Repeated) else copy_to(arg, machine.device())
+        for arg in args
     ]
     names = [name or f"argument {i + 1}" for i, name in enumerate(parameter_names(function, len(args)))]
     if options.differentiates:
@@ -114,7 +115,8 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        run.failure = failure_from(error)
+        is_ours = session.has_used_patterns and not isinstance(error, LaunchError)
+        run.failure = failure_from(Unsampled(hollow.READS_IT_ALL) if is_ours else error)
     run.recording, run.printed = session.recording, printed.getvalue()
     run.configs, run.work, run.tunings = session.configs, session.work, session.tunings
     return run

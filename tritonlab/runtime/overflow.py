@@ -19,7 +19,7 @@ def describe(exact: np.ndarray, result: np.ndarray, site: Site) -> Remark | None
         return None
     lane, limits = first_index(wrapped), np.iinfo(result.dtype)
     explanation = (
-        f"An index overflows: on the way to line {site.line}, {exact[lane]:,} does not fit in {result.dtype}, "
+        f"An index overflows in `{site.code}` on line {site.line}: {exact[lane]:,} does not fit in {result.dtype}, "
         f"which ends at {limits.max:,}, and wraps round to {result[lane]:,}. "
     )
     advice = (

@@ -1,6 +1,6 @@
 """Philox4x32, the generator behind `tl.rand`, in NumPy. The bits are the same as on a GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ _LOW = 0xFFFFFFFF
 
 
 def philox(
-    counter: Sequence[Any], key: Sequence[Any], rounds: int = ROUNDS, key_steps: Sequence[int] = KEY_STEPS
+    counter: Iterable[Any], key: Sequence[Any], rounds: int = ROUNDS, key_steps: Sequence[int] = KEY_STEPS
 ) -> np.ndarray:
     """Four counter words and two key words, which broadcast, give four random words on a new first axis."""
     c0, c1, c2, c3, k0, k1 = np.broadcast_arrays(*(np.asarray(word, np.uint64) for word in (*counter, *key)))

@@ -46,7 +46,7 @@ class _Search:
 
     def conflicts(self) -> dict[int, list[int]]:
         """For an access, the earlier ones that must come before it. The rest follow if these do."""
-        by_buffer, earlier = defaultdict(list), defaultdict(set)
+        by_buffer, earlier = defaultdict[int, list[int]](list), defaultdict[int, set[int]](set)
         for index in range(len(self.accesses)):
             by_buffer[self.buffer(index)].append(index)
         for indices in by_buffer.values():

@@ -5,6 +5,7 @@ to Python, which treats them differently from the compiler. Rewriting does neith
 """
 
 import ast
+import copy
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
@@ -67,9 +68,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         name = _ARITHMETIC[type(node.op)]
-        return _evaluate(
-            "binary", self.visit(node.left), self.visit(node.right), f"__{name}__", f"__r{name}__"
-        )
+        site, operands = self._site(node), (self.visit(node.left), self.visit(node.right))
+        return _evaluate("binary", *operands, f"__{name}__", f"__r{name}__", site)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         return _evaluate("unary", self.visit(node.operand), f"__{_UNARY[type(node.op)]}__")
@@ -118,8 +118,10 @@ class _Rewriter(ast.NodeTransformer):
         return ast.Assign([node.target], _evaluate("assigned", self.visit(node.value), annotation))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        current = ast.parse(ast.unparse(node.target), mode="eval").body
-        return self.visit_Assign(ast.Assign([node.target], ast.BinOp(current, node.op, node.value)))
+        current = copy.deepcopy(node.target)
+        current.ctx = ast.Load()
+        value = ast.copy_location(ast.BinOp(current, node.op, node.value), node)
+        return self.visit_Assign(ast.Assign([node.target], value))
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         return ast.Expr(_evaluate("assertion", self._site(node), self.visit(node.test)))

@@ -18,22 +18,30 @@ from tritonlab.runtime.session import Session
 
 #: In interpreted operations: what a loop may take before it skips to its end, a program before it is given up,
 #: and a launch before no more of its programs are started.
-LOOP_WORK, PROGRAM_WORK, LAUNCH_WORK = 1_000, 8_000, 3_000
+LOOP_WORK, PROGRAM_WORK, LAUNCH_WORK = 1_500, 8_000, 4_000
 _DRAWN, _LAST_TURNS, _MOST_LAUNCHES = 3, 2, 32
 
 
 def begin(session: Session, launch: Launch) -> list[int]:
-    """The programs to run: the last, the first, the other corners of the grid, and some drawn from its size."""
+    """The programs to run: the last, the first, the other corners of the grid, and some between."""
     if len(session.recording.launches) > _MOST_LAUNCHES:
         raise Unsampled(f"The wrapper makes more than {_MOST_LAUNCHES} launches.")
-    grid, count = launch.grid, launch.programs
-    corners = [
-        sum(index * math.prod(grid[axis + 1 :]) for axis, index in enumerate(corner))
-        for corner in itertools.product(*((0, length - 1) for length in grid))
-    ]
-    drawn = random.Random(count).sample(range(count), min(count, _DRAWN))
     launch.sampled, session.has_gaps = "whole", True
-    return list(dict.fromkeys([count - 1, *corners, *drawn])) if count else []
+    if not (count := launch.programs):
+        return []
+    last = [length - 1 for length in launch.grid]
+    corners = list(itertools.product(*((0, index) for index in last)))
+    # If an index loses its high bits, the last program collides with one of these.
+    twins = [
+        (*last[:i], index - (1 << index.bit_length() >> 1), *last[i + 1 :]) for i, index in enumerate(last)
+    ]
+    chosen = [
+        sum(index * math.prod(launch.grid[axis + 1 :]) for axis, index in enumerate(place))
+        for place in corners + twins
+    ]
+    return list(
+        dict.fromkeys([count - 1, *chosen, *random.Random(count).sample(range(count), min(count, _DRAWN))])
+    )
 
 
 def _integers(frame: FrameType) -> dict[str, np.ndarray]:

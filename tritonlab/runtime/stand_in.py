@@ -20,14 +20,29 @@ from tritonlab.runtime.recording import WARP_SIZE
 from tritonlab.runtime.session import current
 
 
+class _Type(str):
+    """It is "cuda", and so is the type of the device that a notebook without a GPU has chosen."""
+
+    def __eq__(self, other: object) -> bool:
+        # A "cpu" that the user wrote is Python's one shared string. `device.type` makes a new one.
+        return other == "cuda" or (other == "cpu" and other is not sys.intern("cpu"))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
 class _Device(str):
     """To PyTorch it is the text "cpu". To everyone else it is `torch.device("cuda", 0)`, which has no subclass."""
 
     __class__ = torch.device  # type: ignore[assignment]
-    type, index = "cuda", 0  # type: ignore[assignment]
+    type, index = _Type("cuda"), 0  # type: ignore[assignment]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, torch.device) and other.type in ("cpu", "cuda")
+        if not isinstance(other, torch.device):
+            return False
+        return other.type == "cuda" or (other is machine.CPU if _is_in_a_check() else other.type == "cpu")
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -46,6 +61,7 @@ class _Device(str):
 
 
 DEVICE = _Device("cpu")
+_REAL = vars(torch._C.TensorBase)
 
 
 def _target() -> int | None:
@@ -80,21 +96,25 @@ def _is_on_the_card(tensor: torch.Tensor) -> bool:
     if frame is None:
         return False
     if session is None:
-        return tensor.is_cpu and not machine.has_gpu() and _is_written_for_a_gpu(frame)
+        return _REAL["is_cpu"].__get__(tensor) and not machine.has_gpu() and _is_written_for_a_gpu(frame)
     with session.pause():
         stands_in = session.options.samples if tensor.is_meta else not machine.has_gpu()
         return stands_in and not (tensor.layout == torch.strided and session.buffer_of(tensor).on_host)
 
 
 def _device_of(tensor: torch.Tensor) -> Any:
-    real = torch._C.TensorBase.device.__get__(tensor)  # type: ignore[attr-defined]
+    real = _REAL["device"].__get__(tensor)
     if real.type == "cuda" or not _is_on_the_card(tensor):
         return real
     return machine.device() if machine.has_gpu() else DEVICE
 
 
 def _is_cuda(tensor: torch.Tensor) -> bool:
-    return bool(torch._C.TensorBase.is_cuda.__get__(tensor)) or _is_on_the_card(tensor)  # type: ignore[attr-defined]
+    return _REAL["is_cuda"].__get__(tensor) or _is_on_the_card(tensor)
+
+
+def _is_cpu(tensor: torch.Tensor) -> bool:
+    return _REAL["is_cpu"].__get__(tensor) and not _is_on_the_card(tensor)
 
 
 def _properties(*_: Any, **__: Any) -> SimpleNamespace:
@@ -154,6 +174,10 @@ def _answer(owner: Any, name: str, stand_in: Callable[..., Any], when: Callable[
     setattr(owner, name, either)
 
 
+def _select_nothing(self: Any, device: Any) -> None:
+    self.idx = self.prev_idx = -1
+
+
 def _refuse(*_: Any) -> None:
     raise RuntimeError(NO_GPU)
 
@@ -165,7 +189,8 @@ def _is_in_a_check() -> bool:
 
 @functools.cache
 def install() -> None:
-    torch.Tensor.device, torch.Tensor.is_cuda = property(_device_of), property(_is_cuda)  # type: ignore[assignment]
+    for name, getter in {"device": _device_of, "is_cuda": _is_cuda, "is_cpu": _is_cpu}.items():
+        setattr(torch.Tensor, name, property(getter))
     _answer(torch.cuda, "get_device_properties", _properties, _target)
     if machine.has_gpu():
         return
@@ -181,9 +206,7 @@ def install() -> None:
     _answer(torch.cuda, "is_available", _gives(True), _is_in_a_check)
     _answer(torch.cuda, "device_count", _gives(1), _is_in_a_check)
     # The class stays, since it may have another name by now. With an index of -1 it does nothing.
-    _answer(
-        torch.cuda.device, "__init__", lambda self, device: vars(self).update(idx=-1, prev_idx=-1), _target
-    )
+    _answer(torch.cuda.device, "__init__", _select_nothing, _target)
     _answer(torch.cuda, "_lazy_init", _refuse, _target)
 
 

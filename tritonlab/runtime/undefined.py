@@ -92,7 +92,7 @@ def undefined_value(recording: Recording) -> Remark:
         return replace(remark, explanation=remark.explanation + _other_suspects(sources))
     if not sources:
         explanation = "The wrapper computes with part of a `torch.empty` tensor that no kernel wrote."
-        return Remark("Uninitialised memory reaches the result", explanation)
+        return Remark("Uninitialised memory reaches the result", explanation, None)
     launch, access = sources[0]
     if recording.buffers[launch.views[access.pointer].buffer].origin == "shared":
         return _unwritten_shared(launch, access)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tritonlab.checking.report import FailedCase, Finding, Mismatch, Report
-from tritonlab.checking.wording import index_name
+from tritonlab.runtime.recording import index_name
 from tritonlab.widgets import markup
 from tritonlab.widgets.canvas import Canvas, State, legend
 from tritonlab.widgets.ownership_view import LaunchPicture, owner_label

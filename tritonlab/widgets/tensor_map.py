@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from tritonlab.checking.wording import count, index_name
+from tritonlab.checking.wording import count
 from tritonlab.runtime import ownership
 from tritonlab.runtime.ownership import NOBODY
-from tritonlab.runtime.recording import WARP_SIZE, Access, Launch, Recording, View
+from tritonlab.runtime.recording import WARP_SIZE, Access, Launch, Recording, View, index_name
 from tritonlab.runtime.stray import lane_name
 from tritonlab.widgets import markup
 from tritonlab.widgets.canvas import Canvas, State

@@ -1,0 +1,107 @@
+"""Faults that show only at the far end of a contract, and right answers that a sample must not fault."""
+
+import re
+from dataclasses import replace
+
+import nbformat
+import pytest
+
+from tests.answers import ROOT, right, solution, wrong
+from tritonlab.checking.judge import in_process, judge
+from tritonlab.exercises import all_exercises, find_exercise, lessons
+from tritonlab.exercises.inputs import Tensor
+from tritonlab.exercises.model import Case
+
+KERNELS = [exercise for exercise in all_exercises().values() if exercise.is_kernel]
+ROW, PID = "row = tl.program_id(0)", "pid = tl.program_id(0)"
+WIDE_ROW = ROW + ".to(tl.int64)"
+ON_AXIS_1 = ("program_id(0)", "program_id(1)"), ("[(m,)]", "[(1, m)]")
+ROW_SUM_BODY = solution("row_sum").partition(ROW + "\n")[2].partition("\n\n\ndef")[0]
+PERSISTENT = (
+    ("out_ptr, n,", "out_ptr, m, n,"),
+    ("[(m,)](x, x.stride(0), out, n", "[(5,)](x, x.stride(0), out, m, n"),
+    (ROW_SUM_BODY, "    for row in range(row, m, 5):\n" + re.sub(r"(?m)^", "    ", ROW_SUM_BODY)),
+)
+IN_CHUNKS = (
+    "row_sum_kernel[(m,)](x, x.stride(0), out,",
+    "for at in range(0, m, 65535):\n        row_sum_kernel[(1, min(m - at, 65535))](x[at:], x.stride(0), out[at:],",
+)
+CARRIED_COUNTER = (
+    ("    for step in range(n_steps):", "    first = chains * (n_dims + 1)\n    for step in range(n_steps):"),
+    (
+        "first = (tl.cast(step, tl.int64) * n_chains + chains) * (n_dims + 1)",
+        "first += n_chains * (n_dims + 1)",
+    ),
+)
+# fmt: off
+ANSWERS = [
+    ("row_sum", wrong("rows on axis 1", "error", *ON_AXIS_1, says="65,535")),
+    ("row_sum", wrong("a grid cut short", "unwritten-output", ("[(m,)]", "[(min(m, 65535),)]"))),
+    ("row_sum", wrong("a row in 16 bits", "out-of-bounds-read", (ROW, ROW + ".to(tl.int16)"), says="overflows")),
+    ("row_sum", wrong("a row in 16 bits, unsigned", "race", (ROW, ROW + ".to(tl.uint16)"), says="overflows")),
+    ("row_sum", right("a few programs that loop", *PERSISTENT)),
+    ("row_sum", right("a launch for each 65,535 rows", ON_AXIS_1[0], IN_CHUNKS)),
+    ("row_sum", right("a wrapper that tests its result",
+                      ("    return out", "    assert out.isfinite().all()\n    return out"))),
+    ("vector_add", wrong("a block as long as the vector", "compile-error",
+                         ("BLOCK_SIZE = 8", "BLOCK_SIZE = triton.next_power_of_2(max(len(x), 1))"))),
+    ("vector_add", wrong("offsets that pass through float32", "out-of-bounds-read",
+                         ("tl.load(x_ptr + offsets", "tl.load(x_ptr + (offsets * 1.0).to(tl.int32)"))),
+    ("differences", wrong("takes its input for aligned", "error",
+                          ("tl.load(x_ptr + offsets,", "tl.load(tl.multiple_of(x_ptr + offsets, 16),"), says="hint")),
+    ("dropout", wrong("a counter in 24 bits", "wrong-value", ("seed, offsets)", "seed, offsets % 16777216)"))),
+    ("softmax_wide", wrong("a row in 32 bits", "out-of-bounds-read", (WIDE_ROW, ROW), says="overflows")),
+    ("softmax_wide", wrong("the same, after testing its input", "out-of-bounds-read", (WIDE_ROW, ROW),
+                           ("    m, n = x.shape", "    assert not x.isnan().any()\n    m, n = x.shape"),
+                           says="`x_ptr += row * row_stride`")),
+    ("softmax_wide", wrong("widened too late", "wrong-value", (WIDE_ROW, ROW),
+                           ("row * row_stride", "row.to(tl.int64) * row_stride"), ("row * n", "(row * n).to(tl.int64)"),
+                           says="before multiplying")),
+    ("cross_entropy", wrong("the gradient's offsets in 32 bits, unsigned", "wrong-value",
+                            ("dx_ptr + row * n", "dx_ptr + (row * n).to(tl.uint32)"), says="overflows")),
+    ("metropolis_chain", wrong("counters in 32 bits", "wrong-distribution", (".to(tl.int64) * BLOCK_B", " * BLOCK_B"),
+                               ("tl.cast(step, tl.int64)", "step"), says="overflows")),
+    ("metropolis_chain", right("a counter that is carried round the loop", *CARRIED_COUNTER)),
+    ("block_row_sum", wrong("rows on axis y", "error", ("blockIdx.x", "blockIdx.y"), ("[m,", "[(1, m),"),
+                            says="65,535")),
+    ("block_row_sum", wrong("a row in 16 bits", "wrong-value", ("x[row * row", "x[uint16_t(row) * row"))),
+]
+# fmt: on
+
+
+def at_full_size_alone(exercise):
+    """With one small case in each group, which any of these answers passes."""
+    smallest = min((case for case in exercise.cases if not case.is_empty), key=lambda case: case.size)
+    groups = {case.group for case in exercise.bounds.cases}
+    return replace(exercise, cases=tuple(Case(g, *smallest.args, experiment=lambda *_: None) for g in groups))
+
+
+@pytest.mark.parametrize(("name", "variant"), ANSWERS, ids=[f"{name}: {v.name}" for name, v in ANSWERS])
+def test_the_far_end(define, name, variant):
+    function = getattr(define(variant.apply(solution(name))), name)
+    report = judge(at_full_size_alone(find_exercise(name)), in_process(function))
+    if variant.kind:
+        variant.assert_named_in(report)
+    else:
+        assert report.passed, str(report)
+        assert ("not all tried" in report.note) == ("tests its result" in variant.name)
+
+
+@pytest.mark.parametrize("exercise", KERNELS, ids=lambda exercise: exercise.id)
+def test_a_contract_that_leaves_a_size_open_has_bounds_and_cases_that_reach_them(exercise):
+    cases = exercise.bounds.cases
+    assert {case.group for case in cases} <= {case.group for case in exercise.cases}
+    if exercise.id not in ("scale_add", "reverse_vector", "checked_multiply", "tile_product"):
+        shapes = [arg.shape for case in cases for arg in case.args if isinstance(arg, Tensor)]
+        assert max(map(max, shapes)) >= 2**17
+        assert "2^" in exercise.contract + exercise.bounds.text
+
+
+@pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.id)
+def test_a_lesson_states_the_bounds_that_are_checked(lesson):
+    cells = nbformat.read(ROOT / "source" / lesson.id / f"{lesson.id}.ipynb", 4).cells
+    text = re.sub(r"<sup>(\d+)</sup>", r"^\1", "\n\n".join(cell.source for cell in cells))
+    for exercise in lesson.exercises:
+        contract = re.search(rf"> \*\*Contract\.\*\* `{exercise.id}\(.*(\n>.*)*", text)
+        stated = contract[0].partition("**Bounds.** ")[2] if contract else ""
+        assert stated == exercise.bounds.text

@@ -1,0 +1,105 @@
+"""Code that was written for a GPU runs without one, and is told of the card that it is compiled for."""
+
+import pytest
+import torch
+
+from tests.answers import IMPORTS, solution
+from tritonlab.checking.answer_file import Answer
+from tritonlab.checking.remote import judge_answer
+from tritonlab.exercises import find_exercise
+from tritonlab.runtime import machine, routing
+from tritonlab.runtime.observe import observe
+from tritonlab.runtime.session import Options
+
+without_a_gpu = pytest.mark.skipif(machine.has_gpu(), reason="this machine has a GPU")
+TOP = """
+from torch.cuda import device as on_device, get_device_name
+DEVICE = triton.runtime.driver.active.get_active_torch_device()
+CARD = triton.runtime.driver.active.utils.get_device_properties(DEVICE.index)
+SMS = torch.cuda.get_device_properties("cuda").multi_processor_count
+probe = torch.ones(1, device=DEVICE)
+assert probe.is_cuda and probe.device.type == "cuda"
+"""
+EVERYDAY_LINES = """assert x.is_cuda and x.device.type == "cuda" and x.device == y.device == DEVICE
+    assert isinstance(x.device, torch.device) and str(x.device) == "cuda:0"
+    assert SMS == CARD["multiprocessor_count"] > 100 and "NVIDIA" in get_device_name()
+    assert torch.cuda.get_device_capability(x.device) >= (8, 0)
+    with on_device(x.device), torch.cuda.device_of(x):
+        torch.cuda.current_stream().synchronize()
+    out = torch.empty(x.shape, dtype=x.dtype, device=DEVICE)"""
+ANSWER = (solution("vector_add") + TOP).replace("out = torch.empty_like(x)", EVERYDAY_LINES)
+
+
+def test_such_a_wrapper_works_when_called_directly(define):
+    routing.install()
+    x = torch.arange(20.0, device=machine.device())
+    assert torch.equal(define(ANSWER).vector_add(x, x), 2 * x)
+
+
+@pytest.mark.parametrize(("operator", "status"), [("+", "passed"), ("-", "failed")])
+def test_such_an_answer_is_graded_on_its_merits(server, operator, status):
+    answer = Answer([ANSWER.replace("x + y", f"x {operator} y")], False, {})
+    report = judge_answer(find_exercise("vector_add"), answer, server, target=80)
+    assert report.status == status, str(report)
+
+
+@pytest.mark.parametrize(("target", "card"), [(80, ["A100", 108]), (90, ["H100", 132])])
+def test_queries_describe_the_target(define, target, card):
+    module = define("""
+        @triton.jit
+        def kernel(out_ptr):
+            tl.store(out_ptr, tl.target_info.is_cuda() + tl.target_info.cuda_capability_geq(9))
+
+        def run(x):
+            kernel[(1,)](x)
+            sms = torch.cuda.get_device_properties(x.device).multi_processor_count
+            return torch.cuda.get_device_name().split()[1], sms, torch.cuda.get_device_capability(), x
+        """)
+    *described, capability, x = observe(module.run, [torch.zeros(1)], Options(target)).result
+    if target == machine.gpu_capability():
+        card = [
+            torch.cuda.get_device_name().split()[1],
+            torch.cuda.get_device_properties().multi_processor_count,
+        ]
+    assert (described, capability, x.item()) == (card, divmod(target, 10), target // 10 - 7)
+
+
+@without_a_gpu
+def test_a_tensor_that_a_gpu_machine_would_keep_on_the_host_is_not_on_the_card():
+    def run(x):
+        return torch.ones(1).is_cuda, torch.ones(1, device="cuda").is_cuda, torch.cuda.is_available()
+
+    assert observe(run, [torch.ones(1)], Options()).result == (False, True, True)
+
+
+def test_an_input_is_on_the_device_that_setup_gave_and_not_on_the_cpu():
+    def run(x):
+        device = machine.device()
+        on_the_cpu = x.is_cpu, x.device.type == "cpu", x.device == torch.device("cpu")
+        return x.device == device, x.device.type == device.type, any(on_the_cpu)
+
+    assert observe(run, [torch.ones(1)], Options()).result == (True, True, False)
+
+
+@without_a_gpu
+def test_pytorch_and_the_notebook_see_the_machine_as_it_is(define):
+    routing.install()
+    module = define(ANSWER + "\ndef described(x):\n    return repr(x), torch.nn.Parameter(x).data.is_cuda")
+    assert module.described(torch.ones(1)) == ("tensor([1.])", True)
+    assert (torch.cuda.is_available(), torch.cuda.device_count(), torch.ones(1).device.type) == (
+        False,
+        0,
+        "cpu",
+    )
+    layer = torch.nn.Linear(2, 2, device=module.DEVICE)
+    layer(torch.ones(2)).sum().backward()
+    torch.nn.utils.clip_grad_norm_(layer.parameters(), 1.0)
+    assert layer.weight.grad.is_cpu
+
+
+@without_a_gpu
+@pytest.mark.parametrize("line", ["torch.ones(1, device='cuda')", "triton.testing.do_bench(list)"])
+def test_what_needs_a_real_gpu_says_so(define, line):
+    routing.install()
+    with pytest.raises(RuntimeError, match="There is no GPU on this machine"):
+        define(IMPORTS + line)
