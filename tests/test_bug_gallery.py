@@ -37,10 +37,10 @@ def ran(tmp_path_factory):
 
         return runner
 
-    def watched_compile(kernel, *args):
+    def watched_compile(kernel, *args, **kwargs):
         if current.get() is None:
             seen.unguarded.append(kernel)
-        return compile_launch(kernel, *args)
+        return compile_launch(kernel, *args, **kwargs)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(gallery, "in_process", in_process)

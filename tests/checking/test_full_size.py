@@ -5,12 +5,17 @@ from dataclasses import replace
 
 import nbformat
 import pytest
+import torch
 
 from tests.answers import ROOT, right, solution, wrong
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import all_exercises, find_exercise, lessons
 from tritonlab.exercises.inputs import Tensor
 from tritonlab.exercises.model import Case
+from tritonlab.runtime import machine
+from tritonlab.runtime.hollow import Repeated
+from tritonlab.runtime.observe import observe
+from tritonlab.runtime.session import Options
 
 KERNELS = [exercise for exercise in all_exercises().values() if exercise.is_kernel]
 ROW, PID = "row = tl.program_id(0)", "pid = tl.program_id(0)"
@@ -50,11 +55,9 @@ ANSWERS = [
     ("differences", wrong("takes its input for aligned", "error",
                           ("tl.load(x_ptr + offsets,", "tl.load(tl.multiple_of(x_ptr + offsets, 16),"), says="hint")),
     ("dropout", wrong("a counter in 24 bits", "wrong-value", ("seed, offsets)", "seed, offsets % 16777216)"))),
-    ("softmax_wide", wrong("a row in 32 bits", "out-of-bounds-read", (WIDE_ROW, ROW), says="overflows")),
-    ("softmax_wide", wrong("the same, after testing its input", "out-of-bounds-read", (WIDE_ROW, ROW),
-                           ("    m, n = x.shape", "    assert not x.isnan().any()\n    m, n = x.shape"),
-                           says="`x_ptr += row * row_stride`")),
-    ("softmax_wide", wrong("widened too late", "wrong-value", (WIDE_ROW, ROW),
+    ("softmax_wide", wrong("a row in 32 bits", "out-of-bounds-read", (WIDE_ROW, ROW),
+                           says="overflows in `row * row_stride`")),
+    ("softmax_wide", wrong("widened too late", "out-of-bounds-write", (WIDE_ROW, ROW),
                            ("row * row_stride", "row.to(tl.int64) * row_stride"), ("row * n", "(row * n).to(tl.int64)"),
                            says="before multiplying")),
     ("cross_entropy", wrong("the gradient's offsets in 32 bits, unsigned", "wrong-value",
@@ -85,6 +88,29 @@ def test_the_far_end(define, name, variant):
     else:
         assert report.passed, str(report)
         assert ("not all tried" in report.note) == ("tests its result" in variant.name)
+
+
+def test_scratch_that_a_wrapper_keeps_from_a_sample_works_afterwards(define):
+    source = (
+        solution("vector_add")
+        + """
+KEPT = []
+
+def through_scratch(x, y):
+    if not KEPT or len(KEPT[0]) < len(x):
+        KEPT[:] = [torch.empty_like(x)]
+    out, grid = torch.empty_like(x), (triton.cdiv(len(x), 64),)
+    vector_add_kernel[grid](x, x, KEPT[0], len(x), 64)
+    vector_add_kernel[grid](KEPT[0], y, out, len(x), 64)
+    return out
+"""
+    )
+    function, ones = define(source).through_scratch, torch.ones(5, device=machine.device())
+    assert (
+        observe(function, [Repeated(torch.ones(7), (2**22,), (1,))] * 2, Options(samples=True)).failure
+        is None
+    )
+    assert function(ones, ones).tolist() == [3] * 5
 
 
 @pytest.mark.parametrize("exercise", KERNELS, ids=lambda exercise: exercise.id)

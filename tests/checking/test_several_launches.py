@@ -49,13 +49,19 @@ ATOMIC = "tl.atomic_max(top_ptr + row, tl.max(x))"
 MAX, SUM, DIVIDE = (line for line in SPLIT_SOFTMAX.splitlines(keepends=True) if "_kernel[" in line)
 
 # fmt: off
+GROWS = """KEPT = {}
+def kept(size, device):
+    if len(KEPT.get(device, ())) < size:
+        KEPT[device] = torch.empty(size, device=device)
+    return KEPT[device]
+"""
 RIGHT = [
     right("as written"),
     right("both in one workspace",
           (TOP, "(space := torch.empty(m + m * parts, device=x.device))[:m].fill_(-math.inf)"),
           (PARTIALS, "space[m:]")),
-    right("scratch kept between calls", ("def softmax", "KEPT = {}\ndef softmax"),
-          (PARTIALS, "KEPT.setdefault(x.device, torch.empty(1 << 16, device=x.device))")),
+    right("scratch kept between calls", ("def softmax", GROWS + "def softmax"),
+          (PARTIALS, "kept(m * parts, x.device)")),
 ]
 WRONG = [
     wrong("an atomic on empty", "undefined-value", (TOP, "torch.empty(m, device=x.device)"),

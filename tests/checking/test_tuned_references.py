@@ -75,7 +75,7 @@ SCRATCH = {"rmsnorm_backward": 2 * 3 * 1024, "attention_backward": 2 * 3 * 64}
 
 @pytest.mark.skipif(machine.has_gpu(), reason="the scratch follows the card")
 @pytest.mark.parametrize("name", SUITE)
-def test_what_bench_times_allocates_only_its_results_and_documented_scratch(name):
+def test_what_bench_times_allocates_only_its_results_and_documented_scratch(name, few_multiprocessors):
     exercise, rank = find_exercise(name), len(SUITE[name].headline[0])
     shape = {1: (4096,), 2: (64, 32 if "metropolis" in name else 1024), 3: (256,) * 3, 4: (2, 3, 64, 16)}[
         rank

@@ -23,7 +23,7 @@ from tritonlab.checking.answer_file import UnreadableFileError, read_answer
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.report import Report
 from tritonlab.exercises import lessons
-from tritonlab.exercises.model import Case, Exercise
+from tritonlab.exercises.model import Bounds, Case, Exercise
 from tritonlab.layout import Course
 from tritonlab.notebook.progress import status_of
 from tritonlab.runtime import machine
@@ -94,7 +94,7 @@ def _try(exercise: Exercise, function: Callable[..., Any], course: Course | None
     cases = [Case(group, *call.args) for call in calls_of_a_step(SMALL)[exercise.id]]
     if machine.has_gpu():
         cases += [Case(group, *call.args, tier="gpu") for call in calls_of_a_step(LARGE)[exercise.id]]
-    return judge(replace(exercise, cases=tuple(cases), requirement=None), runner)
+    return judge(replace(exercise, cases=tuple(cases), requirement=None, bounds=Bounds()), runner)
 
 
 def gather(names: Mapping[str, Any], folder: Path | str = "..") -> Answers:

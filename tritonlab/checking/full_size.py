@@ -207,8 +207,6 @@ def _too_few_programs(full: FullSize, recording: Recording, output: int) -> Find
 
 def _first_fault(full: FullSize, run: Run) -> Finding | None:
     recording, requirement = run.recording, full.exercise.bounds.requirement
-    if on_the_host := rules.host_work(full.exercise, recording):
-        return on_the_host[0]
     if run.failure is not None:
         return rules.finding_for(run.failure)
     if fault := next(iter(rules.races(recording)), None) or _wrong_form(full, recording.outputs):

@@ -218,7 +218,7 @@ def judge(
             judgement.attempt(largest)
     # A student has enough to mend first, if a smaller case has failed.
     for index, case in enumerate(exercise.bounds.cases):
-        if hidden is not None or not judgement.failed:
+        if case.group in judgement.groups and (hidden is not None or not judgement.failed):
             judgement.attempt_full_size(case, (index, hidden.seed if hidden else 0))
     # What only a GPU shows counts when nothing else does, so that other faults score alike on any machine.
     judgement.failed = judgement.failed or [

@@ -30,10 +30,10 @@ def broken_rules(exercise: Exercise, run: Run) -> list[Finding]:
     """Every rule that a finished run broke, the likeliest root cause first."""
     if not exercise.is_kernel:
         return _modified_inputs(run)
-    on_the_host = _other_language(exercise, run.recording) or host_work(exercise, run.recording)
-    if any(finding.kind == "no-kernel" for finding in on_the_host):
-        return _modified_inputs(run) + on_the_host
-    return _modified_inputs(run) + on_the_host + ownership_faults(run.recording)
+    host_work = _other_language(exercise, run.recording) or _host_work(exercise, run.recording)
+    if any(finding.kind == "no-kernel" for finding in host_work):
+        return _modified_inputs(run) + host_work
+    return _modified_inputs(run) + host_work + ownership_faults(run.recording)
 
 
 def unmet_requirement(exercise: Exercise, recording: Recording, args: list[Any]) -> Finding | None:
@@ -85,7 +85,7 @@ def _other_language(exercise: Exercise, recording: Recording) -> list[Finding]:
     ][:1]
 
 
-def host_work(exercise: Exercise, recording: Recording) -> list[Finding]:
+def _host_work(exercise: Exercise, recording: Recording) -> list[Finding]:
     operations = [op for op in recording.host_operations if op.name not in exercise.host_operations]
     buffers = [recording.buffers[view.buffer] for view in recording.outputs if view.size]
     bypassed = any(

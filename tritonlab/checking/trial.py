@@ -113,14 +113,10 @@ def _try_later_calls(runner: Runner, first: Trial, options: Options, choices: Ch
 
 
 def mention_surprises(finding: Finding, recording: Recording) -> None:
-    for surprise in (surprise for launch in recording.launches for surprise in launch.surprises):
-        if (
-            finding.kind in (*_FAULTS_OF_A_GRID, "wrong-value")
-            and surprise.explanation not in finding.explanation
-        ):
-            finding.explanation += f" {surprise.explanation}"
-            finding.site = surprise.site
-            return
+    surprises = [surprise for launch in recording.launches for surprise in launch.surprises]
+    if surprises and finding.kind in (*_FAULTS_OF_A_GRID, "wrong-value"):
+        finding.explanation += f" {surprises[0].explanation}"
+        finding.site = surprises[0].site
 
 
 def _name_fixed_grid(finding: Finding, failed: Recording, passed: Recording) -> None:

@@ -304,7 +304,7 @@ def _variance_error(expected: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
 
 def _one_pass_variance(x: torch.Tensor, block: int) -> torch.Tensor:
     mean, mean_square = (tree_sum(terms, block).float() / x.shape[1] for terms in (x.float(), x.float() ** 2))
-    return (mean_square - mean * mean).double()
+    return mean_square - mean.double() ** 2  # The product is fused into the subtraction.
 
 
 def _lanes(x: torch.Tensor, block: int) -> int:

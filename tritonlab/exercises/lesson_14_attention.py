@@ -169,7 +169,7 @@ cross_entropy = Exercise(
     cases=(
         *map(with_targets, _WIDE_CASES),
         with_targets(rows("large and negative values", 1, 2, values=exactly([0, -200]))),
-        with_targets(rows("large and negative values", 3, 3, values=around(1e6, -1e5, 3e4))),
+        with_targets(rows("large and negative values", 3, 3, values=around(1e6, 1e5, 3e4))),
         # Below any finite stand-in for -inf, and yet finite after a change to base 2.
         with_targets(rows("large and negative values", 2, 11, values=normal(-(2.0**127), 0))),
     ),

@@ -34,7 +34,7 @@ def undefined_fault(run: Run, rerun: Rerun, options: Options) -> Failure | None:
     for filler in _OTHER_FILLERS:
         again = rerun(replace(options, filler=filler, records=False))
         # A bare kernel's result is what it stored.
-        results = (run.result, again.result) if tensors_in(run.result) else (run.changed, again.changed)
+        results = (run.result, again.result) if tensors_in(run.result) else (run.arguments, again.arguments)
         if again.failure or not identical(*results):
             remark = undefined_value(run.recording)
             return Failure("undefined-value", remark.title, remark.explanation, remark.site)

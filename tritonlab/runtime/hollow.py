@@ -1,12 +1,12 @@
 """Tensors at their real size, with no storage. PyTorch knows them as `meta` tensors."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_map_only
 
 from tritonlab.runtime import machine
 from tritonlab.runtime.errors import Unsampled
@@ -15,7 +15,6 @@ from tritonlab.runtime.session import Session
 
 #: A tensor with more elements than this is not allocated.
 _LARGEST = 1 << 21
-READS_IT_ALL = "The wrapper reads the whole of a tensor."
 
 
 def repeated(pattern: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
@@ -89,16 +88,17 @@ def device_for(allocate: Any, args: tuple, kwargs: dict[str, Any]) -> torch.devi
     return machine.device() if str(wanted) == "meta" else torch.device(wanted)
 
 
-def with_patterns(session: Session, arguments: Any) -> Any:
-    """Each hollow input replaced by its pattern, which has the same values. That will do for an `assert`."""
-
-    def pattern_of(tensor: torch.Tensor) -> torch.Tensor:
-        if (known := session.patterns.get(session.view_of(tensor).buffer)) is None:
-            return tensor
-        session.has_used_patterns = True
-        return known[1].to(machine.device())
-
-    return tree_map_only(torch.Tensor, pattern_of, arguments)
+def fill_survivors(session: Session) -> None:
+    """Gives storage to the scratch that a wrapper has kept for its next call, which will not be a sample."""
+    survivors = [tensor for reference in session.hollow_scratch if (tensor := reference()) is not None]
+    session.hollow_scratch.clear()
+    for tensor in survivors:
+        if session.recording.is_output(session.view_of(tensor)):
+            continue
+        # NumPy's zeros take no memory until they are used. The swap fails if a view is kept too.
+        with contextlib.suppress(RuntimeError, MemoryError):
+            raw = torch.from_numpy(np.zeros(tensor.untyped_storage().nbytes(), np.uint8)).to(machine.device())
+            torch.utils.swap_tensors(tensor, raw.view(tensor.dtype).as_strided(tensor.shape, tensor.stride()))
 
 
 def require_whole(session: Session, read: list[torch.Tensor]) -> None:
@@ -108,4 +108,4 @@ def require_whole(session: Session, read: list[torch.Tensor]) -> None:
         for tensor in read
     )
     if is_missing or math.prod(map(math.prod, {tensor.shape for tensor in read})) > 8 * _LARGEST:
-        raise Unsampled(READS_IT_ALL)
+        raise Unsampled("The wrapper reads the whole of a tensor.")

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
@@ -68,8 +69,7 @@ class _Operators(TorchDispatchMode):
             allocates = name in _EMPTY or name in _FILLED_LIKE
             read = [] if allocates else tensors_in(args[1:] if name in _FILLS else args, kwargs)
             if session.options.samples and read and not _called_by_triton():
-                args, kwargs = hollow.with_patterns(session, (args, kwargs))
-                hollow.require_whole(session, tensors_in(args, kwargs))
+                hollow.require_whole(session, read)
             elif (
                 session.options.samples and not read and "device" in (a.name for a in func._schema.arguments)
             ):
@@ -144,6 +144,8 @@ class _Functions(TorchFunctionMode):
             return args[0]  # An answer that also converts it has failed a smaller case.
         result = func(*args, **kwargs)
         if isinstance(result, torch.Tensor):
+            if result.is_meta and result._base is None and not any(result is arg for arg in args):
+                session.hollow_scratch.append(weakref.ref(result))
             if moves:
                 session.buffer_of(result).on_host = False
             elif kwargs.get("device") is None and not tensors_in(args, kwargs):

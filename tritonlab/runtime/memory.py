@@ -197,8 +197,9 @@ class Memory:
         access.stray = stray
         if not self.launch.accesses or self.launch.accesses[-1] is not access:
             self.launch.accesses.append(access)
-        # An overflow is a fault whatever sampling has skipped.
-        self.place.is_exact |= overflow is not None
+        if overflow:  # That is a fault whatever sampling has skipped, and it needs no other explanation.
+            self.place.is_exact = True
+            self.launch.surprises.clear()
         cause = overflow.explanation if overflow else ""
         title, explanation = describe_stray(self.session.recording, self.launch, access, cause)
         raise OutOfBoundsError(explanation, access.site, writes=access.writes, headline=title)

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 
 from tritonlab.runtime import backward, draws, hollow, host, host_clock, machine, routing
-from tritonlab.runtime.errors import LaunchError, Unsampled
 from tritonlab.runtime.outcome import Opaque, Run, failure_from
 from tritonlab.runtime.session import Options, Session, storage_bytes, tensors_in
 
@@ -104,10 +103,12 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
         if options.samples or tensors_in(run.result):
             session.recording.outputs = [session.view_of(tensor) for tensor in tensors_in(result)]
         session.promote(*(view.buffer for view in session.recording.outputs))
-        for name, old, new in zip(names, args, copies, strict=True):
-            if not options.samples and not _same(old, new):
-                run.modified.append(name)
-                run.changed += _as_data(tensors_in(new))
+        if not options.samples:
+            run.modified = [
+                name for name, old, new in zip(names, args, copies, strict=True) if not _same(old, new)
+            ]
+        if session.recording.launches and not (options.samples or session.recording.outputs):
+            run.arguments = _as_data(tensors_in(copies))
         run.calls = [call for arg in copies if is_dataclass(arg) for call in getattr(arg, "calls", ())]
         session.recording.finished = True
         if options.traces_draws:
@@ -115,8 +116,8 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        is_ours = session.has_used_patterns and not isinstance(error, LaunchError)
-        run.failure = failure_from(Unsampled(hollow.READS_IT_ALL) if is_ours else error)
+        run.failure = failure_from(error)
+    hollow.fill_survivors(session)
     run.recording, run.printed = session.recording, printed.getvalue()
     run.configs, run.work, run.tunings = session.configs, session.work, session.tunings
     return run

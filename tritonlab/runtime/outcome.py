@@ -40,8 +40,8 @@ class Run:
     recording: Recording = field(default_factory=Recording)
     #: The names of the arguments whose contents changed.
     modified: list[str] = field(default_factory=list)
-    #: What the tensors among those hold now.
-    changed: list[torch.Tensor] = field(default_factory=list)
+    #: If it launched a kernel and returned no tensor: what its tensor arguments hold now.
+    arguments: list[torch.Tensor] = field(default_factory=list)
     #: What the arguments that keep a list of `calls`, as a simulated GPU does, were asked to do.
     calls: list[list[str]] = field(default_factory=list)
     printed: str = ""

@@ -1,6 +1,7 @@
 """A launch outside any check. It is held to the same rules, and raises where a check would report."""
 
 import io
+import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from typing import Any
@@ -11,9 +12,17 @@ from torch.utils._pytree import tree_leaves
 from tritonlab.runtime import audit
 from tritonlab.runtime.errors import LaunchError, RaceError, UndefinedValueError
 from tritonlab.runtime.outcome import Run, failure_from
+from tritonlab.runtime.recording import Launch
 from tritonlab.runtime.session import Options, Session, storage_bytes, tensors_in
 
 _OPTIONS = Options(forgets_loads_after=8_000_000)
+_LESSONS_OWN_RACE = "def racy_kernel(counter_ptr): tl.store(counter_ptr, tl.load(counter_ptr) + 1)"
+
+
+def _is_the_lessons_own_race(launch: Launch) -> bool:
+    """Lesson 13 launches this kernel to show that a race can give the right answer, so there it is only reported."""
+    in_a_notebook = "ipykernel" in sys.modules and sys.modules["IPython"].get_ipython() is not None
+    return in_a_notebook and launch.sources[0].text.split() == _LESSONS_OWN_RACE.split()
 
 
 def guard(launch: Callable[[Session], None], args: Any) -> None:
@@ -31,8 +40,8 @@ def guard(launch: Callable[[Session], None], args: Any) -> None:
 
     def run(options: Options) -> Run:
         launch(session := Session(options))
-        changed = [tensor.detach().clone() for tensor in tensors if session.buffer_of(tensor).from_kernel]
-        return Run(recording=session.recording, changed=changed, work=session.work)
+        arguments = [tensor.detach().clone() for tensor in tensors]
+        return Run(recording=session.recording, arguments=arguments, work=session.work)
 
     def rerun(options: Options) -> Run:
         restore(before)
@@ -44,11 +53,14 @@ def guard(launch: Callable[[Session], None], args: Any) -> None:
 
     before, first, after = contents(), run(_OPTIONS), contents()
     if race := first.recording.launches[0].race:
-        raise RaceError(race.explanation, race.site, headline=race.title)
+        error: LaunchError = RaceError(race.explanation, race.site, headline=race.title)
+        if not _is_the_lessons_own_race(first.recording.launches[0]):
+            raise error
+        return print(error)
     try:
         fault = audit.undefined_fault(first, rerun, _OPTIONS) or audit.order_fault(first, rerun, _OPTIONS)
     finally:
         restore(after)
     if fault:
-        error = RaceError if fault.cause == "race" else UndefinedValueError
-        raise error(fault.message, fault.site, headline=fault.title)
+        kind = RaceError if fault.cause == "race" else UndefinedValueError
+        raise kind(fault.message, fault.site, headline=fault.title)

@@ -1,5 +1,6 @@
 """The settings and the recording that the launches of one observed call share."""
 
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -64,8 +65,8 @@ class Session:
         self.tunings: list[Tuning] = []
         #: The layout and the repeated values of each input that has no storage, by buffer.
         self.patterns: dict[int, tuple[View, torch.Tensor]] = {}
-        #: The wrapper has computed with one of those in place of its input, so shapes may no longer agree.
-        self.has_used_patterns = False
+        #: The tensors that the wrapper allocated, and that were given no storage.
+        self.hollow_scratch: list[weakref.ref[torch.Tensor]] = []
         #: A launch has been sampled, so only the inputs are known to hold what they should.
         self.has_gaps = False
         #: The wrapper's own work is being observed.

@@ -75,6 +75,7 @@ def run_untimed(tuner: Autotuner, session: Session | None, args: tuple, kwargs: 
         return result
 
     name, offered = f"{tuner.base_fn.__name__}{key}", list(tuner.prune_configs(kwargs))
+    tuner.nargs = None
     # A pruner may make configurations of its own.
     seen = vars(tuner).setdefault("_tritonlab_seen", {})
     seen.update({_settings(config): config for config in (*tuner.configs, *offered)})
