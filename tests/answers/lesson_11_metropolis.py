@@ -413,7 +413,7 @@ ANSWERS["cuda_metropolis_step"] = [
     wrong("no guard", "out-of-bounds-read", ("if (chain >= n_chains) return;", ""), at="x[row + d]"),
     wrong("a short array", "out-of-bounds-write", ("proposal[64]", "proposal[32]"), says="local array"),
     wrong("a rejected move kept", "wrong-value", ("accept ? proposal[d] : x[row + d]", "proposal[d]")),
-    wrong("no 0.5", "wrong-distribution", ("0.5f * (z_old", "(z_old"), says="wrong probability"),
+    wrong("no 0.5", "wrong-distribution", ("0.5f * (z_old", "(z_old"), says="2 times the true one"),
     wrong(
         "counters without the block",
         "wrong-distribution",

@@ -31,6 +31,20 @@ IN_CHUNKS = (
     "row_sum_kernel[(m,)](x, x.stride(0), out,",
     "for at in range(0, m, 65535):\n        row_sum_kernel[(1, min(m - at, 65535))](x[at:], x.stride(0), out[at:],",
 )
+WIDE_AND_PERSISTENT = (
+    ("def softmax_wide_kernel(", "def one_row(row, "),
+    (f"    {WIDE_ROW}\n    x_ptr += row *", "    x_ptr += row.to(tl.int64) *"),
+    (
+        "def softmax_wide(",
+        """@triton.jit
+def softmax_wide_kernel(x_ptr, row_stride, out_ptr, m, n, BLOCK_SIZE: tl.constexpr):
+    for row in range(tl.program_id(0), m, 108):
+        one_row(row, x_ptr, row_stride, out_ptr, n, BLOCK_SIZE)
+
+def softmax_wide(""",
+    ),
+    ("[(m,)](x, x.stride(0), out, n", "[(108,)](x, x.stride(0), out, m, n"),
+)
 CARRIED_COUNTER = (
     ("    for step in range(n_steps):", "    first = chains * (n_dims + 1)\n    for step in range(n_steps):"),
     (
@@ -60,6 +74,8 @@ ANSWERS = [
     ("softmax_wide", wrong("widened too late", "out-of-bounds-write", (WIDE_ROW, ROW),
                            ("row * row_stride", "row.to(tl.int64) * row_stride"), ("row * n", "(row * n).to(tl.int64)"),
                            says="before multiplying")),
+    ("softmax_wide", wrong("a few programs, whose last rows overflow", "out-of-bounds-write", *WIDE_AND_PERSISTENT,
+                           says="overflows")),
     ("cross_entropy", wrong("the gradient's offsets in 32 bits, unsigned", "wrong-value",
                             ("dx_ptr + row * n", "dx_ptr + (row * n).to(tl.uint32)"), says="overflows")),
     ("metropolis_chain", wrong("counters in 32 bits", "wrong-distribution", (".to(tl.int64) * BLOCK_B", " * BLOCK_B"),

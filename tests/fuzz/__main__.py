@@ -1,5 +1,6 @@
 """Record generated kernels on a GPU with stock Triton, and replay them anywhere in the runtime."""
 
+import json
 import multiprocessing
 import re
 from pathlib import Path
@@ -11,6 +12,8 @@ from tests.fuzz import running
 
 #: Kernels for one process, since a fault on the GPU ends it, and the seconds to wait for the next result.
 _BATCH, _PATIENCE = 46, 90
+#: What Triton's versions do differently: a small integer's negative `other`, and its running product.
+_BY_VERSION = r'int(8|16)_ptr[^"]*other=-|cumprod u?int(8|16)'
 
 app = typer.Typer(help=__doc__)
 
@@ -49,10 +52,7 @@ def replay(file: Path):
 @app.command()
 def sample(file: Path, count: int = 100):
     """Keep, for the tests, the kernels of a record that cover the most operations."""
-    # What a negative `other` gives a small integer depends on Triton's version.
-    results = [
-        one for one in running.load(file) if not re.search(r"int(8|16)_ptr.*other=-", one[0]["source"])
-    ]
+    results = [one for one in running.load(file) if not re.search(_BY_VERSION, json.dumps(one[0]["outputs"]))]
     chosen, covered = [], set()
 
     def news(result):

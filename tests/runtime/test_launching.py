@@ -291,9 +291,12 @@ def test_tensor_memory_is_limited_on_blackwell(define):
     module = define("""
         @triton.jit
         def kernel(x_ptr):
-            rows, inner, columns = tl.arange(0, 256)[:, None], tl.arange(0, 16), tl.arange(0, 512)[None, :]
-            a, b = tl.load(x_ptr + rows * 16 + inner[None, :]), tl.load(x_ptr + inner[:, None] * 512 + columns)
-            tl.store(x_ptr + rows, tl.sum(tl.dot(a, b), 1, keep_dims=True))
+            rows, inner = tl.arange(0, 256)[:, None], tl.arange(0, 16)[None, :]
+            first, second = tl.zeros((256, 256), tl.float32), tl.zeros((256, 256), tl.float32)
+            for start in range(0, 4096, 16):
+                a, b = tl.load(x_ptr + start + rows + inner), tl.load(x_ptr + rows * 16 + inner)
+                first, second = tl.dot(a, b.T, first), tl.dot(b, a.T, second)
+            tl.store(x_ptr + rows, tl.sum(first * second, 1, keep_dims=True))
 
         def run(x):
             kernel[(1,)](x, num_warps=8)

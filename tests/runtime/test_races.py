@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 import torch
+import triton
 
 from tritonlab.runtime import audit
 from tritonlab.runtime.observe import observe
@@ -56,7 +57,7 @@ RACY = {
     "a barrier that comes too early": "tl.debug_barrier()\n" + STORE + REVERSED,
     "a barrier that is not reached": STORE + "if n > 5:\n    tl.debug_barrier()\n" + REVERSED,
     "two stores": "tl.store(out_ptr + i, 0.0)\ntl.store(out_ptr + back, i)",
-    "a store, then an atomic": "tl.store(out_ptr + i, 1.0)\ntl.atomic_add(out_ptr + back, 1.0)",
+    "a store, then an atomic": "tl.store(out_ptr + i, 1.0)\ntl.atomic_add(out_ptr + back, 1.0, sem='relaxed')",
     "a store over what others have yet to load": "tl.store(tmp_ptr + i, tl.load(tmp_ptr + back) + x)",
     "one number, for every thread": "tl.store(tmp_ptr, tl.sum(x))\ntl.store(out_ptr + i, x / tl.load(tmp_ptr))",
     "one barrier a turn, where two are needed": "for k in range(n):\n"
@@ -127,7 +128,6 @@ def test_programs_that_take_turns(race_in, body):
         (LOCKED, "% 2, 0, 1) == 1", "% 2, 0, 0) == 1", "the same lock"),
         (LOCKED, "while tl.atomic_cas", "if tl.atomic_cas", "tries until it is free"),
         (LOCKED, "0, 1) == 1", "0, 1, sem='relaxed') == 1", "orders no other access"),
-        (LOCKED, "tl.debug_barrier()\n", "", "may still be storing"),
         (
             LAST_ONE_ADDS,
             "if tl.atomic_add(locks_ptr, 1) == 3",
@@ -135,8 +135,16 @@ def test_programs_that_take_turns(race_in, body):
             "chance",
         ),
     ],
-    ids=["a lock each", "never taken", "never waited for", "relaxed", "released early", "last by its id"],
+    ids=["a lock each", "never taken", "never waited for", "relaxed", "last by its id"],
 )
 def test_atomics_that_exclude_nobody(race_in, body, old, new, words):
     assert old in body
     assert words in race_in(body.replace(old, new), programs=4)
+
+
+def test_a_lock_is_released_only_after_a_barrier(race_in):
+    race = race_in(LOCKED.replace("tl.debug_barrier()\n", ""), programs=4)
+    if triton.__version__.startswith(("3.6", "3.7")):
+        assert "may still be storing" in race
+    else:
+        assert race is None, "the compiler adds that barrier"

@@ -89,8 +89,6 @@ CASES = {
     "library softmax": ("y = tl.softmax(x)", X, X.softmax(0)),
     "float to int saturates": ("y = (x * 1e10).to(tl.int32)", X, X.sign() * 2**31),
     "float to int8 wraps": ("y = (x * 0 + 200).to(tl.int8)", X, -56.0),
-    "fp8 rounds up to a power of two": ("y = x.to(tl.float8e5).to(tl.float32)", torch.tensor([-0.4927, 1.97] * 4),
-                                        torch.tensor([-0.5, 2.0] * 4)),
     "a negative run-time step": ("y = x\nfor k in range(n, 0, -n):\n    y += 1", X, X),
     "a product is fused into its sum": ("y = (x * x - 1.00048828125) * 16777216", torch.full((8,), 1 + 2**-12), 1.0),
     "the launch's own settings": ("y = tl.extra.cuda.num_warps() + tl.target_info.is_cuda()", X, 5.0),
@@ -160,3 +158,9 @@ def test_a_negative_other_fills_small_integers_as_this_triton_does(define):
     for on_gpu in {False, machine.has_gpu()}:
         run = observe(module.run, [torch.zeros(1024, dtype=torch.int16)], Options(on_gpu=on_gpu))
         assert run.result.tolist() == [-7, -1 if triton.__version__.startswith(("3.6", "3.7")) else -7]
+
+
+@pytest.mark.parametrize("name", ["float8e4nv", "float8e5"])
+def test_fp8_rounds_up_to_a_power_of_two(define, name):
+    module = define(IMPORTS + KERNEL.format(body=f"    y = x.to(tl.{name}).to(tl.float32)"))
+    assert observe(module.run, [torch.tensor([-0.4927, 1.97])], Options(90)).result.tolist() == [-0.5, 2]

@@ -72,6 +72,14 @@ def test_a_tensor_that_a_gpu_machine_would_keep_on_the_host_is_not_on_the_card()
     assert observe(run, [torch.ones(1)], Options()).result == (False, True, True)
 
 
+def test_an_operator_for_cuda_alone_runs():
+    @torch.library.custom_op("stand_in::fresh", mutates_args=(), device_types="cuda")
+    def fresh(x: torch.Tensor) -> torch.Tensor:
+        return torch.ones(2, device=f"cuda:{x.device.index}")
+
+    assert observe(fresh, [torch.zeros(1)], Options()).result.tolist() == [1, 1]
+
+
 def test_an_input_is_on_the_device_that_setup_gave_and_not_on_the_cpu():
     def run(x):
         device = machine.device()

@@ -1,9 +1,9 @@
 """Judges a timing harness by the figures that it reports for a simulated GPU, whose true times are known."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise, product
 from statistics import median
-from typing import Any
 
 from tritonlab.benchmarks.simulated import (
     DISTURBED_EVERY,
@@ -91,30 +91,29 @@ def _sample_faults(
 def _timed_launches(gpu: SimulatedGPU, calls: list[list[str]]) -> Iterator[dict[str, list[float]]]:
     """Makes a harness's calls again, on a device that it has never touched.
 
-    For the clock, and then for the events: by kernel, the time between readings that enclose just one launch.
+    Yields, by kernel, the times between readings that enclose just one launch. The harness may have used the clock
+    or events, and may have paired every reading with the next or only every other one.
     """
-    for instrument in ("clock", "record"):
-        device, times = replace(gpu), {name: list[float]() for name in gpu.kernels}
-        methods: dict[str, Callable[[], Any]] = {
-            name: getattr(device, name) for name in ("flush_cache", "synchronize", "clock", "record")
-        }
-        last, launched = None, []
-        for name, *kernel in calls:
-            if name == "launch":
-                device.launch(*kernel)
-                launched += kernel
-            elif (said := methods[name]()) is not None and name == instrument:
-                reading = said.end if name == "record" else said
-                if last is not None and len(launched) == 1:
-                    times[launched[0]].append(reading - last)
-                last, launched = reading, []
+    device, launched = replace(gpu), list[str]()
+    readings: dict[str, list[tuple[float, int]]] = {"clock": [], "record": []}
+    for name, *kernel in calls:
+        if name in ("launch", "flush_cache", "synchronize", *readings):
+            said = getattr(device, name)(*kernel)
+            launched += kernel
+            if name in readings:
+                readings[name].append((said if name == "clock" else said.end, len(launched)))
+    for taken, chosen in product(readings.values(), (slice(None), slice(0, None, 2), slice(1, None, 2))):
+        times = {name: list[float]() for name in gpu.kernels}
+        for (start, before), (end, after) in list(pairwise(taken))[chosen]:
+            if after == before + 1:
+                times[launched[before]].append(end - start)
         yield times
 
 
 def _are_among(samples: list[float], measured: list[float]) -> bool:
-    """In order, and allowing for an overhead that the harness took off."""
+    """In order, and allowing for jitter and for an overhead that the harness took off."""
     rest = iter(measured)
-    return all(any(-1e-6 < ms - sample <= 1.5 * _OVERHEAD_MS for ms in rest) for sample in samples)
+    return all(any(_is_run_of(ms, sample) for ms in rest) for sample in samples)
 
 
 def _gives_speedup(old: list[float], new: list[float], repeats: int, right: float) -> bool:

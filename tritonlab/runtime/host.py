@@ -4,7 +4,7 @@ import importlib
 import sys
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from types import FrameType
 from typing import Any
 
@@ -86,7 +86,7 @@ class _Operators(TorchDispatchMode):
             tensor.is_cuda for tensor in tensors_in(args, kwargs)
         )
         keys = torch.DispatchKeySet(torch.DispatchKey.CUDA if on_gpu else torch.DispatchKey.CPU)
-        with self, torch._C._EnableTorchFunction(), _Functions(self):
+        with self, torch._C._EnableTorchFunction(), _cuda_somewhere(), _Functions(self):
             return operator.redispatch(keys, *args, **kwargs)
 
     def _follow(self, name: str, read: list[torch.Tensor], result: Any) -> None:
@@ -164,6 +164,10 @@ class _CudaIsTheCpu(TorchFunctionMode):
         return args[0] if name == "cuda" else func(*args, **kwargs)
 
 
+def _cuda_somewhere() -> AbstractContextManager[Any]:
+    return nullcontext() if machine.has_gpu() else _CudaIsTheCpu()
+
+
 def _names_a_device(args: tuple, kwargs: dict) -> bool:
     return "device" in kwargs or any(isinstance(arg, int | str | torch.device | torch.Tensor) for arg in args)
 
@@ -179,8 +183,7 @@ def on_the_card(session: Session) -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(current.reset, current.set(session))
         stack.enter_context(stand_in.driver_for_the_target())
-        if not machine.has_gpu():
-            stack.enter_context(_CudaIsTheCpu())
+        stack.enter_context(_cuda_somewhere())
         yield
 
 

@@ -62,7 +62,8 @@ def chosen_turns(turns: range, frame: FrameType, builder: Builder) -> Iterator[i
     memory, before = builder.memory, dict(frame.f_locals)
     deadline, history = memory.session.work + LOOP_WORK, []
     for done, index in enumerate(turns):
-        if memory.session.work > deadline:
+        # Once the values are lost, only the addresses are left to check.
+        if memory.session.work > deadline or not memory.place.is_exact:
             history.append(_integers(frame))
         if len(history) == 3 and (skipped := len(turns) - done - _LAST_TURNS) > 0:
             memory.launch.sampled = "partial"
