@@ -106,6 +106,17 @@ def test_pytorch_and_the_notebook_see_the_machine_as_it_is(define):
 
 
 @without_a_gpu
+def test_a_card_that_triton_cannot_use_answers_for_itself_outside_a_check(monkeypatch):
+    routing.install()
+    monkeypatch.setattr(machine, "has_any_card", lambda: True)
+    assert observe(lambda: torch.cuda.get_device_name(), [], Options()).result == "NVIDIA A100"
+    with pytest.raises(
+        (AssertionError, RuntimeError), match=r"not compiled with CUDA|NVIDIA driver|No CUDA GPUs"
+    ):
+        torch.cuda.get_device_name()
+
+
+@without_a_gpu
 @pytest.mark.parametrize("line", ["torch.ones(1, device='cuda')", "triton.testing.do_bench(list)"])
 def test_what_needs_a_real_gpu_says_so(define, line):
     routing.install()

@@ -3,9 +3,6 @@
 from tritonlab.checking.report import Finding
 from tritonlab.runtime.recording import Launch, Recording, Site
 
-#: Programs may import it from here.
-writes_to = Recording.writes_to
-
 
 def allocation_site(recording: Recording, output: int) -> Site | None:
     outputs = recording.outputs

@@ -32,9 +32,15 @@ CARDS = {
 
 
 @functools.cache
+def has_any_card() -> bool:
+    """Whether PyTorch has a GPU, even one that is too old for Triton or is not NVIDIA's."""
+    return torch.cuda.is_available()
+
+
+@functools.cache
 def gpu_capability() -> int | None:
     """The compute capability of the local NVIDIA GPU (90 for an H100), or None if there is none."""
-    if torch.version.cuda is None or not torch.cuda.is_available():
+    if torch.version.cuda is None or not has_any_card():
         return None
     major, minor = torch.cuda.get_device_capability()
     return 10 * major + minor

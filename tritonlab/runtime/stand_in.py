@@ -70,7 +70,8 @@ def _target() -> int | None:
     wanted = session.options.target if session and not session.options.on_gpu else None
     if machine.has_gpu():
         return wanted if wanted in machine.CARDS and wanted != machine.local_target() else None
-    return wanted or machine.DEFAULT_TARGET
+    # A card that Triton cannot use is still there for the rest of a notebook.
+    return None if session is None and machine.has_any_card() else wanted or machine.DEFAULT_TARGET
 
 
 def _asker() -> FrameType | None:
@@ -96,7 +97,7 @@ def _is_on_the_card(tensor: torch.Tensor) -> bool:
     if frame is None:
         return False
     if session is None:
-        return _REAL["is_cpu"].__get__(tensor) and not machine.has_gpu() and _is_written_for_a_gpu(frame)
+        return _REAL["is_cpu"].__get__(tensor) and not machine.has_any_card() and _is_written_for_a_gpu(frame)
     with session.pause():
         stands_in = session.options.samples if tensor.is_meta else not machine.has_gpu()
         return stands_in and not (tensor.layout == torch.strided and session.buffer_of(tensor).on_host)
@@ -194,7 +195,8 @@ def install() -> None:
     _answer(torch.cuda, "get_device_properties", _properties, _target)
     if machine.has_gpu():
         return
-    driver.set_active(_Driver())
+    if not machine.has_any_card():
+        driver.set_active(_Driver())
     stream = SimpleNamespace(cuda_stream=0, synchronize=_gives(None))
     answers = {
         "current_device": 0, "current_stream": stream, "is_bf16_supported": True,
@@ -213,10 +215,10 @@ def install() -> None:
 @contextmanager
 def driver_for_the_target() -> Iterator[None]:
     """On a machine with another card than the target, Triton is told of the target for a while."""
-    if not (machine.has_gpu() and _target()):
+    if not (machine.has_any_card() and _target()):
         yield
         return
-    real = driver.active
+    real = driver._active
     driver.set_active(_Driver())
     try:
         yield

@@ -15,6 +15,8 @@ from tritonlab.exercises.sampling.streams import deciding_uniforms
 from tritonlab.exercises.sampling.walks import (
     ADVICE,
     ALPHA,
+    ALWAYS_ACCEPTS,
+    UPSIDE_DOWN,
     Problem,
     Walk,
     numbers,
@@ -115,5 +117,16 @@ def require_rate_from_the_mode(call: Call, problem: Problem) -> None:
         0 * problem.x, 0 * problem.mu, 0 * problem.sigma + 1, float(step_size), problem.seed, problem.n_steps
     )
     accepted, chance = int(standard.run(call).result[1].sum()), (1 + step_size**2) ** (-dimensions / 2)
+    if accepted == chains:
+        # Every move from the mode is downhill. From further out, half are uphill.
+        few = standard.first_chains(63)
+        rejects_uphill = not replace(few, x=few.x + 3).run(call).result[1].all()
+        cause = UPSIDE_DOWN if rejects_uphill else ALWAYS_ACCEPTS
+        raise FaultError(
+            "wrong-distribution",
+            "No downhill move is rejected",
+            f"All {chains:,} chains left the mode, where {chance:.0%} should. "
+            f"The decisions look as if {cause}.",
+        )
     if 2 * min(special.bdtr(accepted, chains, chance), special.bdtrc(accepted - 1, chains, chance)) < ALPHA:
         raise _wrong_scale(((max(accepted, 1) / chains) ** (-2 / dimensions) - 1) / step_size**2)

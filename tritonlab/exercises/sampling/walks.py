@@ -17,6 +17,8 @@ ALPHA = 1e-10
 _EDGE_CHANCE = 2.0**-22
 _FLAT_SIGMA = 2.0**30
 _HOPELESS = -20.0
+ALWAYS_ACCEPTS = "every proposal is accepted"
+UPSIDE_DOWN = "the ratio is upside down: it is the proposal's log density minus the current one's"
 ADVICE = (
     "Check the log density, `-0.5 * sum(((x - mu) / sigma) ** 2)` over the real dimensions, where `sigma` is "
     "a standard deviation and not a variance. The rule is "
@@ -206,11 +208,11 @@ def wrong_rules(walk: Walk) -> dict[str, np.ndarray]:
         return log_density(new, mu, sigma) - log_density(old, mu, sigma)
 
     rules = {
-        "every proposal is accepted": 0 * right,
+        ALWAYS_ACCEPTS: 0 * right,
         "only uphill moves are accepted: compare `log(u)`, not `u`, with the log ratio": np.where(
             right > 0, 0, -np.inf
         ),
-        "the ratio is upside down: it is the proposal's log density minus the current one's": -right,
+        UPSIDE_DOWN: -right,
         "the log density lacks its factor of 0.5": 2 * right,
         "the log density is averaged over the dimensions, not summed": right / old.shape[-1],
         "`sigma` is used as the variance: it must be squared too": ratio(mu, np.sqrt(sigma)),
