@@ -260,7 +260,7 @@ def test_tensor_descriptors(define, on_host):
             kernel[(1,)](TensorDescriptor.from_tensor(x, [4, 4]) if {on_host} else x, out, {on_host})
             return out
         """)
-    run = observe(module.run, [torch.arange(12.0).view(3, 4)], Options())
+    run = observe(module.run, [torch.arange(12.0).view(3, 4)], Options(target=80))
     assert run.failure is None
     assert run.result.tolist() == [6, 22, 38, 0]
 
