@@ -1,5 +1,6 @@
 """The back end that Triton's typing rules drive: arithmetic in NumPy, and memory through the guard."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +26,16 @@ _NEGATIVE_OTHER = (
     "This version of Triton miscompiles the load on line {}: with a negative `other` and 8-bit or 16-bit integers, "
     "some masked lanes get -1. Choose their value with `tl.where` after the load."
 )
+
+
+@functools.lru_cache(maxsize=64)
+def _register_filled_with_ones(ptx: str, span: tuple[int, ...]) -> int:
+    """Its width in bytes, if the load at this place in the source has one; else 0."""
+    for code in ptx.split("\t.loc\t"):
+        fill = re.match(r"\d+ (\d+) .*?mov\.u\d+ \S+, 0xffffffff.*?ld\.global\S*\.b(\d+)", code, re.DOTALL)
+        if fill and span[0] <= int(fill[1]) <= span[2]:
+            return int(fill[2]) // 8
+    return 0
 
 
 class Builder(Arithmetic):
@@ -57,16 +68,12 @@ class Builder(Arithmetic):
     def _as_packed(self, other: TensorHandle, pointers: TensorHandle, mask: Any) -> TensorHandle:
         """Triton 3.6 and 3.7 fill a register of several small integers with one `other`, extended by its sign."""
         site = self.memory.place.site
-        for code in self._ptx.split("\t.loc\t"):
-            fill = re.match(
-                r"\d+ (\d+) .*?mov\.u\d+ \S+, 0xffffffff.*?ld\.global\S*\.b(\d+)", code, re.DOTALL
-            )
-            if fill and site.span[0] <= int(fill[1]) <= site.span[2]:
-                spoilt = (pointers.data % (int(fill[2]) // 8) != 0) & ~np.asarray(mask.data)
-                if (other.data.astype(np.int16) != -1)[spoilt].any():
-                    self.memory.note(Remark("A negative `other`", _NEGATIVE_OTHER.format(site.line), site))
-                return TensorHandle(np.where(spoilt, ~np.zeros_like(other.data), other.data), other.dtype)
-        return other
+        if not (width := _register_filled_with_ones(self._ptx, site.span)):
+            return other
+        spoilt = (pointers.data % width != 0) & ~np.asarray(mask.data)
+        if (other.data.astype(np.int16) != -1)[spoilt].any():
+            self.memory.note(Remark("A negative `other`", _NEGATIVE_OTHER.format(site.line), site))
+        return TensorHandle(np.where(spoilt, ~np.zeros_like(other.data), other.data), other.dtype)
 
     def create_masked_store(self, pointers: TensorHandle, value: TensorHandle, mask: Any, *_: Any) -> None:
         self.memory.store(pointers, mask, value)

@@ -3,7 +3,7 @@
 import functools
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -220,9 +220,7 @@ class Evaluator:
                 explanation = _NEGATIVE_STEP.format(line=self.memory.place.site.line, step=step)
                 self.memory.note(Remark("A negative step", explanation, site))
             return
-        turns: Iterable[int] = range(start, end, step or 1)
-        if self.session.options.samples:
-            turns = sampling.chosen_turns(range(start, end, step or 1), sys._getframe(1), self.builder)
-        for index in turns:
+        turns, samples = range(start, end, step), self.session.options.samples
+        for index in sampling.chosen_turns(turns, sys._getframe(1), self.builder) if samples else turns:
             self.count_work(site)
             yield self.semantic.scalar_constant(index, dtype)

@@ -63,7 +63,9 @@ def _ilogb(x: np.ndarray) -> np.ndarray:
 
 def _erfcx(x: np.ndarray) -> np.ndarray:
     """Below 0, SciPy rounds the square before it takes the exponential."""
-    mirrored = _real("erfcx", in_scipy=True)(abs(x))
+    from scipy import special  # Slow to import.
+
+    mirrored = special.erfcx(abs(x))
     return np.where(x < 0, 2 * np.exp(x.astype(np.longdouble) ** 2) - mirrored, mirrored)
 
 
@@ -95,7 +97,7 @@ _REAL: dict[str, Any] = {
 _IN_SCIPY = {
     "lgamma": "gammaln", "normcdf": "ndtr", "normcdfinv": "ndtri", "tgamma": "gamma", "jn": "jv",
     "cyl_bessel_i0": "i0", "cyl_bessel_i1": "i1",
-} | {name: name for name in ("erf", "erfc", "erfcinv", "erfcx", "erfinv", "j0", "j1", "y0", "y1", "yn")}  # fmt: skip
+} | {name: name for name in ("erf", "erfc", "erfcinv", "erfinv", "j0", "j1", "y0", "y1", "yn")}  # fmt: skip
 #: These are rounded as the end of their name says.
 _ROUNDED: dict[str, Function] = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "rcp": np.reciprocal,
@@ -170,8 +172,8 @@ def _compute(symbol: str, operands: list[np.ndarray], dtype: np.dtype) -> np.nda
     raise MachineLimitError(f"The interpreter has no stand-in for `{symbol}`.")
 
 
-def _real(name: str, *, in_scipy: bool = False) -> Function:
-    if name in _REAL and not in_scipy:
+def _real(name: str) -> Function:
+    if name in _REAL:
         return _REAL[name]
     from scipy import special  # Slow to import.
 

@@ -246,7 +246,7 @@ class Threads:
             waits = [self._reach(one.origin).get(other.origin) for one in previous for other in holders]
             wait = min((wait for wait in waits if wait is not None), default=_NO_WAIT)
             everyone, warp = everyone + (wait == _ALL_WAIT), warp + (wait != _NO_WAIT)
-            counts.append((everyone + step.barriers, warp + step.barriers))
+            counts.append((everyone, warp))
             previous = holders or previous
         return counts
 

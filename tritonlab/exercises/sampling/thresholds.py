@@ -110,12 +110,11 @@ def require_rate_from_the_mode(call: Call, problem: Problem) -> None:
     """From the mode of a standard normal, a step of s is accepted with chance (1 + s^2)^(-D/2), exactly.
 
     In many dimensions every chain has nearly the same log ratio, here the one that best shows its scale.
+    `problem` must have that target and that start.
     """
     chains, dimensions = problem.x.shape
     step_size = np.sqrt(-2 * _TELLING_LOG_RATIO / dimensions)
-    standard = Problem(
-        0 * problem.x, 0 * problem.mu, 0 * problem.sigma + 1, float(step_size), problem.seed, problem.n_steps
-    )
+    standard = replace(problem, step_size=float(step_size))
     accepted, chance = int(standard.run(call).result[1].sum()), (1 + step_size**2) ** (-dimensions / 2)
     if accepted == chains:
         # Every move from the mode is downhill. From further out, half are uphill.
