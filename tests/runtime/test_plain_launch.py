@@ -1,6 +1,8 @@
 """A launch outside any check raises where a check would report."""
 
+import sys
 import traceback
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -60,6 +62,24 @@ def test_looking_for_faults_leaves_no_trace(launch, capsys):
     out = launch("print('here', pid); tl.atomic_add(out_ptr + i, x, mask=i < n)")
     assert out.tolist() == [-2, -4, -6, -8, -10, 0, 0, 0]
     assert capsys.readouterr().out.count("here") == 2
+
+
+def test_only_a_notebooks_race_on_one_element_is_printed_and_not_raised(define, monkeypatch, capsys):
+    routing.install()
+    count = define("""
+        @triton.jit
+        def count(total_ptr):
+            tl.store(total_ptr, tl.load(total_ptr) + 2)
+    """).count
+    with pytest.raises(errors.RaceError):
+        count[(3,)](torch.zeros(1))
+    monkeypatch.setitem(sys.modules, "ipykernel", SimpleNamespace())
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=object))
+    count[(3,)](total := torch.zeros(1))
+    assert total.item() == 6
+    assert "total_ptr" in capsys.readouterr().out
+    with pytest.raises(errors.RaceError):
+        count[(3,)](torch.zeros(2))
 
 
 def test_cuda_blocks_race_too():

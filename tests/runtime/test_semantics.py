@@ -7,7 +7,7 @@ import torch
 import triton
 
 from tests.answers import IMPORTS
-from tritonlab.runtime import machine
+from tritonlab.runtime import audit, machine
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
 
@@ -88,7 +88,6 @@ CASES = {
     "sort and flip": ("y = tl.flip(tl.sort(x), 0)", X, X.sort(descending=True).values),
     "library softmax": ("y = tl.softmax(x)", X, X.softmax(0)),
     "float to int saturates": ("y = (x * 1e10).to(tl.int32)", X, X.sign() * 2**31),
-    "float to int8 wraps": ("y = (x * 0 + 200).to(tl.int8)", X, -56.0),
     "a negative run-time step": ("y = x\nfor k in range(n, 0, -n):\n    y += 1", X, X),
     "a product is fused into its sum": ("y = (x * x - 1.00048828125) * 16777216", torch.full((8,), 1 + 2**-12), 1.0),
     "the launch's own settings": ("y = tl.extra.cuda.num_warps() + tl.target_info.is_cuda()", X, 5.0),
@@ -158,6 +157,45 @@ def test_a_negative_other_fills_small_integers_as_this_triton_does(define):
     for on_gpu in {False, machine.has_gpu()}:
         run = observe(module.run, [torch.zeros(1024, dtype=torch.int16)], Options(on_gpu=on_gpu))
         assert run.result.tolist() == [-7, -1 if triton.__version__.startswith(("3.6", "3.7")) else -7]
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "expected"),
+    [
+        ("x.to(tl.int8)", torch.int8, [-56, 100]),
+        ("x", torch.int8, [-56, 100]),
+        ("tl.clamp(x, -128, 127).to(tl.int8)", torch.float32, [127, 100]),
+        ("tl.where(x < 128, x.to(tl.int8), 0)", torch.float32, [0, 100]),
+        ("x.to(tl.int8)", torch.float32, None),
+        ("x.to(tl.int8) > 0", torch.int8, None),
+        ("x * 2", torch.uint8, None),
+    ],
+)
+def test_a_float_beyond_8_bits_wraps_if_stored_as_int8_and_is_otherwise_undefined(
+    define, value, dtype, expected
+):
+    module = define(f"""
+        @triton.jit
+        def kernel(x_ptr, out_ptr):
+            x = tl.load(x_ptr + tl.arange(0, 2))
+            tl.store(out_ptr + tl.arange(0, 2), {value})
+
+        def run(x):
+            kernel[(1,)](x, out := torch.empty_like(x, dtype={dtype}))
+            return out
+    """)
+
+    def call(options):
+        return observe(module.run, [torch.tensor([200.0, 100.0])], options)
+
+    fault = audit.undefined_fault(call(Options()), call, Options())
+    if expected is None:
+        assert fault.cause == "undefined-value"
+        assert "Clamp it first" in fault.message
+    else:
+        assert fault is None
+        for on_gpu in {False, machine.has_gpu()}:
+            assert call(Options(on_gpu=on_gpu)).result.tolist() == expected
 
 
 @pytest.mark.parametrize("name", ["float8e4nv", "float8e5"])

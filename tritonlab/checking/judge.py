@@ -216,9 +216,8 @@ def judge(
         stretch = [p for p in reversed(plan) if p.case.tier == "stretch" and p.case.group == name]
         if largest := next(filter(judgement.affordable, stretch), None):
             judgement.attempt(largest)
-    # A student has enough to mend first, if a smaller case has failed.
     for index, case in enumerate(exercise.bounds.cases):
-        if case.group in judgement.groups and (hidden is not None or not judgement.failed):
+        if case.group in judgement.groups:
             judgement.attempt_full_size(case, (index, hidden.seed if hidden else 0))
     # What only a GPU shows counts when nothing else does, so that other faults score alike on any machine.
     judgement.failed = judgement.failed or [

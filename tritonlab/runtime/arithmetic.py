@@ -11,7 +11,7 @@ from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from tritonlab.runtime import libdevice
 from tritonlab.runtime.errors import MachineLimitError
-from tritonlab.runtime.formats import flushed, numbers, numpy_dtype, rounded, saturated, truncated
+from tritonlab.runtime.formats import flushed, numbers, numpy_dtype, rounded, truncated
 
 _FP4_VALUES = np.outer([1, -1], [0, 0.5, 1, 1.5, 2, 3, 4, 6]).ravel()
 _LOG2_E = np.float32(1.4426950408889634)
@@ -77,13 +77,6 @@ class Arithmetic(InterpreterBuilder):
             bits = truncated(values, tl.float16).data.view(np.uint16) + (0 if towards_zero else 0x80)
             return TensorHandle(np.where(np.isnan(values), 0x7F, bits >> 8).astype(np.uint8), tl.float8e5)
         return (truncated if towards_zero else rounded)(values, dst_type)
-
-    def create_fp_to_si(self, src: TensorHandle, dst_type: Any) -> TensorHandle:
-        """No instruction converts to 8 bits, so those saturate at 16 and then wrap."""
-        dtype = numpy_dtype(dst_type)
-        return rounded(saturated(numbers(src), f"{dtype.kind}{max(2, dtype.itemsize)}"), dst_type)
-
-    create_fp_to_ui = create_fp_to_si
 
     def binary_op(self, lhs: TensorHandle, rhs: TensorHandle, op: Callable[..., np.ndarray]) -> TensorHandle:
         if lhs.data.dtype == bool and op in (np.add, np.subtract):

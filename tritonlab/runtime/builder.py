@@ -13,7 +13,7 @@ from triton.runtime.interpreter import TensorHandle
 from tritonlab.runtime import overflow
 from tritonlab.runtime.arithmetic import Arithmetic
 from tritonlab.runtime.errors import LaunchError
-from tritonlab.runtime.formats import numbers, rounded
+from tritonlab.runtime.formats import numbers, numpy_dtype, rounded, saturated
 from tritonlab.runtime.memory import Memory
 from tritonlab.runtime.recording import WARP_SIZE, Remark, first_index
 
@@ -76,7 +76,7 @@ class Builder(Arithmetic):
         return TensorHandle(np.where(spoilt, ~np.zeros_like(other.data), other.data), other.dtype)
 
     def create_masked_store(self, pointers: TensorHandle, value: TensorHandle, mask: Any, *_: Any) -> None:
-        self.memory.store(pointers, mask, value)
+        self.memory.store(pointers, mask, getattr(value, "as_stored", value))
 
     def create_atomic_rmw(
         self, op: Any, pointers: TensorHandle, value: TensorHandle, mask: Any, ordering: Any, *_: Any
@@ -126,6 +126,35 @@ class Builder(Arithmetic):
             self.has_overflowed = True
             overflow.follow(self)
 
+    def _is_rerun_after_noting(self, title: str, explanation: str) -> bool:
+        """For a value with no one right result. A rerun gives it another, to see whether that matters."""
+        launch = self.memory.launch
+        launch.undefined = launch.undefined or Remark(title, explanation, self.memory.place.site)
+        return self.memory.session.options.filler != "nan"
+
+    def create_fp_to_si(self, src: TensorHandle, dst_type: Any) -> TensorHandle:
+        """No instruction converts to 8 bits. A GPU saturates at 16, and the compiler may or may not wrap that."""
+        dtype = numpy_dtype(dst_type)
+        wide = saturated(numbers(src), f"{dtype.kind}{max(2, dtype.itemsize)}")
+        wrapped = rounded(wide, dst_type)
+        if not (outside := wide != wrapped.data).any():
+            return wrapped
+        limits = np.iinfo(dtype)
+        explanation = (
+            f"{numbers(src)[first_index(outside)]:g} is converted to {dtype}, which holds {limits.min} to "
+            f"{limits.max}. A GPU may wrap such a value round, keep it whole, or let it spill into the next lane. "
+            f"Clamp it first: `tl.clamp(x, {limits.min}, {limits.max})`."
+        )
+        if not self._is_rerun_after_noting(f"A float that does not fit in {dtype}", explanation):
+            return wrapped
+        extreme = limits.max if self.memory.session.options.filler == "high" else limits.min
+        result = rounded(np.where(outside, extreme, wide), dst_type)
+        if dtype == np.int8:  # Stored as it is, it always wraps.
+            result.as_stored = wrapped
+        return result
+
+    create_fp_to_ui = create_fp_to_si
+
     def create_histogram(self, data: TensorHandle, bins: int, mask: TensorHandle | None) -> TensorHandle:
         """What becomes of a value with no bin depends on Triton's version, so it counts as undefined."""
         values = data.data if mask is None else data.data[mask.data]
@@ -136,9 +165,8 @@ class Builder(Arithmetic):
                 "drop such a value, and others count it by its low bits. Give the call a `mask` that leaves out "
                 "such values, and the lanes that the load masked."
             )
-            remark = Remark("A value with no bin reaches the result", explanation, self.memory.place.site)
-            self.memory.launch.undefined = self.memory.launch.undefined or remark
-            values = values if self.memory.session.options.filler == "nan" else values[~homeless]
+            if self._is_rerun_after_noting("A value with no bin reaches the result", explanation):
+                values = values[~homeless]
         return rounded(
             np.bincount(values.astype(np.int64) % max(bins, WARP_SIZE), minlength=bins)[:bins], tl.int32
         )

@@ -12,17 +12,15 @@ from torch.utils._pytree import tree_leaves
 from tritonlab.runtime import audit
 from tritonlab.runtime.errors import LaunchError, RaceError, UndefinedValueError
 from tritonlab.runtime.outcome import Run, failure_from
-from tritonlab.runtime.recording import Launch
 from tritonlab.runtime.session import Options, Session, storage_bytes, tensors_in
 
 _OPTIONS = Options(forgets_loads_after=8_000_000)
-_LESSONS_OWN_RACE = "def racy_kernel(counter_ptr): tl.store(counter_ptr, tl.load(counter_ptr) + 1)"
 
 
-def _is_the_lessons_own_race(launch: Launch) -> bool:
-    """Lesson 13 launches this kernel to show that a race can give the right answer, so there it is only reported."""
+def _is_a_demonstration(tensors: list[torch.Tensor]) -> bool:
+    """A notebook's launch on one element has no data to spoil. Lesson 13 shows a lost update that way."""
     in_a_notebook = "ipykernel" in sys.modules and sys.modules["IPython"].get_ipython() is not None
-    return in_a_notebook and launch.sources[0].text.split() == _LESSONS_OWN_RACE.split()
+    return in_a_notebook and sum(tensor.numel() for tensor in tensors) == 1
 
 
 def guard(launch: Callable[[Session], None], args: Any) -> None:
@@ -54,7 +52,7 @@ def guard(launch: Callable[[Session], None], args: Any) -> None:
     before, first, after = contents(), run(_OPTIONS), contents()
     if race := first.recording.launches[0].race:
         error: LaunchError = RaceError(race.explanation, race.site, headline=race.title)
-        if not _is_the_lessons_own_race(first.recording.launches[0]):
+        if not _is_a_demonstration(tensors):
             raise error
         return print(error)
     try:

@@ -86,9 +86,10 @@ def _unwritten_scratch(recording: Recording, launch: Launch, access: Access) -> 
 def undefined_value(recording: Recording) -> Remark:
     """For a run whose result changed when we changed what undefined lanes and memory hold."""
     sources = _undefined_sources(recording)
+    unwritten = [read for _, read in ownership.uninitialised_reads(recording)]
     remark = next((launch.undefined for launch in recording.launches if launch.undefined), None)
     # A shuffle from an absent lane is often harmless, so unwritten memory is the likelier cause.
-    if remark and not ownership.uninitialised_reads(recording):
+    if remark and not unwritten:
         return replace(remark, explanation=remark.explanation + _other_suspects(sources))
     if not sources:
         explanation = "The wrapper computes with part of a `torch.empty` tensor that no kernel wrote."
@@ -96,7 +97,7 @@ def undefined_value(recording: Recording) -> Remark:
     launch, access = sources[0]
     if recording.buffers[launch.views[access.pointer].buffer].origin == "shared":
         return _unwritten_shared(launch, access)
-    if any(access is read for _, read in ownership.uninitialised_reads(recording)):
+    if any(access is read for read in unwritten):
         return _unwritten_scratch(recording, launch, access)
     program, name = launch.program_name(access.program), recording.name_of(launch, access.pointer)
     explanation = (
