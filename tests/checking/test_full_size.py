@@ -106,6 +106,17 @@ def test_the_far_end(define, name, variant):
         assert ("not all tried" in report.note) == ("tests its result" in variant.name)
 
 
+def test_a_group_meets_its_far_cases_though_another_has_failed(define):
+    source = wrong("", "error", *ON_AXIS_1).apply(solution("row_sum"))
+    function = define(source.replace("    return out", "    return out + 1 if n == 3 else out")).row_sum
+    exercise = at_full_size_alone(find_exercise("row_sum"))
+    exercise = replace(exercise, cases=(Case("small", Tensor((2, 3))), *exercise.cases))
+    report = judge(exercise, in_process(function))
+    small, *far = (group.failure for group in report.groups)
+    assert report.failure is small
+    assert any("65,535" in failure.findings[0].message for failure in far if failure)
+
+
 def test_scratch_that_a_wrapper_keeps_from_a_sample_works_afterwards(define):
     source = (
         solution("vector_add")

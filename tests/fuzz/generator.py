@@ -218,9 +218,10 @@ class Writer:
             loaded = self.load(a.dtype)
             # Out of range, a conversion to uint8 spills into the lanes beside it.
             loaded = f"tl.where({loaded} < 256, {loaded}, 0)" if to == "uint8" else loaded
-            if bits(to) == 8:  # Out of range, it is undefined unless it is stored at once.
+            # Out of range, these have one result only if they are stored at once.
+            if bits(to) == 8 or (a.dtype, bits(to)) == ("float16", 64):
                 self.emit(f"{a.dtype} stored as {to}", f"{loaded}.to(tl.{to})", to, last=True)
-                loaded = f"tl.clamp({loaded}.to(tl.float32), {'-128, 127' if to == 'int8' else '0, 255'})"
+                loaded = f"tl.clamp({loaded}.to(tl.float32), {'-128, 127' if to in SIGNED else '0, 255'})"
             whole = self.emit(f"{a.dtype} to {to}", f"{loaded}.to(tl.{to})", to)
             # The compiler may see through a conversion and the one after it.
             back = self.pick(NUMBERS)

@@ -169,11 +169,11 @@ def test_a_negative_other_fills_small_integers_as_this_triton_does(define):
         ("x.to(tl.int8)", torch.float32, None),
         ("x.to(tl.int8) > 0", torch.int8, None),
         ("x * 2", torch.uint8, None),
+        ("(x * 400).to(tl.float16).to(tl.int64)", torch.int64, [2**63 - 1, 40000]),
+        ("(x * 400).to(tl.float16).to(tl.int64)", torch.int32, None),
     ],
 )
-def test_a_float_beyond_8_bits_wraps_if_stored_as_int8_and_is_otherwise_undefined(
-    define, value, dtype, expected
-):
+def test_a_conversion_that_the_compiler_may_do_in_two_ways_is_undefined(define, value, dtype, expected):
     module = define(f"""
         @triton.jit
         def kernel(x_ptr, out_ptr):

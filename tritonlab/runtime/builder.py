@@ -26,6 +26,10 @@ _NEGATIVE_OTHER = (
     "This version of Triton miscompiles the load on line {}: with a negative `other` and 8-bit or 16-bit integers, "
     "some masked lanes get -1. Choose their value with `tl.where` after the load."
 )
+_INFINITE_HALF = (
+    "An infinite float16 is converted to 64 bits and then to 32. The compiler may or may not skip the first step, "
+    "and the results differ. Clamp it first, with `tl.clamp`."
+)
 
 
 @functools.lru_cache(maxsize=64)
@@ -108,6 +112,9 @@ class Builder(Arithmetic):
         return result
 
     def create_int_cast(self, src: TensorHandle, dst_type: Any, is_signed: bool) -> TensorHandle:
+        if hasattr(src, "via_32_bits") and numpy_dtype(dst_type).itemsize == 4:
+            is_rerun = self._is_rerun_after_noting("Infinity is converted to an integer", _INFINITE_HALF)
+            src = src.via_32_bits if is_rerun else src
         result = self.cast_impl(src, dst_type)
         if src.data.itemsize > result.data.itemsize and self._is_watched(result):
             self._note_overflow(src.data, result)
@@ -132,11 +139,18 @@ class Builder(Arithmetic):
         launch.undefined = launch.undefined or Remark(title, explanation, self.memory.place.site)
         return self.memory.session.options.filler != "nan"
 
+    def create_fp_ext(self, src: TensorHandle, dst_type: Any) -> TensorHandle:
+        result = self.cast_impl(src, dst_type)
+        result.was_fp16 = src.dtype.scalar.is_fp16()
+        return result
+
     def create_fp_to_si(self, src: TensorHandle, dst_type: Any) -> TensorHandle:
         """No instruction converts to 8 bits. A GPU saturates at 16, and the compiler may or may not wrap that."""
         dtype = numpy_dtype(dst_type)
         wide = saturated(numbers(src), f"{dtype.kind}{max(2, dtype.itemsize)}")
         wrapped = rounded(wide, dst_type)
+        if getattr(src, "was_fp16", False) and dtype.itemsize == 8 and np.isinf(src.data).any():
+            wrapped.via_32_bits = rounded(saturated(src.data, f"{dtype.kind}4"), dst_type)
         if not (outside := wide != wrapped.data).any():
             return wrapped
         limits = np.iinfo(dtype)
