@@ -12,8 +12,9 @@ from tests.fuzz import running
 
 #: Kernels for one process, since a fault on the GPU ends it, and the seconds to wait for the next result.
 _BATCH, _PATIENCE = 46, 90
-#: What Triton's versions do differently: a small integer's negative `other`, and its running product.
-_BY_VERSION = r'int(8|16)_ptr[^"]*other=-|cumprod u?int(8|16)'
+#: What Triton's versions do differently: a small integer's negative `other`, its running product, and a comparison
+#: with a constant that may not fit.
+_BY_VERSION = r'int(8|16)_ptr[^"]*other=-|cumprod u?int(8|16)|v\d+ [<>=!]+ (-1|\d{3,})"'
 
 app = typer.Typer(help=__doc__)
 

@@ -15,7 +15,7 @@ from tests.fuzz.generator import FP8, INTS, SCALARS, bits, generate
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
 
-SAMPLE = Path(__file__).with_name("h100.zip")
+SAMPLE = Path(__file__).with_name("h200.zip")
 _LENGTH = 8192
 _TORCH_NAMES = {"int1": "bool", "float8e4nv": "float8_e4m3fn", "float8e5": "float8_e5m2"}
 #: Ties, the ends of each format, and their neighbours.

@@ -1,4 +1,4 @@
-"""Generated kernels must store here what they stored on an H100."""
+"""Generated kernels must store here what they stored on an H200."""
 
 import pytest
 
