@@ -16,7 +16,7 @@ configure(c, root)
 # The compute capability that graded kernels must compile for, whatever GPU the grader has.
 c.Tritonlab.compile_target = 80
 
-# "auto" sandboxes student code where bubblewrap works, "required" refuses to go on without, "off" never does.
+# Student code runs in bubblewrap, and grading refuses without it. "off" never uses it: see docs/isolation.md.
 c.Tritonlab.sandbox = "auto"
 
 # Due dates and late work: see docs/records.md. Late work loses nothing unless a rate is set.

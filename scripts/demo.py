@@ -72,7 +72,7 @@ def main() -> None:
     tritonlab("release", LESSON)
     for student, edits in CLASS.items():
         submit(course, LESSON, student, edits)
-    tritonlab("grade", LESSON)
+    tritonlab("grade", LESSON, "--trusted")
     tritonlab("export")
 
 

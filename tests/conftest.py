@@ -60,11 +60,25 @@ def server():
         yield running
 
 
+def open_gradebook(course):
+    from nbgrader.api import Gradebook
+
+    return Gradebook(f"sqlite:///{course.gradebook}", "tritonlab")
+
+
+def copy_settings(folder):
+    """The answers that the tests grade are our own, so they do without a sandbox where there is none."""
+    from tritonlab.checking import bubblewrap
+
+    choice = 'c.Tritonlab.sandbox = "off"\n' * bool(bubblewrap.why_unusable())
+    (folder / "nbgrader_config.py").write_text((ROOT / "nbgrader_config.py").read_text() + choice)
+
+
 def copy_course(folder):
     """A course of its own, with no gradebook, seed or student work."""
     for name in ("source", "release", "notebooks", "kernels_ref", "docs"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    shutil.copy(ROOT / "nbgrader_config.py", folder)
+    copy_settings(folder)
     return folder
 
 

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from tests.answers import ROOT, solution
 from tritonlab import doctor
 from tritonlab.cli import app
+from tritonlab.course.sandbox import protection
 
 ADD = solution("vector_add").replace("BLOCK_SIZE = 8", "BLOCK_SIZE = 1024")
 
@@ -31,7 +32,8 @@ def test_json_is_one_line_a_file_and_nothing_else(tmp_path, course):
         [sys.executable, "-m", "tritonlab", *command], capture_output=True, text=True, cwd=ROOT
     )
     lines = [json.loads(line) for line in result.stdout.splitlines()]
-    assert (result.returncode, result.stderr) == (1, "")
+    warning = f"tritonlab: {unprotected}\n" if (unprotected := protection(course)) else ""
+    assert (result.returncode, result.stderr) == (1, warning)
     assert [line["file"] for line in lines] == files
     assert [line["status"] for line in lines] == ["passed", "failed", "not-started", "unavailable"]
     assert (lines[1]["findings"][0]["kind"], lines[1]["findings"][0]["line"]) == ("out-of-bounds-read", 13)

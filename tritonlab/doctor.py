@@ -130,7 +130,9 @@ def _sandbox() -> Diagnosis:
     course = Course.around(Path.cwd())
     try:
         if unprotected := protection(course):
-            return Diagnosis("note", "Sandbox", f"It matters only for judging others' work. {unprotected}")
+            return Diagnosis(
+                "note", "Sandbox", f"It matters only for others' work, and grading needs it. {unprotected}"
+            )
     except CourseError as error:
         return Diagnosis("problem", "Sandbox", str(error))
     return Diagnosis("ok", "Sandbox", "Bubblewrap works, and answers in files are judged inside it.")

@@ -2,16 +2,33 @@
 
 import os
 import secrets
+import shutil
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+
+
+class WriteError(OSError):
+    def __str__(self) -> str:
+        return str(self.strerror)
 
 
 def write_whole(path: Path, content: str | bytes, *, private: bool = False) -> None:
     """A reader, or a run after a crash, finds the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    data, target = content.encode() if isinstance(content, str) else content, path.resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        draft.touch(0o600 if private else 0o666)
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        os.replace(draft, path)
+        if path.is_char_device() or path.is_fifo():  # Such as /dev/stdout, which must not be replaced.
+            path.write_bytes(data)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            if target.is_file() and not private:
+                shutil.copymode(target, draft)
+            file.write(data)
+        os.replace(draft, target)
+    except OSError as error:
+        raise WriteError(error.errno, f"Cannot write {path}: {error.strerror}. It is as it was.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

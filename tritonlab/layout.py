@@ -7,6 +7,8 @@ from typing import Self
 
 #: What a hand-out unpacks to, and what `tritonlab lab` makes outside any course.
 STUDENT_FOLDER = "tritonlab-course"
+#: The one that lies beside a lesson in the exchange.
+HAND_OUT = ".hand-out.zip"
 
 
 class CourseError(Exception):
@@ -53,6 +55,7 @@ class Course:
 
     @property
     def submitted(self) -> Path:
+        """By default. `Books.submitted` goes by the settings."""
         return self.root / "submitted"
 
     @property

@@ -1,16 +1,20 @@
 """A course whose one lesson is cut down to its plain Python exercise and its written answer, for speed."""
 
+import csv
 import os
 import subprocess
 import sys
 
 import nbformat
+from nbgrader.apps import NbGraderAPI
+from typer.testing import CliRunner
 
 from scripts.demo import submit
 from tests.answers import ROOT
-from tests.conftest import copy_course
+from tests.conftest import copy_course, open_gradebook
+from tritonlab.cli import app
 from tritonlab.course import releasing
-from tritonlab.course.converters import open_gradebook
+from tritonlab.course.converters import course_directory
 from tritonlab.layout import Course
 
 LESSON = "01-grids-and-masks"
@@ -55,6 +59,43 @@ def command(module, course, *arguments, **options):
 def run(module, course, *arguments):
     process = command(module, course, *arguments)
     return process.communicate()[0], process.returncode
+
+
+def cli(course, *arguments, exits=0):
+    """In this process, which is quicker."""
+    result = CliRunner().invoke(
+        app, ["--course", str(course.root), *map(str, arguments)], catch_exceptions=False
+    )
+    assert result.exit_code == exits, result.output
+    return result.output
+
+
+def formgrader(course):
+    """What the formgrader's pages call."""
+    directory = course_directory(course)
+    return NbGraderAPI(directory, config=directory.config)
+
+
+def exported(course):
+    cli(course, "export")
+    with (course.root / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["student_id"]: (row["score"], row["status"]) for row in csv.DictReader(file)}
+
+
+def mark(course, student, cell, score, comment=None):
+    """As the formgrader saves them."""
+    with open_gradebook(course) as gradebook:
+        grade = gradebook.find_grade(cell, LESSON, LESSON, student)
+        grade.manual_score, grade.needs_manual_grade = score, False
+        if comment:
+            gradebook.find_comment(
+                cell.replace("test-", "answer-"), LESSON, LESSON, student
+            ).manual_comment = comment
+        gradebook.db.commit()
+
+
+def page_of(course, student):
+    return course.root / "feedback" / student / LESSON / f"{LESSON}.html"
 
 
 def contents(course):

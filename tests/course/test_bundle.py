@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -10,14 +11,18 @@ import zipfile
 
 import nbformat
 import pytest
+from nbgrader.auth import Authenticator
 from typer.testing import CliRunner
 
 from scripts.demo import solved_edition
 from tests.answers import ROOT
 from tests.conftest import copy_course
+from tests.course.records.classroom import set_options
 from tritonlab.cli import app
-from tritonlab.course import releasing
+from tritonlab.course import releasing, updating
 from tritonlab.course.bundle import write_bundle
+from tritonlab.course.converters import course_directory
+from tritonlab.course.exchange import ExchangeFetchAssignment, ExchangeList, ExchangeReleaseAssignment
 from tritonlab.course.seed import secret_seed
 from tritonlab.course.workspace import prepare_workspace
 from tritonlab.exercises import lessons
@@ -111,6 +116,7 @@ def test_it_holds_only_what_students_need(everything):
         "docs/glossary.md", "docs/install.md", "docs/triton.md",
         *(f"notebooks/{name}.ipynb" for name in ("start-here", "playground", "bug-gallery")),
         *(f"release/{lesson.id}/{lesson.id}.ipynb" for lesson in lessons()),
+        *(f".handed-out/{lesson.id}" for lesson in lessons()),
     }  # fmt: skip
     package = [
         path
@@ -210,6 +216,44 @@ def test_unpacked_it_draws_the_map_and_judges_an_answer(used, tmp_path):
     files = "mine.ipynb", f"{FIRST}/{FIRST}.ipynb"
     judged = python("-m", "tritonlab", "check", "block_ranges", "--json", *files)
     assert [json.loads(line)["status"] for line in judged.stdout.splitlines()] == ["passed", "not-started"]
+
+
+def test_a_lesson_from_the_exchange_brings_its_checks_and_its_amendments(course, tmp_path):
+    def api(one):
+        directory = course_directory(one)
+        directory.assignment_id = FIRST
+        return {"coursedir": directory, "config": directory.config, "authenticator": Authenticator()}
+
+    def offered():
+        return [one["status"] for one in ExchangeList(**api(student)).start()]
+
+    set_options(course, f"Exchange.root = '{tmp_path}/exchange'")
+    student = unpack(course, tmp_path, "00-gpu-model")
+    shutil.copy(course.root / "nbgrader_config.py", student.root)
+    prepare_workspace(student)
+    ExchangeReleaseAssignment(**api(course)).start()
+    # A later bundle's shared code must survive the fetch of an earlier lesson.
+    unpack(course, tmp_path, "00-gpu-model")
+    (shared := student.root / "tritonlab" / "layout.py").write_text("later")
+    assert offered() == ["released"]
+    ExchangeFetchAssignment(**api(student)).start()
+    mine, module = student.notebook(student.work, FIRST), "tritonlab/exercises/lesson_01_grids_and_masks.py"
+    assert (student.root / module).read_bytes() == (
+        ROOT / module
+    ).read_bytes() and shared.read_text() == "later"
+    assert offered() == ["fetched"] and list(mine.parent.iterdir()) == [mine]
+
+    nbformat.write(solved_edition(course, FIRST, []), mine)
+    source = course.notebook(course.source, FIRST)
+    source.write_text(source.read_text().replace("## Masks", "## Masks, revised"))
+    assert "The exchange has this edition too" in releasing.release(course, FIRST)[-1]
+    assert offered() == ["fetched", "released"]
+    ExchangeFetchAssignment(**api(student)).start()
+    assert "Masks, revised" in mine.read_text() and "triton.cdiv(n, BLOCK_SIZE)" in mine.read_text()
+    assert shared.read_text() != "later" and len(list(student.work.glob("backups/*"))) == 1
+    assert offered() == ["fetched"] and updating.behind(student) == {}
+    (sent,) = tmp_path.glob(f"exchange/*/outbound/{FIRST}/*.zip")
+    assert given_away(solution_lines(), texts_in(sent)) == []
 
 
 def bundle(course, *arguments):

@@ -9,24 +9,28 @@ import sqlite3
 import subprocess
 import threading
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from scripts.demo import submit
+from tests.conftest import open_gradebook
 from tests.course.small_class import (
     CEILING,
     HALF_RIGHT,
     LESSON,
     automatic_scores,
+    cli,
     command,
     contents,
     enrol,
     run,
     small_course,
 )
-from tritonlab.course import cycle, judge_process, judges
-from tritonlab.course.converters import open_gradebook
+from tritonlab.cli.grading import _slow
+from tritonlab.course import allowance, cycle, judge_process, judges
+from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
 
@@ -148,14 +152,51 @@ def test_each_gpu_gets_a_judge_and_each_judge_one_gpu(monkeypatch):
     listing = "".join(f"{index}, GPU-{name}, 81559\n" for index, name in enumerate("abc"))
     monkeypatch.setattr(subprocess, "run", lambda *a, **k: subprocess.CompletedProcess(a, 0, listing))
     monkeypatch.setattr(judges, "_BYTES_A_JUDGE", 1)
+    monkeypatch.setattr(judges, "_SPARE_BYTES", 0)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(judges.os, "sched_getaffinity", lambda _: range(2))
+    monkeypatch.setattr(judges.allowance, "cores", lambda: 2)
     assert judges.seats() == ["GPU-a", "GPU-b", "GPU-c"]
-    monkeypatch.setattr(judges.os, "sched_getaffinity", lambda _: range(4))
+    monkeypatch.setattr(judges.allowance, "cores", lambda: 4)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,0")
     assert judges.seats() == ["2", "0", "2", "0"]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert judges.seats() == [None] * 4
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/job/step",
+            {"job/cpu.max": "250000 100000", "job/step/cpu.max": "max 100000", "memory.max": 2**33},
+        ),
+        (
+            "4:memory:/job\n1:cpu,cpuacct:/elsewhere",
+            {
+                "memory/job/memory.limit_in_bytes": 2**33,
+                "cpu,cpuacct/cpu.cfs_quota_us": 250000,
+                "cpu,cpuacct/cpu.cfs_period_us": 100000,
+            },
+        ),
+    ],
+)
+def test_the_number_of_judges_keeps_within_a_containers_limits(tmp_path, monkeypatch, membership, files):
+    for name, content in {**files, "membership": membership}.items():
+        write_whole(tmp_path / name, f"{content}\n")
+    monkeypatch.setattr(allowance, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(allowance, "_GROUPS", tmp_path)
+    monkeypatch.setattr(allowance.os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**40))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert (allowance.cores(), allowance.memory(), len(judges.seats())) == (3, 2**33, 2)
+
+
+def test_slow_submissions_are_named():
+    times = {"test-a": {"quick": (1, False), "usual": (2, False), "slow": (40, False), "stuck": (2, True)}}
+    assert list(_slow(times)) == [
+        "Slow: slow took 40 s on a, where the median is 2 s.",
+        "Slow: stuck ran out of time on a.",
+    ]
 
 
 def wait_until(condition, seconds=120):
@@ -206,6 +247,8 @@ def test_a_dask_cluster_grades_the_class_though_a_worker_is_killed(small, tmp_pa
 
         loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         start("distributed.cli.dask_scheduler", elsewhere, "--port", port, *loopback)
+        refusal = cli(small, "grade", LESSON, "--scheduler", address, "--wait", 1, exits=2)
+        assert "has had no worker for 1 seconds" in refusal
         options = [address, "--nthreads", 1, "--no-nanny", *loopback]
         workers = [start("distributed.cli.dask_worker", elsewhere, *options) for _ in range(2)]
         for worker in workers:

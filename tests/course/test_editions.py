@@ -98,7 +98,9 @@ def test_only_the_notebook_and_its_assets_ship(course):
     (folder / "assets").mkdir()
     (folder / "assets" / "table.csv").write_text("1")
     (folder / "my answers.py").write_text("secret")
-    assert releasing.release(course, LESSON, record=False) == [folder / "my answers.py"]
+    assert releasing.release(course, LESSON, record=False)[1:] == [
+        f"Left out source/{LESSON}/my answers.py: only the notebook and assets/ are released."
+    ]
     assert sorted(p.name for p in (course.release / LESSON).rglob("*.*")) == [f"{LESSON}.ipynb", "table.csv"]
     assert not course.gradebook.exists()
 

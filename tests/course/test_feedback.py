@@ -12,10 +12,11 @@ from nbgrader.utils import notebook_hash
 from typer.testing import CliRunner
 
 from scripts.demo import submit
-from tests.course.small_class import CEILING, HALF_RIGHT, LESSON, run, small_course
+from tests.conftest import open_gradebook
+from tests.course.small_class import CEILING, HALF_RIGHT, LESSON, page_of, run, small_course
 from tritonlab.cli import app
 from tritonlab.course import cycle
-from tritonlab.course.converters import convert, course_directory, open_gradebook
+from tritonlab.course.converters import convert, course_directory
 from tritonlab.course.results import results_folder
 from tritonlab.layout import Course
 
@@ -80,10 +81,6 @@ def copy(graded, tmp_path):
     return Course.at(shutil.copytree(graded.root, tmp_path / "copy"))
 
 
-def page_of(course, student):
-    return course.root / "feedback" / student / LESSON / f"{LESSON}.html"
-
-
 def regenerate(course, student):
     assert convert(GenerateFeedback, course_directory(course, assignment_id=LESSON, student_id=student)) == []
     return Page(page_of(course, student))
@@ -119,7 +116,7 @@ def test_students_text_stays_text(graded):
 
 
 def test_feedback_holds_nothing_of_the_instructors(graded):
-    assert (graded.root / "autograded" / "right" / LESSON / "notes" / "answers.html").exists()
+    assert (graded.source / LESSON / "notes" / "answers.html").exists()
     found = {path.name for path in (graded.root / "feedback").glob("*/*/**/*")}
     assert found == {f"{LESSON}.html", "submission_secret.txt"}
     for student in ("half", "blank", "torn"):

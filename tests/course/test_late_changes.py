@@ -7,10 +7,11 @@ import pytest
 
 from scripts.demo import submit
 from tests.answers import ROOT
+from tests.conftest import open_gradebook
 from tests.course.small_class import LESSON, contents, run, small_course
 from tritonlab.course import releasing
-from tritonlab.course.converters import open_gradebook
-from tritonlab.course.export import grade_rows
+from tritonlab.course.records.books import open_books
+from tritonlab.course.standing import standings
 from tritonlab.layout import Course, CourseError
 
 WRITTEN, NEW = "written-tests", ("answer-vector_add", "test-vector_add")
@@ -44,8 +45,8 @@ def mark(course):
 
 
 def standing(course):
-    with open_gradebook(course) as gradebook:
-        return [(row.status, row.score, row.max_score) for row in grade_rows(gradebook)]
+    with open_books(course) as books:
+        return [(row.status, row.score, row.max_score) for row in standings(books, LESSON).values()]
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,14 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from scripts.demo import submit
+from tests.course.small_class import LESSON, cli, formgrader, small_course
 from tritonlab import doctor
 from tritonlab.checking import bubblewrap
+from tritonlab.checking.answer_file import Answer
 from tritonlab.cli import app
+from tritonlab.course.judge_process import JudgeProcess
+from tritonlab.course.results import Paper, Task
 from tritonlab.course.sandbox import protection
 from tritonlab.layout import CourseError
 
@@ -20,6 +25,11 @@ needs_sandbox = pytest.mark.skipif(bool(bubblewrap.why_unusable()), reason="bubb
 def choose(course, value):
     with (course.root / "nbgrader_config.py").open("a") as file:
         file.write(f"\nc.Tritonlab.sandbox = {value!r}\n")
+
+
+@pytest.fixture
+def small(tmp_path):
+    return small_course(tmp_path / "course")
 
 
 @pytest.fixture(params=["not installed", "No permissions to create new namespace"])
@@ -34,10 +44,35 @@ def no_sandbox(request, tmp_path, monkeypatch):
 
 
 def test_without_a_sandbox_it_says_what_is_unprotected_and_why(course, no_sandbox, monkeypatch):
+    choose(course, "auto")
     assert "can use the network" in protection(course)
     assert no_sandbox in protection(course)
     monkeypatch.chdir(course.root)
     assert doctor._sandbox().level == "note"
+
+
+def test_without_a_sandbox_nothing_is_graded_unless_the_instructor_says_so(small, no_sandbox):
+    course = small
+    choose(course, "auto")
+    submit(course, LESSON, "torn", []).write_text("{")
+    refusal = cli(course, "grade", "01", exits=2)
+    for words in (no_sandbox, "apparmor_restrict_unprivileged_userns", 'sandbox = "off"'):
+        assert words in refusal
+    assert "there is no sandbox" in formgrader(course).autograde(LESSON, "torn")["error"]
+    assert not (course.root / "autograded").exists()
+    assert "torn: not graded" in cli(course, "grade", "01", "--trusted", exits=1)
+    choose(course, "required")
+    cli(course, "grade", "01", "--trusted", exits=2)
+    choose(course, "off")
+    assert "torn: not graded" in cli(course, "grade", "01", exits=1)
+
+
+def test_a_judge_on_a_cluster_refuses_too(course, no_sandbox):
+    choose(course, "auto")
+    task = Task(Paper(str(course.root), LESSON, {"test": ""}, ""), "student-1", Answer([], True, {}), "")
+    with JudgeProcess() as process:
+        (verdict,) = process.judge(task).verdicts.values()
+    assert verdict.share is None and "there is no sandbox" in verdict.reason
 
 
 def test_a_required_sandbox_that_is_missing_stops_everything(course, no_sandbox, monkeypatch):

@@ -19,7 +19,10 @@ from tritonlab.checking import linux
 from tritonlab.checking.environment import clean_environment
 from tritonlab.checking.mounts import gpu_devices, mount_arguments
 
-INSTALL = "Install bubblewrap (Debian or Ubuntu: `apt install bubblewrap`)."
+_ALLOW = (
+    "On Ubuntu 24.04, AppArmor must allow it: `sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`."
+)
+INSTALL = f"Install it (Debian or Ubuntu: `apt install bubblewrap`). {_ALLOW}"
 SCRATCH = "/tmp"
 _WRITABLE = (SCRATCH, "/dev/shm")
 _NAMESPACES = ("user", "pid", "net", "ipc", "uts", "mnt")
@@ -153,7 +156,7 @@ def _probe(program: str) -> str:
         reason = str(error)
     return (
         f"Bubblewrap is installed, but does not work here ({reason.rstrip('.')}). "
-        "It needs user namespaces, which containers and some systems forbid."
+        f"It needs user namespaces, which containers and some systems forbid. {_ALLOW}"
     )
 
 

@@ -84,6 +84,8 @@ class _Judgement:
         #: Why a case at full size got no verdict.
         self.unsampled = ""
         self.choices: trial.Choices = {}
+        #: In a grade: the trials that failed before the answer was given a hidden case.
+        self.open_failures: list[Trial] = []
         #: The elements in each group's largest case so far, and the work that it took.
         self.largest: dict[str, tuple[int, int]] = {}
 
@@ -137,6 +139,11 @@ class _Judgement:
         else:
             self.sampled += 1
 
+    def attempt_bounds(self, seed: int) -> None:
+        for index, case in enumerate(self.exercise.bounds.cases):
+            if case.group in self.groups:
+                self.attempt_full_size(case, (index, seed))
+
     def affordable(self, planned: _Planned) -> bool:
         elements, work = self.largest.get(planned.case.group, (0, 0))
         if elements == 0 or work * planned.case.size / elements > _STRETCH_WORK:
@@ -156,8 +163,9 @@ class _Judgement:
             arguments = list(map(describe_argument, self.exercise.parameters, result.expectation.args))
             run = result.run
             group.failure = FailedCase(
-                result.findings, arguments, run.recording, result.mismatch, run.printed
-            )
+                result.findings, arguments, run.recording, result.mismatch, run.printed,
+                follows_hidden=self.grading and not any(result is other for other in self.open_failures),
+            )  # fmt: skip
         groups = list(self.groups.values())
         if self.failed:
             return Report(self.exercise.id, "failed", groups, self.failed[0][0].failure)
@@ -210,15 +218,24 @@ def judge(
     scored = [*exercise.cases, *(hidden.cases if hidden else ())]
     judgement.groups = {case.group: Group(case.group) for case in scored if case.tier == "always"}
     for planned in plan:
-        if planned.case.tier == "always":
+        if planned.case.tier == "always" and planned.reference is None:
             judgement.attempt(planned)
+    if hidden is not None:
+        # What a student can run themselves goes first, so that feedback can tell of it in full.
+        judgement.attempt_bounds(hidden.seed)
+        judgement.open_failures = [
+            *(result for _, result in judgement.failed),
+            *judgement.failed_on_gpu.values(),
+        ]
+        for planned in plan:
+            if planned.case.tier == "always" and planned.reference is not None:
+                judgement.attempt(planned)
     for name in judgement.groups:
         stretch = [p for p in reversed(plan) if p.case.tier == "stretch" and p.case.group == name]
         if largest := next(filter(judgement.affordable, stretch), None):
             judgement.attempt(largest)
-    for index, case in enumerate(exercise.bounds.cases):
-        if case.group in judgement.groups:
-            judgement.attempt_full_size(case, (index, hidden.seed if hidden else 0))
+    if hidden is None:
+        judgement.attempt_bounds(0)
     # What only a GPU shows counts when nothing else does, so that other faults score alike on any machine.
     judgement.failed = judgement.failed or [
         (judgement.groups[name], result) for name, result in judgement.failed_on_gpu.items()

@@ -1,7 +1,7 @@
 """The parent of one worker. It stays outside the sandbox, enforces the limits, and clears up.
 
 The judge sends it `BEGIN` and `FINISH` around each call, and `WAITING` in between. It answers `FINISH`
-with `ALIVE`, and reports the worker's end, whenever that comes, as an `Ending` in JSON.
+with what the call spent, and reports the worker's end, whenever that comes, as an `Ending`. Both are JSON.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ import psutil
 from tritonlab.checking import bubblewrap, linux
 from tritonlab.checking.limits import Ending, Limits, Meter, folder_usage
 
-BEGIN, WAITING, FINISH, FINISH_FAILED, ALIVE = b"begin", b"waiting", b"finish", b"failed", b"alive"
+BEGIN, WAITING, FINISH, FINISH_FAILED = b"begin", b"waiting", b"finish", b"failed"
 WAITING_SECONDS = 0.2
 _MOST_THREADS = 2048
 _POLL_SECONDS = 0.05
@@ -117,7 +117,7 @@ def _watch(worker: int, judge: socket.socket, alarms: int, meter: Meter, death: 
         if breach := meter.breach(in_call=in_call, thorough=word == FINISH_FAILED):
             return breach
         if word in (FINISH, FINISH_FAILED):
-            judge.send(ALIVE)
+            judge.send(json.dumps(meter.spent_in_call()).encode())
 
 
 def _pipe() -> tuple[int, int]:

@@ -86,6 +86,10 @@ class Meter:
         self._cpu_at_start = self._cpu_seen = self._cpu()
         self._timed_at, self._idle, self.alarms = time.monotonic(), 0.0, 0
 
+    def spent_in_call(self) -> tuple[float, float]:
+        """The seconds of CPU time, and of waiting."""
+        return max(0.0, self._cpu() - self._cpu_at_start), self._idle
+
     def _cpu(self) -> float:
         seconds = sum(os.times()[2:4])
         for process in self._processes:

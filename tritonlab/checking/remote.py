@@ -42,6 +42,33 @@ PROCESSES = 64
 #: What is left of either time limit once an answer has run into it. Grading still tries every group.
 _AFTER_A_TIMEOUT = 0.2
 _FULL_DISK_BYTES = 64 << 20
+#: For all of an exercise's calls together, by whether it is a kernel.
+TOTAL_CPU_SECONDS = {True: 600.0, False: 30.0}
+TOTAL_IDLE_SECONDS = 20.0
+#: Waiting up to this long in a call may be the judge's doing, and does not count towards the total.
+_FREE_IDLE_SECONDS = 0.75
+
+
+@dataclasses.dataclass
+class _Budget:
+    most_cpu: float
+    cpu: float = 0.0
+    idle: float = 0.0
+
+    def spend(self, cpu: float, idle: float) -> None:
+        self.cpu += cpu
+        self.idle += idle * (idle > _FREE_IDLE_SECONDS)
+
+    def overrun(self) -> Failure | None:
+        if self.cpu > self.most_cpu:
+            what = f"took over {self.most_cpu:g} CPU seconds"
+        elif self.idle > TOTAL_IDLE_SECONDS:
+            what = f"waited for over {TOTAL_IDLE_SECONDS:g} seconds, doing nothing"
+        else:
+            return None
+        return Failure(
+            "timeout", "Runs for too long", f"Its calls so far {what}, which is the limit for all of them."
+        )
 
 
 class _WorkerLostError(Exception):
@@ -50,8 +77,8 @@ class _WorkerLostError(Exception):
 
 
 class _Worker:
-    def __init__(self, server: ForkServer, limits: Limits, needs: list[str]) -> None:
-        self.server = server
+    def __init__(self, server: ForkServer, limits: Limits, needs: list[str], budget: _Budget) -> None:
+        self.server, self.budget = server, budget
         self.pid, self.connection, self.keeper = server.fork(limits, needs)
         self.connection.setblocking(False)
         self._told_at = math.inf
@@ -100,8 +127,9 @@ class _Worker:
             said = self.keeper.recv(1 << 16)
         if not said:
             raise ForkServerError("The process that watches the worker has died.")
-        if said != keeper.ALIVE:
-            raise _WorkerLostError(Failure(**json.loads(said)))
+        if isinstance(news := json.loads(said), dict):
+            raise _WorkerLostError(Failure(**news))
+        self.budget.spend(*news)
 
     def _write(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -170,10 +198,11 @@ class _RemoteFunction:
         self.needs = ["cuda"] * (exercise.language == "cuda")
         self.needs += ["notebook"] * any("tritonlab" in cell for cell in answer.cells)
         self.limits = Limits(CPU_SECONDS, IDLE_SECONDS, MEMORY_BYTES, DISK_BYTES, FILES, PROCESSES)
+        self.budget = _Budget(TOTAL_CPU_SECONDS[exercise.is_kernel])
         self.worker: _Worker | None = None
 
     def load(self) -> Failure | None:
-        self.worker = _Worker(self.server, self.limits, self.needs)
+        self.worker = _Worker(self.server, self.limits, self.needs, self.budget)
         reply = self._ask(self.request, replies.check_loaded)
         if reply is True:
             return None
@@ -197,7 +226,7 @@ class _RemoteFunction:
         return self._ask_for_run({"result": call}, lambda said: replies.check_run(said, on_gpu=True))
 
     def _ask_for_run(self, request: Any, check: Callable[[Any], Run]) -> Run:
-        reply = (self.worker is None and self.load()) or self._ask(request, check)
+        reply = self.budget.overrun() or (self.worker is None and self.load()) or self._ask(request, check)
         if isinstance(reply, Failure):
             self.close()
             return Run(failure=reply)
@@ -256,9 +285,11 @@ def _with_worker(
     """A fault of this machine or of the judge gives `unavailable`. One of the course raises `CourseError`."""
     try:
         with contextlib.closing(_RemoteFunction(server, answer, exercise, target)) as function:
-            if failure := function.load():
-                return report_without_cases(exercise, failure)
-            return use(function)
+            report = (
+                report_without_cases(exercise, failure) if (failure := function.load()) else use(function)
+            )
+            report.seconds = function.budget.cpu + function.budget.idle
+            return report
     except CourseError:
         raise
     except (ForkServerError, own_modules.TooLargeError) as error:

@@ -72,6 +72,8 @@ class FailedCase:
     recording: Recording = field(default_factory=Recording)
     mismatch: Mismatch | None = None
     printed: str = ""
+    #: The answer had been given a hidden case by then.
+    follows_hidden: bool = False
 
 
 @dataclass
@@ -108,6 +110,8 @@ class Report:
     note: str = ""
     #: Only in a report on speed, which has no groups.
     speed: Speed | None = None
+    #: The CPU time and the waiting of the workers that ran the answer.
+    seconds: float = 0.0
 
     @property
     def passed(self) -> bool:

@@ -78,7 +78,7 @@ def update(
     failed = False
     for original, mine in behind.items():
         try:
-            done = updating.update(found, original, mine)
+            done = updating.update(found.work, original, mine)
         except (CourseError, OSError) as error:
             say(f"{mine.relative_to(found.root)} was not updated. {error}", "problem")
             failed = True

@@ -1,28 +1,18 @@
 """The gradebook's way in and out: the roster, submissions, due dates and grades."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
 from tritonlab.layout import CourseError
 
-if TYPE_CHECKING:
-    from tritonlab.course.records.collecting import Collection
-
 StudentArgument = Annotated[str, typer.Argument(metavar="STUDENT", help="Their id.")]
 _TIME = "Such as 2026-01-31 23:59 America/New_York."
-_CHANGES = {
-    "new": "collected",
-    "replaced": "resubmitted",
-    "retimed": "same files, new time",
-    "unchanged": "unchanged",
-    "older": "older than the version already collected, which stays unless you pass --force",
-}
 
 
 class Layout(StrEnum):
@@ -85,20 +75,6 @@ def roster(
         say(f"Not in this file, and kept: {', '.join(change.absent)}.")
 
 
-def _report(collection: "Collection") -> None:
-    for student, change in sorted(collection.changes.items()):
-        if change != "unchanged" or collection.notes[student]:
-            say("; ".join([f"{student}: {_CHANGES[change]}", *collection.notes[student]]))
-    for name, why in collection.left_out:
-        say(f"Not collected: {name}: {why}.", "problem")
-    if collection.clutter:
-        say(f"System files passed over, such as __MACOSX and checkpoints: {collection.clutter}.")
-    if collection.missing:
-        say(f"Nothing from: {', '.join(collection.missing)}.")
-    counts = [f"{count} {change}" for change, count in sorted(Counter(collection.changes.values()).items())]
-    say(f"Submissions: {', '.join(counts) or 'none'}. Files not collected: {len(collection.left_out)}.")
-
-
 def collect(
     context: typer.Context,
     lesson: LessonArgument,
@@ -108,37 +84,55 @@ def collect(
     ] = None,
     match: Annotated[
         list[str] | None,
-        typer.Option(metavar="NUMBER=STUDENT", help="Whose files carry this LMS number. Repeatable."),
+        typer.Option(
+            metavar="NUMBER=STUDENT",
+            help="Whose files carry this LMS number. Repeat it for a group's members.",
+        ),
     ] = None,
     worksheet: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Moodle's grading worksheet, for identities and times."),
+        typer.Option(
+            metavar="FILE", help="Moodle's grading worksheet, for identities, groups, times and status."
+        ),
     ] = None,
+    groups: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Who is in which group, as Canvas or Moodle exports it."),
+    ] = None,
+    before_duedate: Annotated[
+        bool, typer.Option("--before-duedate", help="Prefer a student's last version that was on time.")
+    ] = False,
+    drafts: Annotated[bool, typer.Option("--drafts", help="Take Moodle's drafts too.")] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Take this version even over a newer one, which is kept.")
+        bool, typer.Option("--force", help="Take this version and its time over any other, which is kept.")
     ] = False,
     course: CourseOption = None,
 ) -> None:
     """Put submissions in submitted/. Exits 1 if any file was not collected."""
-    from tritonlab.course.lock import sole_writer
-    from tritonlab.course.records import collecting
+    from tritonlab.course.records import collecting, downloads
     from tritonlab.course.records.books import open_books
-    from tritonlab.course.records.deadlines import describe_late_work
 
     with refusing(OSError):
         found = find_course(context, course)
-        lesson, given = found.find_lesson(lesson), _pairs(match, "--match", "NUMBER=STUDENT")
-        if archive is None and (given or worksheet):
-            raise CourseError("--match and --worksheet are for a zip. Name it after the lesson.")
-        with sole_writer(found), open_books(found) as books:
+        lesson, given = found.find_lesson(lesson), defaultdict(list)
+        for value in match or []:
+            for number, student in _pairs([value], "--match", "NUMBER=STUDENT").items():
+                given[number].append(student)
+        if archive is None and (given or worksheet or groups or drafts):
+            raise CourseError(
+                "--match, --worksheet, --groups and --drafts are for a zip. Name it after the lesson."
+            )
+        with (
+            open_books(found) as books,
+            collecting.collector(books, lesson, force=force, before_duedate=before_duedate) as collector,
+        ):
             if archive is None:
-                collection = collecting.collect_exchange(books, lesson, force=force)
+                collecting.stage_exchange(collector)
             else:
-                collection = collecting.collect_zip(
-                    books, lesson, archive, given=given, worksheet=worksheet, force=force
-                )
-            _report(collection)
-            _say_each(describe_late_work(books, lesson))
+                downloads.stage_zip(collector, archive, dict(given), worksheet, groups, drafts=drafts)
+            collection = collector.install()
+    for line in collection.lines():
+        say(line, "problem" if line.startswith("Not collected") else "")
     raise typer.Exit(1 if collection.left_out else 0)
 
 
@@ -233,11 +227,11 @@ def export(
         if column and layout != Layout.canvas:
             raise CourseError("--column is for --format canvas.")
         titles = _pairs(column, "--column", "LESSON=TITLE")
-        notes = exporting.export(
+        written, notes = exporting.export(
             found,
-            to := to or found.root / exporting.DEFAULT_FILES[layout],
+            to or found.root / exporting.DEFAULT_FILES[layout],
             layout,
             lessons=[found.find_lesson(name) for name in lesson or []],
             canvas_columns={found.find_lesson(name): title for name, title in titles.items()},
         )
-    _say_each([f"Wrote {to}", *notes])
+    _say_each([*(f"Wrote {path}" for path in written), *notes])

@@ -17,15 +17,10 @@ def release(
     """Write a lesson's student edition to release/, and record its tests in the gradebook."""
     from tritonlab.course import releasing
 
-    with refusing():
+    with refusing(OSError):
         found = find_course(context, course)
-        lesson = found.find_lesson(lesson)
-        left_out = releasing.release(found, lesson, record=not no_db)
-    say(f"Released {found.notebook(found.release, lesson).relative_to(found.root)}")
-    for file in left_out:
-        say(
-            f"Left out {file.relative_to(found.root)}: only the notebook and {releasing.ASSETS}/ are released."
-        )
+        for note in releasing.release(found, found.find_lesson(lesson), record=not no_db):
+            say(note)
 
 
 def bundle(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
+from tritonlab.files import write_whole
 from tritonlab.layout import CourseError
 
 if TYPE_CHECKING:
@@ -51,11 +52,9 @@ def report(
         summary = class_report(found, lesson)
         if to is None:
             to = found.root / "reports" / f"{lesson}.html"
-            to.parent.mkdir(exist_ok=True)
-        try:
-            to.write_text(pages.render("report", report=summary, named=not anonymous), encoding="utf-8")
-        except OSError as error:
-            raise CourseError(f"Cannot write {to}: {error.strerror}.") from None
+        elif not to.parent.is_dir():
+            raise CourseError(f"Cannot write {to}: there is no such folder.")
+        write_whole(to, pages.render("report", report=summary, named=not anonymous))
     say("\n".join([lesson, *summary.overview]))
     for exercise in summary.exercises:
         say("\n".join(["", *_lines(exercise)]))

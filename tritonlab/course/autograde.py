@@ -1,87 +1,94 @@
 """nbgrader's extension points for autograde: rebuild the submission, judge it, and save the verdicts."""
 
-import os
+import functools
+import shutil
 from pathlib import Path
 from typing import Any
 
 import nbformat
 from nbconvert.exporters import NotebookExporter
 from nbformat import NotebookNode
-from nbgrader import preprocessors, utils
-from nbgrader.api import Gradebook, MissingEntry
-from traitlets import Unicode
+from nbgrader.converters import Autograde, BaseConverter, NbGraderException
+from nbgrader.preprocessors import NbGraderPreprocessor
 
 from tritonlab.course import sandbox
-from tritonlab.course.intake import Intake, released_notebook, take_in
+from tritonlab.course.intake import NOTE_PREFIX, Intake, released_notebook, take_in
 from tritonlab.course.judge_process import JudgeProcess
+from tritonlab.course.marks import cell_title
+from tritonlab.course.rebuild import as_text
+from tritonlab.course.records.books import Books, books_of
+from tritonlab.course.releasing import ASSETS
 from tritonlab.course.results import Paper, Result, Task, Verdict
+from tritonlab.course.scoring import Scoring, complete_bases
 from tritonlab.layout import Course, CourseError
 
-#: In nbconvert's resources: a result that is already known, and each test cell's points earned.
+#: In nbconvert's resources: a result that is already known.
 RESULT = "tritonlab_result"
-_SCORES = "tritonlab_scores"
 
 
-def forget_scores(gradebook: Gradebook, lesson: str, student: str) -> None:
-    """So that a submission which cannot be graded now does not keep an earlier score."""
+def _get_ready(converter: Autograde) -> None:
+    """Refuses before nbgrader has deleted anything. `tritonlab grade` has done the same for itself."""
+    folders = list(map(Path, converter.assignments))
     try:
-        notebooks = gradebook.find_submission(lesson, student).notebooks
-    except MissingEntry:
-        return
-    for grade in (grade for notebook in notebooks for grade in notebook.grades):
-        grade.auto_score, grade.needs_manual_grade = None, grade.manual_score is None
-    gradebook.db.commit()
+        with books_of(converter.coursedir) as books:
+            if unprotected := sandbox.for_grading(books.course):
+                converter.log.warning(unprotected)
+            for lesson in {folder.name for folder in folders}:
+                Paper.of(books, lesson)
+                complete_bases(books, lesson, {folder.parent.name for folder in folders})
+    except CourseError as error:
+        converter.log.error(error)
+        raise NbGraderException(str(error)) from None
 
 
-def expect_one_notebook(assignment: str, student: str, notebooks: list[str]) -> None:
-    """Before each submission: whatever its files are called, `Rebuild` makes the lesson's notebook of them."""
-    folder = os.path.dirname(notebooks[0])
-    notebooks[:] = [os.path.join(folder, f"{os.path.basename(folder)}.ipynb")]
+def _prepare(converter: Autograde, lesson: str, student: str) -> None:
+    """In place of nbgrader's own, which gives 0 for a renamed notebook, and takes its manual grades as resolved."""
+    with books_of(converter.coursedir) as books:
+        if converter.create_student:
+            books.gradebook.update_or_create_student(student)
+        books.gradebook.update_or_create_submission(lesson, student)
+        folder, assets = books.graded_notebook(lesson, student).parent, books.course.release / lesson / ASSETS
+        # Whatever its files are called, the intake makes the lesson's notebook of them.
+        converter.notebooks = [str(books.folder(lesson, student) / f"{lesson}.ipynb")]
+    BaseConverter.init_assignment(converter, lesson, student)
+    if assets.is_dir():
+        shutil.copytree(assets, folder / ASSETS, dirs_exist_ok=True)
 
 
 class Rebuild(NotebookExporter):
     """Reads a submission through the intake, in place of nbformat."""
 
-    course_root = Unicode(help="The course folder.").tag(config=True)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # Of all that a course can configure, only an exporter is made before the first submission is touched.
+        converter: Autograde = self.parent
+        if not hasattr(converter, "result"):
+            _get_ready(converter)
+        converter.init_assignment = functools.partial(_prepare, converter)
 
     def from_filename(self, filename: str, resources: Any = None, **options: Any) -> tuple[Any, Any]:
-        course, names = Course(Path(self.course_root)), resources["nbgrader"]
-        folder = Path(filename).parent
-        if folder != course.submitted / names["student"] / names["assignment"]:
+        converter: Autograde = self.parent
+        names = resources["nbgrader"]
+        if not converter._sanitizing:
             return super().from_filename(filename, resources, **options)
-        template = released_notebook(course, names["assignment"])
-        with Gradebook(names["db_url"]) as gradebook:
-            forget_scores(gradebook, names["assignment"], names["student"])
-            recorded = {
-                cell.name
-                for cell in gradebook.find_notebook(names["notebook"], names["assignment"]).source_cells
-            }
-        if recorded != {
-            cell.metadata.nbgrader.grade_id for cell in template.cells if "nbgrader" in cell.metadata
-        }:
-            raise CourseError(
-                f"release/ and the gradebook hold different cells. Release {names['assignment']} again."
-            )
-        notebook = take_in(folder, names["assignment"], template)
+        template = released_notebook(Course(Path(converter.coursedir.root)), names["assignment"])
+        notebook = take_in(Path(filename).parent, names["assignment"], template)
         for note in Intake.of(notebook).notes:
             self.log.warning("%s: %s", names["student"], note)
         return self.from_notebook_node(notebook, resources, **options)
 
 
-class Judge(preprocessors.NbGraderPreprocessor):
-    """Takes the place of `Execute`. Only the gradebook's test cells run, in a process of their own."""
+class Judge(NbGraderPreprocessor):
+    """Takes the place of `Execute` and `SaveAutoGrades`. Only the gradebook's test cells run, in another process."""
 
-    course_root = Unicode(help="The course folder.").tag(config=True)
-
-    def _result(self, nb: NotebookNode, resources: Any, paper: Paper) -> Result:
-        task = Task.of(paper, resources["nbgrader"]["student"], nb)
+    def _result(self, books: Books, nb: NotebookNode, resources: Any, paper: Paper) -> Result:
+        student = resources["nbgrader"]["student"]
+        task = Task.of(paper, student, nb, books.folder(paper.lesson, student))
         if problem := Intake.of(nb).problem:
             result = Result.not_graded(task, problem)
         elif RESULT in resources and resources[RESULT].key == task.key:
             result = resources[RESULT]
         else:
-            if unprotected := sandbox.protection(Course(Path(paper.root))):
-                self.log.warning(unprotected)
             with JudgeProcess() as process:
                 result = process.judge(task)
         if Result.load(task.result_file) != result:
@@ -89,21 +96,30 @@ class Judge(preprocessors.NbGraderPreprocessor):
         return result
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
-        names = resources["nbgrader"]
-        with Gradebook(names["db_url"]) as gradebook:
-            paper = Paper.of(Course(Path(self.course_root)), gradebook, names["assignment"])
-        verdicts = self._result(nb, resources, paper).verdicts
-        resources[_SCORES] = scores = {}
+        student, problem = resources["nbgrader"]["student"], Intake.of(nb).problem
+        with books_of(self.parent.parent.coursedir) as books:
+            paper = Paper.of(books, resources["nbgrader"]["assignment"])
+            result = self._result(books, nb, resources, paper)
+            scoring = Scoring.of(books, paper, student, nb, result)
+            for move in scoring.moves:
+                self.log.warning("%s: %s", student, move)
+            scoring.save(books, student, nb)
+        cells, outdated = list[NotebookNode](), scoring.outdated
         for cell in nb.cells:
-            if (name := cell.metadata.get("nbgrader", {}).get("grade_id")) not in verdicts:
-                continue
-            share = verdicts[name].share
-            scores[name] = None if share is None else round(cell.metadata.nbgrader["points"] * share, 2)
-            cell.outputs = _outputs(verdicts[name], scores[name])
-            if share is None and not Intake.of(nb).problem:
-                self.log.error("%s was not graded for %s. %s", name, names["student"], verdicts[name].reason)
-        if problem := Intake.of(nb).problem:
-            self.log.error("%s was not graded. %s", names["student"], problem)
+            name = cell.metadata.get("nbgrader", {}).get("grade_id")
+            if name in outdated:
+                self.log.warning("%s: %s: %s", student, cell_title(name), outdated[name])
+                cells.append(
+                    nbformat.v4.new_markdown_cell(as_text(outdated[name]), id=f"{NOTE_PREFIX}{len(cells)}")
+                )
+            if verdict := result.verdicts.get(name):
+                cell.outputs = _outputs(verdict, scoring.basis.scores[name])
+                if verdict.share is None and not problem:
+                    self.log.error("%s was not graded for %s. %s", name, student, verdict.reason)
+            cells.append(cell)
+        nb.cells = cells
+        if problem:
+            self.log.error("%s was not graded. %s", student, problem)
         return nb, resources
 
 
@@ -115,23 +131,3 @@ def _outputs(verdict: Verdict, score: float | None) -> list[NotebookNode]:
     if score is None:
         return [*shown, new_output("stream", name="stderr", text=f"Not graded. {verdict.reason}\n")]
     return [*shown, new_output("execute_result", {"text/plain": repr(score)})]
-
-
-class SaveGrades(preprocessors.SaveAutoGrades):
-    """Saves the judge's verdicts, and keeps "not graded" apart from 0. Manual grades and comments stay."""
-
-    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
-        self.was_read = not Intake.of(nb).problem
-        return super().preprocess(nb, resources)
-
-    def _add_score(self, cell: NotebookNode, resources: Any) -> None:
-        name = cell.metadata.nbgrader["grade_id"]
-        grade = self.gradebook.find_grade(name, self.notebook_id, self.assignment_id, self.student_id)
-        is_blank = self.was_read and cell.metadata.nbgrader.get("checksum") == utils.compute_checksum(cell)
-        grade.auto_score = resources[_SCORES].get(name, 0 if is_blank else None)
-        grade.needs_manual_grade = grade.auto_score is None and grade.manual_score is None
-        self.gradebook.db.commit()
-
-    def _add_comment(self, cell: NotebookNode, resources: Any) -> None:
-        if self.was_read:
-            super()._add_comment(cell, resources)

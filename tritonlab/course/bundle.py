@@ -7,7 +7,9 @@ import re
 import tomllib
 import zipfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import nbformat
@@ -20,6 +22,8 @@ from tritonlab.files import write_whole
 from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
 _PACKAGE = Path(tritonlab.__file__).parent
+#: The folder that says when each lesson was handed out, so that fetching never goes back in time.
+STAMPS = ".handed-out"
 _PACKAGE_SUFFIXES = {".py", ".js", ".css", ".json", ".jsonl", ".j2", ".h", ".cpp"}
 _AS_THEY_ARE = (
     "LICENSE",
@@ -169,13 +173,28 @@ def _without_outputs(path: Path) -> bytes:
     return str(nbformat.writes(ClearOutputPreprocessor().preprocess(notebook, {})[0])).encode()
 
 
-def _write_zip(files: dict[str, bytes], to: Path) -> None:
+def _zipped(files: dict[str, bytes]) -> bytes:
     """Every hand-out has the same folder, so that a later one unpacks over an earlier one."""
     with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in sorted(files.items()):
             archive.writestr(f"{STUDENT_FOLDER}/{name}", content)
             archive.infolist()[-1].external_attr = 0o100644 << 16
-    write_whole(to, zipped.getvalue())
+    return zipped.getvalue()
+
+
+def _files(course: Course, editions: Sequence[Path]) -> dict[str, bytes]:
+    lessons = [edition.name for edition in editions]
+    files = {f"notebooks/{path.name}": _without_outputs(path) for path in companions(course)}
+    for edition in editions:
+        for path in shipped_files(edition):
+            files[f"release/{path.relative_to(edition.parent).as_posix()}"] = path.read_bytes()
+        files[f"{STAMPS}/{edition.name}"] = datetime.now(UTC).isoformat(timespec="microseconds").encode()
+    files |= {name: path.read_bytes() for name in _AS_THEY_ARE if (path := course.root / name).is_file()}
+    return files | _package_files(lessons, b"\n".join(files.values())) | _project_files(lessons)
+
+
+def hand_out(course: Course, editions: Sequence[Path]) -> bytes:
+    return _zipped(_files(course, editions))
 
 
 def _is_bundle(path: Path) -> bool:
@@ -190,18 +209,17 @@ def write_bundle(course: Course, lessons: Sequence[str], to: Path) -> Bundle:
         raise CourseError(f"--to takes the name of a .zip file, not {str(to)!r}.")
     if to.exists() and not _is_bundle(to):
         raise CourseError(f"{to} exists and is not a hand-out, so it was left alone. Choose another name.")
-    files = {f"notebooks/{path.name}": _without_outputs(path) for path in companions(course)}
-    unreleased = []
-    for lesson in lessons:
-        with student_edition(course, lesson, record=False) as edition:
-            for path in shipped_files(edition):
-                files[f"release/{lesson}/{path.relative_to(edition).as_posix()}"] = path.read_bytes()
-        released = course.notebook(course.release, lesson)
-        if not released.is_file() or released.read_bytes() != files[f"release/{lesson}/{released.name}"]:
-            unreleased.append(lesson)
-    files |= {name: path.read_bytes() for name in _AS_THEY_ARE if (path := course.root / name).is_file()}
-    files |= _package_files(lessons, b"\n".join(files.values())) | _project_files(lessons)
-    _write_zip(files, to)
+    with ExitStack() as stack:
+        files = _files(
+            course, [stack.enter_context(student_edition(course, one, record=False)) for one in lessons]
+        )
+    write_whole(to, _zipped(files))
+    released = {lesson: course.notebook(course.release, lesson) for lesson in lessons}
+    unreleased = [
+        lesson
+        for lesson, path in released.items()
+        if not path.is_file() or path.read_bytes() != files[f"release/{lesson}/{path.name}"]
+    ]
     borrowed = [
         lesson
         for lesson in course.lessons(course.source)

@@ -5,14 +5,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from nbgrader.api import Gradebook
-
-from tritonlab.course.converters import course_directory
-from tritonlab.course.export import GradeRow, grade_rows
 from tritonlab.course.intake import released_notebook
-from tritonlab.course.marks import AWAITING, NOT_GRADED, Mark, marks_of, points_text
-from tritonlab.course.records.books import open_books
+from tritonlab.course.marks import AWAITING, NOT_GRADED, Mark, points_text
+from tritonlab.course.records.books import has_gradebook, open_books
 from tritonlab.course.results import Result, results_folder
+from tritonlab.course.standing import Standing, lapses, standings
 from tritonlab.layout import Course, CourseError
 
 _BANDS = 10
@@ -63,8 +60,8 @@ class ExerciseSummary:
         return sorted(self._mistakes.values(), key=lambda mistake: (-len(mistake.students), mistake.title))
 
     def add(self, student: str, mark: Mark, reports: list[dict[str, Any]], was_read: bool) -> None:
-        if mark.score is None:
-            self.outcomes[AWAITING if mark.is_written and was_read else NOT_GRADED] += 1
+        if mark.score is None or mark.is_outdated:
+            self.outcomes[AWAITING if mark.awaits_a_person and was_read else NOT_GRADED] += 1
             return
         self.scores.append(mark.score)
         is_blank = {report["status"] for report in reports} == {"not-started"}
@@ -85,14 +82,14 @@ class ExerciseSummary:
         title, cause = report["title"], report["mistake"]
         example = report["findings"][0]["message"].removesuffix(cause).strip()
         mistake = self._mistakes.setdefault(cause or title, Mistake(title, cause, example))
-        if student not in mistake.students:
+        if mistake.students[-1:] != [student]:
             mistake.students.append(student)
 
 
 @dataclass
 class ClassReport:
     lesson: str
-    rows: list[GradeRow]
+    rows: list[Standing]
     exercises: list[ExerciseSummary]
 
     @property
@@ -101,7 +98,7 @@ class ClassReport:
 
     @property
     def overview(self) -> list[str]:
-        statuses = Counter(row.status for row in self.rows)
+        statuses = Counter[str](row.status for row in self.rows)
         order = ("graded", "awaiting manual grade", "not graded", "missing")
         lines = [f"{len(self.rows)} student{'s' * (len(self.rows) != 1)}: {_listed(statuses, order)}."]
         if scores := self.scores:
@@ -114,7 +111,7 @@ class ClassReport:
             )
             if len(scores) < len(self.rows):
                 lines.append("Work that is missing or not graded is left out of these figures.")
-        return lines
+        return [*lines, *lapses(self.rows)]
 
     @property
     def bands(self) -> list[tuple[str, int]]:
@@ -137,13 +134,10 @@ def _reports(result: Result | None, mark: Mark) -> list[dict[str, Any]]:
     return verdict.reports
 
 
-def _exercises(course: Course, gradebook: Gradebook, lesson: str) -> list[ExerciseSummary]:
+def _exercises(course: Course, lesson: str, rows: list[Standing]) -> list[ExerciseSummary]:
     summaries: dict[str, ExerciseSummary] = {}
-    for submitted in sorted(gradebook.notebook_submissions(lesson, lesson), key=lambda one: one.student.id):
-        student, marks = submitted.student.id, marks_of(submitted).values()
-        # An extension enters a student in the gradebook before they hand anything in.
-        if not (course.submitted / student / lesson).is_dir() and all(mark.score is None for mark in marks):
-            continue
+    for row in (row for row in rows if row.status != "missing"):
+        student, marks = row.student_id, row.marks.values()
         result = Result.load(results_folder(course, lesson) / f"{student}.json")
         was_read = any(mark.automatic is not None for mark in marks)
         for mark in marks:
@@ -156,15 +150,10 @@ def _exercises(course: Course, gradebook: Gradebook, lesson: str) -> list[Exerci
 
 
 def class_report(course: Course, lesson: str) -> ClassReport:
-    nothing = CourseError(f"Nobody's {lesson} has been graded yet. Run `tritonlab grade {lesson}` first.")
-    if not course.gradebook.exists() and course_directory(course).db_url == f"sqlite:///{course.gradebook}":
-        raise nothing
-    with open_books(course) as books:
-        gradebook = books.gradebook
-        if not any(one.name == lesson and one.notebooks for one in gradebook.assignments):
-            raise nothing
-        if not (exercises := _exercises(course, gradebook, lesson)):
-            raise nothing
-        books.settle(lesson)
-        rows = list(grade_rows(gradebook, assignments=[lesson], directory=books.directory))
-    return ClassReport(lesson, rows, exercises)
+    rows = []
+    if has_gradebook(course):
+        with open_books(course) as books:
+            rows = list(standings(books, lesson).values())
+    if not any(row.entry.basis for row in rows):
+        raise CourseError(f"Nobody's {lesson} has been graded yet. Run `tritonlab grade {lesson}` first.")
+    return ClassReport(lesson, rows, _exercises(course, lesson, rows))

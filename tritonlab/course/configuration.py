@@ -1,16 +1,23 @@
 """Wires tritonlab into nbgrader, so that its commands, the formgrader and ours all do the same."""
 
+import functools
 import os
 import sqlite3
 import sys
 import warnings
 from pathlib import Path
+from types import TracebackType
 from typing import Any
 
+from nbgrader.converters import BaseConverter
 from sqlalchemy import Engine, event
 from traitlets.config import Config
 
+from tritonlab.course.formgrader_api import mend_formgrader
 from tritonlab.course.records.nbgrader_times import mend_time_parsing
+from tritonlab.course.settings import site_config
+from tritonlab.files import write_whole
+from tritonlab.layout import CourseError
 
 _STOCK = "nbgrader.preprocessors."
 _OURS = "tritonlab.course."
@@ -23,6 +30,27 @@ def _wait_for_locks(connection: Any, record: Any) -> None:
         connection.execute("PRAGMA busy_timeout = 120000")
 
 
+def _write_notebook(converter: BaseConverter, output: str, resources: Any) -> None:
+    """In place of nbgrader's own, which a full disk or a kill leaves with half a notebook or feedback page."""
+    names = resources["nbgrader"]
+    folder = converter.writer.build_directory = converter._format_dest(names["assignment"], names["student"])
+    write_whole(Path(folder, resources["unique_key"] + resources["output_extension"]), output)
+
+
+@functools.cache
+def _print_refusals_plainly() -> None:
+    """nbgrader's commands would show one of ours, such as that of an unclear due date, as a traceback."""
+    stock = sys.excepthook
+
+    def excepthook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if isinstance(error, CourseError):
+            print(f"tritonlab: {error}", file=sys.stderr)
+        else:
+            stock(kind, error, trace)
+
+    sys.excepthook = excepthook
+
+
 def configure(c: Config, root: Path) -> None:
     # nbgrader runs `alembic` from PATH, which fails in an environment that is not activated.
     scripts, path = str(Path(sys.executable).parent), os.environ.get("PATH", "")
@@ -32,18 +60,38 @@ def configure(c: Config, root: Path) -> None:
     # nbgrader provokes this from SQLAlchemy whenever it adds a submission, which it then saves correctly.
     warnings.filterwarnings("ignore", "Object of type .* not in session", module="nbgrader")
 
-    mend_time_parsing(c)
+    site = site_config()
+    mend_time_parsing(site, c)
+    mend_formgrader(root)
+    _print_refusals_plainly()
+    BaseConverter.write_single_notebook = _write_notebook
 
+    def default(section: str, **values: Any) -> None:
+        """This file is read last, and would otherwise undo a hub's or a user's own settings."""
+        c[section].update({name: value for name, value in values.items() if name not in site[section]})
+
+    # The course's layout is not a matter of settings.
     c.CourseDirectory.root = str(root)
-    c.CourseDirectory.course_id = "tritonlab"
-    c.Exchange.root = str(root / "exchange")
-    c.Exchange.cache = str(root / "exchange" / "cache")
-    c.ExchangeFactory.list = _OURS + "exchange.ExchangeList"
-    c.ExchangeFactory.fetch_assignment = _OURS + "exchange.ExchangeFetchAssignment"
-    c.ExchangeFactory.release_feedback = _OURS + "exchange.ExchangeReleaseFeedback"
+    c.CourseDirectory.source_directory, c.CourseDirectory.release_directory = "source", "release"
+    c.CourseDirectory.directory_structure = "{nbgrader_step}/{student_id}/{assignment_id}"
+    default("CourseDirectory", course_id=site.Exchange.get("course_id", "tritonlab"))
+    default("Exchange", root=str(root / "exchange"), cache=str(root / "exchange" / "cache"))
+    default(
+        "ExchangeFactory",
+        list=_OURS + "exchange.ExchangeList",
+        release_assignment=_OURS + "exchange.ExchangeReleaseAssignment",
+        fetch_assignment=_OURS + "exchange.ExchangeFetchAssignment",
+        collect=_OURS + "exchange.ExchangeCollect",
+        release_feedback=_OURS + "exchange.ExchangeReleaseFeedback",
+    )
     # Students submit the copies that `tritonlab lab` gave them.
     if (root / "work" / "nbgrader_config.py").is_file():
-        c.Exchange.assignment_dir = str(root / "work")
+        default("Exchange", assignment_dir=str(root / "work"))
+    default("ExportApp", plugin_class=_OURS + "export.GradeTable")
+    # A page that is already there may be from before a manual grade.
+    default("GenerateFeedback", force=True)
+    # Validate runs whole lessons, and a first check has kernels to compile.
+    default("Execute", timeout=300)
 
     c.GenerateAssignment.preprocessors = [
         _OURS + "stray_files.DropFromRelease",
@@ -59,17 +107,7 @@ def configure(c: Config, root: Path) -> None:
         _STOCK + "ComputeChecksums",
         _STOCK + "CheckCellMetadata",
     ]
-    c.Autograde.pre_convert_hook = _OURS + "autograde.expect_one_notebook"
     c.Autograde.exporter_class = _OURS + "autograde.Rebuild"
-    c.Autograde.autograde_preprocessors = [
-        _OURS + "autograde.Judge",
-        _OURS + "autograde.SaveGrades",
-        _OURS + "records.penalties.AssignPenalty",
-        _STOCK + "CheckCellMetadata",
-    ]
-    c.Rebuild.course_root = c.Judge.course_root = str(root)
+    c.Autograde.autograde_preprocessors = [_OURS + "autograde.Judge", _STOCK + "CheckCellMetadata"]
     c.GenerateFeedback.exporter_class = _OURS + "feedback.FeedbackPage"
     c.GenerateFeedback.preprocessors = [_OURS + "stray_files.DropFromFeedback"]
-    c.ExportApp.plugin_class = _OURS + "export.GradeTable"
-    # Validate runs whole lessons, and a first check has kernels to compile.
-    c.Execute.timeout = 300

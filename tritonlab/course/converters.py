@@ -1,11 +1,12 @@
 """Runs nbgrader's converters, and opens its gradebook, with a course's configuration."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
-from nbgrader.api import Gradebook
 from nbgrader.converters import NbGraderException
 from nbgrader.coursedir import CourseDirectory
+from traitlets import HasTraits, Unicode
 
 from tritonlab.course.settings import load_config
 from tritonlab.layout import Course
@@ -28,6 +29,17 @@ class _Errors(logging.Handler):
             self.causes.append(message)
 
 
+class OneStudent(HasTraits):
+    """For a converter. nbgrader would search with a pattern, and miss a student whose id has brackets."""
+
+    student = Unicode()
+
+    def init_notebooks(self: Any) -> None:
+        lesson = self.coursedir.assignment_id
+        folder = self._format_source(lesson, self.student)
+        self.assignments = {folder: [str(Path(folder, f"{lesson}.ipynb"))]}
+
+
 def course_directory(course: Course, **settings: Any) -> CourseDirectory:
     return CourseDirectory(config=load_config(course), **settings)
 
@@ -41,8 +53,3 @@ def convert(converter_class: type, directory: CourseDirectory, **settings: Any) 
     except NbGraderException as error:
         return errors.causes or [str(error)]
     return errors.causes
-
-
-def open_gradebook(course: Course) -> Gradebook:
-    directory = course_directory(course)
-    return Gradebook(directory.db_url, directory.course_id)

@@ -1,41 +1,38 @@
 """Grades a class: many judges leave results, and this one process writes the gradebook from them."""
 
-import glob
 from collections.abc import Iterator
 from concurrent import futures
 
 from nbformat import NotebookNode
 
-from tritonlab.course.converters import open_gradebook
+from tritonlab.course import sandbox
+from tritonlab.course.converters import course_directory
 from tritonlab.course.intake import Intake, released_notebook, take_in
-from tritonlab.course.judges import cluster_judges, local_judges
+from tritonlab.course.judges import WAIT_SECONDS, cluster_judges, local_judges
 from tritonlab.course.lock import sole_writer
 from tritonlab.course.recorder import Outcome, Recorder
+from tritonlab.course.records.books import Books, open_books, submitters
+from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.releasing import student_edition
 from tritonlab.course.results import Paper, Result, Task
+from tritonlab.course.scoring import complete_bases
 from tritonlab.layout import Course
 
 #: Submissions handed out for each judge, so that none idles while a result is written.
 _QUEUE_DEPTH = 2
-_RECOUNT_SECONDS = 5
+_RECOUNT_SECONDS = 1
 
 
 def students_of(course: Course, lesson: str) -> list[str]:
-    return sorted(
-        path.parent.name for path in course.submitted.glob(f"*/{glob.escape(lesson)}") if path.is_dir()
-    )
+    directory = course_directory(course)
+    return sorted(submitters(directory, lesson) - set(directory.student_id_exclude.split(",")))
 
 
-def _paper(course: Course, lesson: str) -> Paper:
-    with open_gradebook(course) as gradebook:
-        known = any(
-            assignment.name == lesson and assignment.notebooks for assignment in gradebook.assignments
-        )
-    if not known:
-        with student_edition(course, lesson, record=True):
-            pass
-    with open_gradebook(course) as gradebook:
-        return Paper.of(course, gradebook, lesson)
+def _paper(books: Books, lesson: str) -> Paper:
+    if not read_scheme(books.gradebook, lesson).points:
+        with student_edition(books.course, lesson, record=True):
+            books.gradebook.db.expire_all()
+    return Paper.of(books, lesson)
 
 
 def _result_without_judging(task: Task, rebuilt: NotebookNode, force: bool) -> Result | None:
@@ -54,19 +51,32 @@ def grade(
     force: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
+    wait: float = WAIT_SECONDS,
+    dry_run: bool = False,
+    may_lack_sandbox: bool = False,
 ) -> Iterator[Outcome]:
     """Yields each student's outcome as it is written. One bad submission does not stop the rest."""
     template = released_notebook(course, lesson)
-    with sole_writer(course), cluster_judges(scheduler) if scheduler else local_judges(workers) as judges:
-        paper, recorder = _paper(course, lesson), Recorder(course, lesson)
+    if not scheduler:  # On a cluster it is each worker's own machine that counts.
+        sandbox.for_grading(course, may_lack_sandbox=may_lack_sandbox)
+    with (
+        sole_writer(course),
+        cluster_judges(scheduler, wait) if scheduler else local_judges(workers) as judges,
+        open_books(course) as books,
+    ):
+        paper, recorder = _paper(books, lesson), Recorder(books, lesson)
+        complete_bases(books, lesson, set(students))
         waiting = list(dict.fromkeys(students))[::-1]
         running: dict[futures.Future[Result], tuple[Task, NotebookNode]] = {}
         finished: list[tuple[Task, NotebookNode, Result]] = []
         while waiting or running or finished:
-            while waiting and len(running) < _QUEUE_DEPTH * judges.capacity():
-                student = waiting.pop()
-                rebuilt = take_in(course.submitted / student / lesson, lesson, template)
-                task = Task.of(paper, student, rebuilt)
+            room = _QUEUE_DEPTH * judges.capacity()
+            while waiting and len(running) < room:
+                folder = books.folder(lesson, student := waiting.pop())
+                rebuilt = take_in(folder, lesson, template)
+                task = Task.of(
+                    paper, student, rebuilt, folder, is_trial=dry_run, may_lack_sandbox=may_lack_sandbox
+                )
                 if result := _result_without_judging(task, rebuilt, force):
                     yield recorder.record(task, rebuilt, result, was_judged=False)
                 else:

@@ -1,127 +1,74 @@
 """The gradebook as a table: nbgrader's columns with a status, or the layout that Canvas imports."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, fields
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from nbgrader.api import Gradebook, Student
+from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.plugins import ExportPlugin
 
-from tritonlab.course.converters import course_directory
 from tritonlab.course.records import canvas
-from tritonlab.course.records.books import find_submission, open_books, submitters
-from tritonlab.course.records.deadlines import is_untouched, untimed_late_marks
-from tritonlab.course.records.penalties import settle_penalties
+from tritonlab.course.records.books import Books, books_of, has_gradebook, open_books
+from tritonlab.course.records.deadlines import untimed_work
 from tritonlab.course.records.sheets import Rows, as_csv, as_workbook
+from tritonlab.course.standing import Standing, lapses, standings
+from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
 DEFAULT_FILE = "grades.csv"
 DEFAULT_FILES = {"csv": DEFAULT_FILE, "xlsx": "grades.xlsx", "canvas": "grades-canvas.csv"}
+_COLUMNS = (
+    "assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email", "raw_score",
+    "late_submission_penalty", "score", "max_score", "status", "extended_to",
+)  # fmt: skip
 
 
-@dataclass
-class GradeRow:
-    """nbgrader's own columns, then `status`. Scores are blank unless every automatic test was graded."""
-
-    assignment: str
-    duedate: Any
-    timestamp: Any
-    student_id: str
-    last_name: str | None
-    first_name: str | None
-    email: str | None
-    raw_score: float | None
-    late_submission_penalty: float | None
-    score: float | None
-    max_score: float
-    status: str
-    #: The student's own due date, if they have an extension.
-    extended_to: Any = None
+def _recorded(books: Books) -> list[str]:
+    return sorted(assignment.name for assignment in books.gradebook.assignments)
 
 
-def _status(submission: Any, has_files: bool | None) -> str:
-    if submission is None:
-        return "not graded" if has_files else "missing"
-    if has_files is False and submission.extension and is_untouched(submission):
-        return "missing"
-    if not submission.notebooks:
-        return "not graded"
-    waiting = set()
-    for notebook in submission.notebooks:
-        written = {cell.name for cell in [*notebook.notebook.solution_cells, *notebook.notebook.task_cells]}
-        unscored = [
-            grade for grade in notebook.grades if grade.auto_score is None and grade.manual_score is None
-        ]
-        waiting |= {"awaiting manual grade" if grade.name in written else "not graded" for grade in unscored}
-    return max(waiting, default="graded", key=lambda status: status == "not graded")
+def _rows(books: Books, lessons: Sequence[str]) -> list[Standing]:
+    chosen = [lesson for lesson in _recorded(books) if not lessons or lesson in lessons]
+    return [row for lesson in chosen for row in standings(books, lesson).values()]
 
 
-def grade_rows(
-    gradebook: Gradebook,
-    *,
-    assignments: Sequence[str] = (),
-    students: Sequence[str] = (),
-    directory: CourseDirectory | None = None,
-) -> Iterator[GradeRow]:
-    """A row for each assignment and student; for all of them unless some are named.
-
-    With `directory`, work that was collected but never graded is told from missing work.
-    """
-    roster = {student.id: student for student in gradebook.students}
-    for assignment in sorted(gradebook.assignments, key=lambda assignment: assignment.name):
-        if assignments and assignment.name not in assignments:
-            continue
-        with_files = submitters(directory, assignment.name) if directory else set()
-        for name in sorted(roster.keys() | with_files):
-            if students and name not in students:
-                continue
-            student = roster.get(name) or Student(id=name)
-            submission = find_submission(gradebook, assignment.name, name)
-            status = _status(submission, name in with_files if directory else None)
-            raw = penalty = score = None
-            if submission and status not in ("missing", "not graded"):
-                raw, penalty = round(submission.score, 2), submission.late_submission_penalty
-                score = round(max(0.0, raw - penalty), 2)
-            extended = (
-                submission.duedate if submission and submission.extension and assignment.duedate else None
-            )
-            yield GradeRow(
-                assignment.name, assignment.duedate, submission.timestamp if submission else None, student.id,
-                student.last_name, student.first_name, student.email, raw, penalty, score, assignment.max_score,
-                status, extended,
-            )  # fmt: skip
+def _table(rows: list[Standing]) -> Rows:
+    return [_COLUMNS, *([getattr(row, column) for column in _COLUMNS] for row in rows)]
 
 
-def _current_rows(
-    gradebook: Gradebook, directory: CourseDirectory, lessons: Sequence[str], students: Sequence[str] = ()
-) -> list[GradeRow]:
-    for assignment in gradebook.assignments:
-        settle_penalties(gradebook, assignment.submissions, directory.config)
-    return list(grade_rows(gradebook, assignments=lessons, students=students, directory=directory))
-
-
-def _table(rows: list[GradeRow]) -> Rows:
-    return [[field.name for field in fields(GradeRow)], *map(astuple, rows)]
-
-
-def _write(destination: Path, content: bytes) -> None:
-    if destination.suffix.lower() in (".db", ".ipynb", ".py", ".zip", ".xls"):
+def _write(destination: Path, table: Rows) -> None:
+    if (suffix := destination.suffix.lower()) in (".db", ".ipynb", ".py", ".zip", ".xls"):
         raise CourseError(f"Will not write grades to {destination}. Name a .csv or an .xlsx file.")
-    try:
-        destination.write_bytes(content)
-    except OSError as error:
-        raise CourseError(f"Cannot write {destination}: {error.strerror}.") from None
+    if not destination.parent.is_dir():
+        raise CourseError(f"Cannot write {destination}: there is no such folder.")
+    write_whole(destination, as_workbook(table) if suffix == ".xlsx" else as_csv(table))
 
 
 class GradeTable(ExportPlugin):
     """For `nbgrader export`."""
 
     def export(self, gradebook: Gradebook) -> None:
-        directory, destination = CourseDirectory(config=self.config), Path(self.to or DEFAULT_FILE)
-        rows = _current_rows(gradebook, directory, self.assignment, list(map(str, self.student)))
-        _write(destination, (as_workbook if destination.suffix.lower() == ".xlsx" else as_csv)(_table(rows)))
+        students = set(map(str, self.student))
+        with books_of(CourseDirectory(config=self.config)) as books:
+            rows = [
+                row for row in _rows(books, self.assignment) if not students or row.student_id in students
+            ]
+        _write(Path(self.to or DEFAULT_FILE), _table(rows))
+        for note in [*lapses(rows), *untimed_work(rows)]:
+            self.log.warning(note)
+
+
+def _write_for_canvas(destination: Path, uploads: dict[str, Rows], lessons: set[str]) -> list[Path]:
+    def beside(lesson: str) -> Path:
+        return destination.with_stem(f"{destination.stem}-{lesson}")
+
+    paths = [destination, *map(beside, list(uploads)[1:])]
+    for path, table in zip(paths, uploads.values(), strict=True):
+        _write(path, table)
+    # One that an earlier export left would upload old scores.
+    for path in set(map(beside, lessons)) - set(paths):
+        path.unlink(missing_ok=True)
+    return paths
 
 
 def export(
@@ -131,34 +78,39 @@ def export(
     *,
     lessons: Sequence[str] = (),
     canvas_columns: Mapping[str, str] | None = None,
-) -> list[str]:
-    """Returns what the instructor should know about the file."""
-    if course_directory(course).db_url == f"sqlite:///{course.gradebook}" and not course.gradebook.exists():
+) -> tuple[list[Path], list[str]]:
+    """Returns the files, and what the instructor should know about them."""
+    if not has_gradebook(course):
         raise CourseError(f"There is no {course.gradebook} yet. Release and grade a lesson first.")
-    is_workbook = destination.suffix.lower() == ".xlsx"
-    if is_workbook != (layout == "xlsx"):
+    if (destination.suffix.lower() == ".xlsx") != (layout == "xlsx"):
         raise CourseError(
             f"--format {layout} needs a name like {DEFAULT_FILES[layout]}, not {destination.name}."
         )
     with open_books(course) as books:
-        recorded = sorted(assignment.name for assignment in books.gradebook.assignments)
+        recorded = _recorded(books)
         if unknown := [lesson for lesson in lessons if lesson not in recorded]:
             raise CourseError(f"{unknown[0]} is not in the gradebook yet. Release and grade it first.")
-        rows = _current_rows(books.gradebook, books.directory, lessons)
-        table, notes = _table(rows), list[str]()
-        if layout == "canvas":
-            table, notes = canvas.import_layout(course, books.gradebook.students, rows, canvas_columns or {})
-        for lesson in lessons or recorded:
-            notes += untimed_late_marks(books, lesson)
+        rows = _rows(books, lessons)
+        notes = [*lapses(rows), *untimed_work(rows)]
         notes += [
             f"{lesson} has submissions but is not in the gradebook. Run `tritonlab grade {lesson}`."
             for lesson in course.lessons(course.source)
-            if not lessons and lesson not in recorded and submitters(books.directory, lesson)
+            if not lessons and lesson not in recorded and books.submitters(lesson)
         ]
+        if older := sorted(
+            {row.assignment for row in rows if row.score is not None and row.is_by_other_version}
+        ):
+            notes.append(
+                f"Graded by another version of tritonlab or Triton: {', '.join(older)}. "
+                "`tritonlab grade LESSON --dry-run` shows whether a score would move."
+            )
+        if layout == "canvas":
+            uploads = canvas.uploads(course, books.gradebook.students, rows, canvas_columns or {}, notes)
+            return _write_for_canvas(destination, uploads, {row.assignment for row in rows}), notes
     ids = {row.student_id for row in rows if layout == "csv" and row.student_id.isdecimal()}
     if fragile := sorted(name for name in ids if name.startswith("0") or len(name) > 11):
         notes.append(
             f"Excel would take an id such as {fragile[0]} for a number. `--format xlsx` keeps it text."
         )
-    _write(destination, as_workbook(table) if is_workbook else as_csv(table))
-    return notes
+    _write(destination, _table(rows))
+    return [destination], notes

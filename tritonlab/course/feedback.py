@@ -5,7 +5,7 @@ It is built from those parts alone. No test cell's source is read, so none can r
 
 import html
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from markupsafe import Markup
@@ -13,14 +13,16 @@ from nbconvert.exporters import Exporter
 from nbconvert.filters import markdown2html
 from nbformat import NotebookNode
 from nbgrader import utils
-from nbgrader.api import Gradebook
+from nbgrader.converters import GenerateFeedback
+from nbgrader.coursedir import CourseDirectory
 from traitlets import default
 
 from tritonlab.course import pages
-from tritonlab.course.export import grade_rows
-from tritonlab.course.intake import Intake
-from tritonlab.course.marks import AWAITING, NOT_GRADED, Mark, marks_of, points_text
-from tritonlab.course.records.penalties import settle_penalties
+from tritonlab.course.converters import OneStudent, convert
+from tritonlab.course.intake import NOTE_PREFIX, Intake, is_students
+from tritonlab.course.marks import AWAITING, NOT_GRADED, Mark, points_text
+from tritonlab.course.records.books import books_of
+from tritonlab.course.standing import standing
 from tritonlab.widgets import markup
 
 _LONGEST_CELL = 50_000
@@ -37,13 +39,12 @@ class Part:
     reports: list[Markup] = field(default_factory=list)
     answers: list[Markup] = field(default_factory=list)
     own_cells: list[Markup] = field(default_factory=list)
-    comments: list[str] = field(default_factory=list)
 
     @property
     def standing(self) -> str:
         if self.mark.score is None:
             return AWAITING if self.mark.is_written and self.was_read else NOT_GRADED
-        return f"{points_text(self.mark.score)} / {points_text(self.mark.points)}"
+        return f"{points_text(self.mark.score)} / {points_text(self.mark.points)}{' so far' * self.mark.is_outdated}"
 
 
 def _clipped(text: str) -> str:
@@ -73,15 +74,9 @@ def _headline(report: Any) -> str:
     return {"passed": "✓ Passed", "unavailable": "Could not be judged"}.get(status, status.capitalize())
 
 
-def _is_students(cell: NotebookNode) -> bool:
-    return bool(utils.is_solution(cell)) or cell.get("id", "").startswith("student-")
-
-
-def _part(mark: Mark, cells: list[NotebookNode], comments: dict[str, str], was_read: bool) -> Part:
+def _part(mark: Mark, cells: list[NotebookNode], was_read: bool) -> Part:
     """`cells` runs from just after the previous graded cell to this one."""
     part, graded = Part(mark, was_read), cells[-1]
-    names = (cell.metadata.get("nbgrader", {}).get("grade_id") for cell in cells)
-    part.comments = [comments[name] for name in names if name in comments]
     if not was_read:
         return part
     outputs = [] if mark.is_written else graded.get("outputs", [])
@@ -90,25 +85,27 @@ def _part(mark: Mark, cells: list[NotebookNode], comments: dict[str, str], was_r
     part.reports = [Markup(report["text/html"].replace(style, "")) for report in reports]
     part.headline = "; ".join(map(_headline, reports))
     findings = "\n".join(report["text/plain"] for report in reports)
-    for cell in filter(_is_students, cells):
+    for cell in filter(is_students, cells):
         shown = _code(cell, findings) if cell.cell_type == "code" else _prose(cell)
         (part.answers if utils.is_solution(cell) else part.own_cells).append(shown)
     if mark.is_written:
-        ours = [cell for cell in cells if not _is_students(cell) and cell.get("id") != "intake-notes"]
+        ours = [
+            cell for cell in cells if not is_students(cell) and not cell.get("id", "").startswith(NOTE_PREFIX)
+        ]
         if ours and ours[-1].cell_type == "markdown":
             part.question = Markup(markdown2html(re.sub(r"\A#+ .*\n", "", ours[-1].source)))
         if utils.is_solution(graded) and mark.automatic == 0:
             part.headline, part.answers = "Not answered", []
-    if part.comments:
+    if mark.comment:
         part.headline = "; ".join(filter(None, [part.headline, "See your grader's comment"]))
     return part
 
 
-def _parts(notebook: NotebookNode, marks: dict[str, Mark], comments: dict[str, str]) -> list[Part]:
-    parts, start, was_read = [], 0, not Intake.of(notebook).problem
+def _parts(notebook: NotebookNode, marks: dict[str, Mark], was_read: bool) -> list[Part]:
+    parts, start = [], 0
     for end, cell in enumerate(notebook.cells, 1):
         if mark := marks.get(cell.metadata.get("nbgrader", {}).get("grade_id")):
-            parts.append(_part(mark, notebook.cells[start:end], comments, was_read))
+            parts.append(_part(mark, notebook.cells[start:end], was_read))
             start = end
     return parts
 
@@ -125,15 +122,21 @@ class FeedbackPage(Exporter):
     def from_notebook_node(self, nb: NotebookNode, resources: Any = None, **options: Any) -> tuple[Any, Any]:
         nb, resources = super().from_notebook_node(nb, resources, **options)
         names = resources["nbgrader"]
-        lesson, student = names["assignment"], names["student"]
-        with Gradebook(names["db_url"]) as gradebook:
-            submitted = gradebook.find_submission_notebook(names["notebook"], lesson, student)
-            # A manual grade may have changed the late penalty.
-            settle_penalties(gradebook, [submitted.assignment], self.config)
-            (row,) = grade_rows(gradebook, assignments=[lesson], students=[student])
-            comments = {one.name: one.manual_comment for one in submitted.comments if one.manual_comment}
-            parts = _parts(nb, marks_of(submitted), comments)
-        awaited = sum(part.mark.points for part in parts if part.mark.score is None)
-        return pages.render(
-            "feedback", row=row, parts=parts, awaited=awaited, intake=Intake.of(nb)
-        ), resources
+        converter: GenerateFeedback = self.parent
+        with books_of(converter.coursedir) as books:
+            row = standing(books, names["assignment"], names["student"])
+        intake = Intake.of(nb)
+        if row.lapse:
+            intake = replace(intake, problem=f"It has to be graded again, because {row.lapse}.", notes=[])
+        parts = _parts(nb, row.marks, was_read=not intake.problem)
+        awaited = sum(mark.points for mark in row.marks.values() if mark.awaits_a_person)
+        return pages.render("feedback", row=row, parts=parts, awaited=awaited, intake=intake), resources
+
+
+class _FeedbackForOne(OneStudent, GenerateFeedback):
+    pass
+
+
+def write_feedback(directory: CourseDirectory, student: str) -> list[str]:
+    """On the directory's assignment. Returns what went wrong."""
+    return convert(_FeedbackForOne, directory, student=student)

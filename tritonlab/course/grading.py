@@ -6,7 +6,9 @@ from pathlib import Path
 
 import tritonlab
 from tritonlab.benchmarks.suite import SUITE
+from tritonlab.checking.answer_file import Answer
 from tritonlab.checking.definitions import as_python
+from tritonlab.checking.discretion import for_student
 from tritonlab.checking.fork_server import ForkServer
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.laps import Stopwatch
@@ -24,10 +26,12 @@ from tritonlab.notebook.calls import CheckFailedError, Function, check, defined_
 from tritonlab.notebook.racing import race
 from tritonlab.references import load_reference, load_tuned
 from tritonlab.runtime import machine
+from tritonlab.runtime.cuda import nvrtc
 from tritonlab.widgets import markup
 from tritonlab.widgets.report_view import report_html
 
 _NO_GPU = "Points for speed need a GPU, and this grader has none."
+_NO_NVRTC = f"Without NVRTC, CUDA C++ that no GPU compiler accepts would pass. {nvrtc.INSTALL}"
 
 
 def _pacemaker(course: Course, exercise: Exercise, *, tuned: bool) -> Function:
@@ -49,6 +53,8 @@ class _Sitting:
         return Course(Path(self.task.paper.root))
 
     def judge(self, exercise: Exercise) -> Report:
+        if exercise.language == "cuda" and not nvrtc.is_installed():
+            return Report(exercise.id, "unavailable", note=_NO_NVRTC)
         if exercise.id not in self._judged:
             hidden, target = load_hidden(self.course, exercise), compile_target(self.course)
             with using_card(self.course, alone=False):
@@ -80,7 +86,7 @@ def run_tests(task: Task, server: ForkServer) -> Result:
         _sitting, sitting.reports = sitting, []
         try:
             exec(compile(as_python(source), name, "exec"), dict(names))
-            verdicts[name] = _verdict(_sitting.reports)
+            verdicts[name] = _verdict(_sitting.reports, task.answer)
         except Exception as error:
             verdicts[name] = Verdict(None, f"The test cell raised {type(error).__name__}: {error}")
         finally:
@@ -88,7 +94,7 @@ def run_tests(task: Task, server: ForkServer) -> Result:
     return Result(task.key, verdicts)
 
 
-def _verdict(reports: list[Report]) -> Verdict:
+def _verdict(reports: list[Report], answer: Answer) -> Verdict:
     if not reports:
         return Verdict(None, "The test cell did not call grade().")
     shown = [
@@ -99,11 +105,12 @@ def _verdict(reports: list[Report]) -> Verdict:
             "text": str(report),
             "html": markup.page(report_html(report)),
         }
-        for report in reports
+        for report in (for_student(report, answer) for report in reports)
     ]
+    seconds = round(sum(report.seconds for report in reports), 1)
     if unjudged := next((report for report in reports if report.score is None), None):
-        return Verdict(None, unjudged.note, shown)
-    return Verdict(sum(report.score or 0 for report in reports) / len(reports), "", shown)
+        return Verdict(None, unjudged.note, shown, seconds)
+    return Verdict(sum(report.score or 0 for report in reports) / len(reports), "", shown, seconds)
 
 
 def _live_course() -> Course:

@@ -3,13 +3,13 @@
 import hashlib
 import io
 import zlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tritonlab.checking import wire
 from tritonlab.checking.judge import Hidden
+from tritonlab.course.digests import checker_version, digest_files
 from tritonlab.course.seed import secret_seed, write_new
 from tritonlab.exercises.model import Exercise
 from tritonlab.layout import Course, CourseError
@@ -24,8 +24,8 @@ def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> 
     draw_cases = import_from(course, f"kernels_ref.hidden.{exercise.id}").cases
     seed = secret_seed(course) if seed is None else seed
     # The references, and the interpreter that runs them, decide the cached answers.
-    sources = [*(course.root / "kernels_ref").glob("*.py"), *Path(machine.__file__).parent.glob("*.py")]
-    version = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).digest()
+    references = digest_files(course.root, (course.root / "kernels_ref").glob("*.py"))
+    version = (references + checker_version()).encode()
 
     def answer(args: list[Any]) -> Any:
         key = hashlib.sha256(version + wire.encode([exercise.id, args])).hexdigest()

@@ -30,11 +30,11 @@ class JudgeProcess:
     def __init__(self, gpu: str | None = None) -> None:
         self.gpu = gpu
         self._process: subprocess.Popen[str] | None = None
-        self._serves: tuple[str, str] | None = None
+        self._serves: tuple[str, str, bool] | None = None
         self._closed = False
         self._log: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
 
-    def _start(self, root: str) -> subprocess.Popen[str]:
+    def _start(self, task: Task) -> subprocess.Popen[str]:
         search_path = [os.environ.get("PYTHONPATH"), str(Path(tritonlab.__file__).parents[1])]
         environment = {
             **os.environ,
@@ -45,7 +45,7 @@ class JudgeProcess:
         }
         # -P, so that no file in the current folder can shadow a module that the judge imports.
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, root],
+            [sys.executable, "-P", "-m", __name__, task.paper.root, *["--anyway"] * task.may_lack_sandbox],
             env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, text=True,
             start_new_session=True,
         )  # fmt: skip
@@ -55,9 +55,9 @@ class JudgeProcess:
         for _ in range(_ATTEMPTS):
             if self._closed:
                 break
-            if self._serves != (serves := (task.paper.root, task.paper.version)):
+            if self._serves != (serves := (task.paper.root, task.paper.version, task.may_lack_sandbox)):
                 self._stop()
-                self._process, self._serves = self._start(task.paper.root), serves
+                self._process, self._serves = self._start(task), serves
             process = self._process
             assert process is not None and process.stdin is not None and process.stdout is not None
             with contextlib.suppress(OSError, ValueError):
@@ -73,7 +73,8 @@ class JudgeProcess:
             return Result.not_graded(task, "Grading was stopped.")
         # Whoever asked gets the result anyway, and says so if it cannot be kept.
         with contextlib.suppress(OSError):
-            result.save(task.result_file)
+            if not task.is_trial:
+                result.save(task.result_file)
         return result
 
     def _stop(self) -> None:
@@ -93,7 +94,7 @@ class JudgeProcess:
         self.close()
 
 
-def _serve(course: Course) -> None:
+def _serve(course: Course, may_lack_sandbox: bool) -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     requests: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -105,6 +106,7 @@ def _serve(course: Course) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     role.assume("judge")
+    sandbox.for_grading(course, may_lack_sandbox=may_lack_sandbox)
     # The server starts first, so that it and the judge import torch at the same time.
     server = sandbox.start_server(course)
     from tritonlab.course.grading import run_tests
@@ -116,7 +118,7 @@ def _serve(course: Course) -> None:
 
 if __name__ == "__main__":
     try:
-        _serve(Course.at(Path(sys.argv[1])))
+        _serve(Course.at(Path(sys.argv[1])), may_lack_sandbox=bool(sys.argv[2:]))
     except CourseError as error:
         print(error, file=sys.stderr, flush=True)
         os._exit(1)

@@ -4,20 +4,24 @@ import os
 import queue
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-import psutil
-
+from tritonlab.course import allowance
 from tritonlab.course.judge_process import JudgeProcess
 from tritonlab.course.results import Result, Task
 from tritonlab.layout import CourseError
 
 #: About what a judge and its worker take, of the host's memory and of a GPU's, with torch loaded in each.
 _BYTES_A_JUDGE = 3 << 29
+#: Set aside, so that one answer can go to its limits on memory and files while the others run.
+_SPARE_BYTES = 4 << 30
 _CONNECT_SECONDS = 10
+#: For a cluster that has no worker.
+WAIT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,8 @@ def seats(workers: int | None = None) -> list[str | None]:
     """The GPU of each judge to start: a judge a core, as far as memory goes, and at least one a GPU."""
     gpus = visible_gpus()
     if workers is None:
-        memories = [psutil.virtual_memory().available, *([len(gpus) * min(gpus.values())] if gpus else [])]
-        workers = max(1, len(gpus), min(len(os.sched_getaffinity(0)), min(memories) // _BYTES_A_JUDGE))
+        memories = [allowance.memory() - _SPARE_BYTES, *([len(gpus) * min(gpus.values())] if gpus else [])]
+        workers = max(1, len(gpus), min(allowance.cores(), min(memories) // _BYTES_A_JUDGE))
     names: list[str | None] = [*gpus] or [None]
     return [names[seat % len(names)] for seat in range(workers)]
 
@@ -85,7 +89,7 @@ def _judge_on_cluster(task: Task) -> Result:
 
 
 @contextmanager
-def cluster_judges(address: str) -> Iterator[Judges]:
+def cluster_judges(address: str, wait: float) -> Iterator[Judges]:
     """Each thread of each Dask worker keeps a judge. The scheduler gives a lost worker's tasks to the others."""
     try:
         from distributed import Client
@@ -95,9 +99,19 @@ def cluster_judges(address: str) -> Iterator[Judges]:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CourseError(f"No Dask scheduler answers at {address}: {error}") from None
+    last_seen = time.monotonic()
+
+    def capacity() -> int:
+        nonlocal last_seen
+        if threads := sum(client.nthreads().values()):
+            last_seen = time.monotonic()
+        elif time.monotonic() - last_seen > wait:
+            raise CourseError(
+                f"The Dask scheduler at {address} has had no worker for {wait:g} seconds. Start one and run this "
+                "again: what has been graded is kept. For jobs that are still in a queue, pass --wait SECONDS."
+            )
+        return max(1, threads)
+
     with client:
         executor = client.get_executor(pure=False)
-        yield Judges(
-            lambda task: executor.submit(_judge_on_cluster, task),
-            lambda: max(1, sum(client.nthreads().values())),
-        )
+        yield Judges(lambda task: executor.submit(_judge_on_cluster, task), capacity)

@@ -1,17 +1,22 @@
-"""What the gradebook says about each graded cell, with no score kept apart from a score of 0."""
+"""What counts for each graded cell, with no score kept apart from a score of 0."""
 
 from dataclasses import dataclass
-
-from nbgrader.api import SubmittedNotebook
 
 from tritonlab.checking.answer_file import TEST_CELL_PREFIX
 
 NOT_GRADED = "not graded"
 AWAITING = "awaiting a manual grade"
+_WRITTEN_PREFIX = "written-"
 
 
 def points_text(points: float) -> str:
     return f"{round(points, 2):g}"
+
+
+def cell_title(name: str) -> str:
+    if name.startswith(_WRITTEN_PREFIX):
+        return f"Written answer ({name.removeprefix(_WRITTEN_PREFIX)})"
+    return name.removeprefix(TEST_CELL_PREFIX)
 
 
 @dataclass(frozen=True)
@@ -22,27 +27,21 @@ class Mark:
     #: Whether a person grades it.
     is_written: bool
     automatic: float | None
-    manual: float | None
-    extra_credit: float
+    manual: float | None = None
+    extra_credit: float = 0
+    comment: str = ""
+    #: It has a manual grade that does not count until a person has looked again.
+    is_outdated: bool = False
 
     @property
     def title(self) -> str:
-        if self.is_written:
-            return f"Written answer ({self.name.removeprefix('written-')})"
-        return self.name.removeprefix(TEST_CELL_PREFIX)
+        return cell_title(self.name)
 
     @property
     def score(self) -> float | None:
         given = self.automatic if self.manual is None else self.manual
         return None if given is None else given + self.extra_credit
 
-
-def marks_of(submitted: SubmittedNotebook) -> dict[str, Mark]:
-    written = {cell.name for cell in [*submitted.notebook.solution_cells, *submitted.notebook.task_cells]}
-    return {
-        grade.name: Mark(
-            grade.name, grade.cell.max_score, grade.name in written, grade.auto_score, grade.manual_score,
-            grade.extra_credit or 0,
-        )
-        for grade in submitted.grades
-    }  # fmt: skip
+    @property
+    def awaits_a_person(self) -> bool:
+        return self.is_outdated or (self.is_written and self.score is None)

@@ -22,8 +22,15 @@ class Rebuilt:
     #: How many of the exercises' cells were found, and how many answers differ from the blank edition's.
     found: int = 0
     answered: int = 0
+    #: The exercises that it has answer cells for, and this lesson does not.
+    foreign: list[str] = field(default_factory=list)
     #: For the instructor: each choice between competing answers.
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_this_lesson(self) -> bool:
+        """A later lesson may well define an earlier one's function."""
+        return self.found > 0 and self.found >= len(self.foreign)
 
 
 def as_text(markdown: str) -> str:
@@ -33,7 +40,7 @@ def as_text(markdown: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore" style="white-space: pre-wrap">{text}</div>'
 
 
-def _gist(text: str) -> str:
+def gist(text: str) -> str:
     return "\n".join(line.rstrip() for line in text.strip().splitlines() if line.strip())
 
 
@@ -48,23 +55,23 @@ class _Rebuilder:
     def __init__(self, template: NotebookNode, cells: list[Cell], prose: Callable[[str], str]) -> None:
         self.prose = prose
         self.template, self.cells, self.ours = template, cells, cells_of(template)
-        self.gists = [_gist(cell.text) for cell in cells]
+        self.gists = [gist(cell.text) for cell in cells]
         self.answer_slots = [slot for slot, cell in enumerate(template.cells) if utils.is_solution(cell)]
         self.by_name = {name: slot for slot, cell in enumerate(self.ours) for name in cell.names}
-        self.blank = [_gist(cell.text) for cell in self.ours]
+        self.blank = [gist(cell.text) for cell in self.ours]
         counts = Counter(self.blank)
-        by_text = {gist: slot for slot, gist in enumerate(self.blank) if counts[gist] == 1}
+        by_text = {text: slot for slot, text in enumerate(self.blank) if counts[text] == 1}
         #: The cell of ours that each of theirs is, or began as.
         self.origin = [
-            next((self.by_name[name] for name in cell.names if name in self.by_name), by_text.get(gist))
-            for cell, gist in zip(cells, self.gists, strict=True)
+            next((self.by_name[name] for name in cell.names if name in self.by_name), by_text.get(text))
+            for cell, text in zip(cells, self.gists, strict=True)
         ]
         self.answers: dict[int, str] = {}
         #: The slot of each cell that is an answer, and the limits on where its rivals may stand.
         self.used: dict[int, int] = {}
         self.before: dict[int, int] = {}
         self.after: dict[int, int] = {}
-        self.dropped = {i for i, gist in enumerate(self.gists) if not gist or gist in counts}
+        self.dropped = {i for i, text in enumerate(self.gists) if not text or text in counts}
         self.result = Rebuilt(template)
 
     def _from(self, slot: int | None) -> list[int]:
@@ -162,15 +169,20 @@ class _Rebuilder:
     def build(self) -> Rebuilt:
         for slot in sorted(self.answer_slots, key=lambda slot: not self.ours[slot].is_code):
             (self.choose_code if self.ours[slot].is_code else self.choose_prose)(slot)
-        notebook = copy.deepcopy(self.template)
+        notebook = NotebookNode(self.template, metadata=copy.deepcopy(self.template.metadata))
+        notebook.cells = [NotebookNode(cell) for cell in self.template.cells]
         for slot, answer in self.answers.items():
             notebook.cells[slot].source = answer
         placed = sorted([*enumerate(notebook.cells), *self.own_cells()], key=lambda pair: pair[0])
         notebook.cells = [cell for _, cell in placed]
         self.result.notebook, self.result.answered = notebook, len(self.answers)
+        theirs = {name for cell in self.cells for name in cell.names if name.startswith(ANSWER_CELL_PREFIX)}
+        self.result.foreign = [
+            name.removeprefix(ANSWER_CELL_PREFIX) for name in sorted(theirs - self.by_name.keys())
+        ]
         return self.result
 
 
 def rebuild(template: NotebookNode, cells: list[Cell], *, prose: Callable[[str], str] = as_text) -> Rebuilt:
-    """`prose` is applied to the student's Markdown."""
+    """`prose` is applied to the student's Markdown. The cells share their metadata with the template's."""
     return _Rebuilder(template, cells, prose).build()

@@ -1,101 +1,93 @@
 """Writes one student's result to the gradebook, `autograded/` and `feedback/`, through nbgrader's converters."""
 
-import contextlib
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from nbformat import NotebookNode
-from nbgrader.api import MissingEntry
-from nbgrader.converters import Autograde, GenerateFeedback
-from traitlets import Instance, Unicode
+from nbgrader.converters import Autograde
+from traitlets import Instance
 
-from tritonlab.course.autograde import RESULT, forget_scores
-from tritonlab.course.converters import convert, course_directory, open_gradebook
-from tritonlab.course.export import GradeRow, grade_rows
+from tritonlab.course.autograde import RESULT
+from tritonlab.course.converters import OneStudent, convert, course_directory
+from tritonlab.course.digests import SECRET_FILE, TIMESTAMP_FILE, digest, digest_files
+from tritonlab.course.feedback import write_feedback
 from tritonlab.course.intake import Intake
-from tritonlab.course.results import Result, Task, digest
-from tritonlab.course.settings import CONFIG_FILE
+from tritonlab.course.marks import cell_title
+from tritonlab.course.records.books import Books
+from tritonlab.course.records.deadlines import untimed_work
+from tritonlab.course.results import Result, Task
+from tritonlab.course.scoring import Scoring
+from tritonlab.course.standing import Standing, standing
 from tritonlab.files import write_whole
-from tritonlab.layout import Course
 
 
 @dataclass
 class Outcome:
-    row: GradeRow
-    #: Why all or part of the submission was not graded.
-    problems: list[str]
-    #: The choices that the intake made.
-    notes: list[str]
+    row: Standing
+    result: Result
     #: False if an earlier run's result still held.
     was_judged: bool
+    #: The scores that the gradebook had before no longer stood.
+    was_lapsed: bool
+    #: The choices that the intake made, and the manual grades that no longer count.
+    notes: list[str]
+    #: Each automatic score that is not what it was, and why.
+    moves: list[str]
+    #: Their sum.
+    automatic: float
+    #: Why all or part of the submission was not graded.
+    problems: list[str] = field(default_factory=list)
 
 
-def _name_the_notebook(converter: Any) -> None:
-    """nbgrader would search with a pattern, and miss a student whose id has brackets."""
-    lesson = converter.coursedir.assignment_id
-    folder = converter._format_source(lesson, converter.student)
-    converter.assignments = {folder: [str(Path(folder, f"{lesson}.ipynb"))]}
-
-
-class _AutogradeOne(Autograde):
-    student = Unicode()
+class _AutogradeOne(OneStudent, Autograde):
     result = Instance(Result)
-    init_notebooks = _name_the_notebook
 
     def init_single_notebook_resources(self, notebook_filename: str) -> dict[str, Any]:
         return {**super().init_single_notebook_resources(notebook_filename), RESULT: self.result}
 
 
-class _FeedbackForOne(GenerateFeedback):
-    student = Unicode()
-    init_notebooks = _name_the_notebook
-
-
 class Recorder:
-    def __init__(self, course: Course, lesson: str) -> None:
-        self.course, self.lesson = course, lesson
-        self.directory = course_directory(course, assignment_id=lesson)
-        self.settings = (course.root / CONFIG_FILE).read_bytes()
+    def __init__(self, books: Books, lesson: str) -> None:
+        self.books, self.lesson = books, lesson
+        self.directory = course_directory(books.course, assignment_id=lesson)
 
-    def _output(self, folder: str, student: str, suffix: str) -> Path:
-        return Path(self.directory.format_path(folder, student, self.lesson), self.lesson + suffix)
-
-    def _state(self, task: Task, rebuilt: NotebookNode, result: Result) -> str | None:
+    def _state(self, task: Task, rebuilt: NotebookNode, result: Result, row: Standing) -> str:
         """Changes with anything that the gradebook, the graded notebook or the feedback would show."""
-        directory, student = self.directory, task.student
-        outputs = (directory.autograded_directory, ".ipynb"), (directory.feedback_directory, ".html")
-        with open_gradebook(self.course) as gradebook, contextlib.suppress(MissingEntry, OSError):
-            submission = gradebook.find_submission(self.lesson, student)
-            cells = sorted(
-                (entry.to_dict() for one in submission.notebooks for entry in [*one.grades, *one.comments]),
-                key=lambda entry: entry["id"],
-            )
-            written = [self._output(folder, student, suffix).stat().st_mtime_ns for folder, suffix in outputs]
-            stamps = [path.read_bytes() for path in Path(task.answer.folder).glob("timestamp.txt")]
-            records = submission.to_dict(), submission.duedate, cells
-            return digest(rebuilt, asdict(result), self.settings, records, written, stamps)
-        return None
+        books, place = self.books, (self.lesson, task.student)
+        outputs = books.graded_notebook(*place), books.feedback_page(*place)
+        written = [path.exists() and path.stat().st_mtime_ns for path in outputs]
+        folder = books.folder(*place)
+        stamps = digest_files(folder, [folder / TIMESTAMP_FILE, folder / SECRET_FILE])
+        return digest(rebuilt, asdict(result), task.paper.grounds, repr(row), written, stamps)
 
     def _write(self, student: str, result: Result) -> list[str]:
-        with open_gradebook(self.course) as gradebook:
-            gradebook.update_or_create_student(student)
-            gradebook.update_or_create_submission(self.lesson, student)
-            forget_scores(gradebook, self.lesson, student)
-        self._output(self.directory.feedback_directory, student, ".html").unlink(missing_ok=True)
+        self.books.feedback_page(self.lesson, student).unlink(missing_ok=True)
         problems = convert(_AutogradeOne, self.directory, student=student, result=result)
-        if self._output(self.directory.autograded_directory, student, ".ipynb").exists():
-            problems += convert(_FeedbackForOne, self.directory, student=student)
+        if self.books.graded_notebook(self.lesson, student).exists():
+            problems += write_feedback(self.directory, student)
         return problems
 
     def record(self, task: Task, rebuilt: NotebookNode, result: Result, *, was_judged: bool) -> Outcome:
         """The receipt is written last, so a run that is killed before then does this student again."""
-        receipt, problems = task.result_file.with_suffix(".receipt"), []
-        if not receipt.exists() or receipt.read_text() != self._state(task, rebuilt, result):
+        books, student, receipt = self.books, task.student, task.result_file.with_suffix(".receipt")
+        row = standing(books, self.lesson, student)
+        scoring = Scoring.of(books, task.paper, student, rebuilt, result)
+        notes = [f"{cell_title(cell)}: {note}" for cell, note in scoring.outdated.items()]
+        outcome = Outcome(
+            row, result, was_judged, was_lapsed=bool(row.lapse),
+            notes=[*Intake.of(rebuilt).notes, *notes, *untimed_work([row])],
+            moves=scoring.moves, automatic=round(sum(filter(None, scoring.basis.scores.values())), 2),
+        )  # fmt: skip
+        if task.is_trial:
+            outcome.problems = [*dict.fromkeys(v.reason for v in result.verdicts.values() if v.share is None)]
+        elif not receipt.exists() or receipt.read_text() != self._state(task, rebuilt, result, row):
             receipt.unlink(missing_ok=True)
-            problems = self._write(task.student, result)
-            if not problems and (state := self._state(task, rebuilt, result)):
-                write_whole(receipt, state, private=True)
-        with open_gradebook(self.course) as gradebook:
-            (row,) = grade_rows(gradebook, assignments=[self.lesson], students=[task.student])
-        return Outcome(row, problems, Intake.of(rebuilt).notes, was_judged)
+            outcome.problems = self._write(student, result)
+            outcome.row = standing(books, self.lesson, student)
+            if (saved := outcome.row.entry.basis) is None or saved.scores != scoring.basis.scores:
+                outcome.moves = []
+            if outcome.row.lapse and not outcome.problems:
+                outcome.problems = [f"The score does not count, because {outcome.row.lapse}."]
+            if not outcome.problems:
+                write_whole(receipt, self._state(task, rebuilt, result, outcome.row), private=True)
+        return outcome

@@ -1,38 +1,23 @@
 """What a judge is asked, and the result file that it leaves. Only these decide an automatic score."""
 
-import hashlib
-import importlib.metadata
 import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from nbformat import NotebookNode
 from nbgrader import utils
-from nbgrader.api import Gradebook
 
-import tritonlab
 from tritonlab.checking.answer_file import Answer, answer_from_notebook
+from tritonlab.course.digests import digest, digest_files
+from tritonlab.course.grounds import lesson_grounds, release_differs, source_differs
+from tritonlab.course.records.books import Books
+from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.seed import secret_seed
-from tritonlab.course.settings import load_config
 from tritonlab.files import write_whole
-from tritonlab.layout import Course
+from tritonlab.layout import Course, CourseError
 
 FORMAT = 1
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
-
-
-def _digest_files(root: Path, patterns: Iterable[str]) -> str:
-    def content(path: Path) -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    paths = sorted(path for pattern in patterns for path in root.rglob(pattern) if path.is_file())
-    return digest([(path.relative_to(root), content(path)) for path in paths])
 
 
 @dataclass(frozen=True)
@@ -45,22 +30,32 @@ class Paper:
     tests: dict[str, str]
     #: Changes with the references, the hidden cases, the seed, the compile target, the checker and Triton.
     version: str
+    points: dict[str, float] = field(default_factory=dict)
+    grounds: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, course: Course, gradebook: Gradebook, lesson: str) -> Self:
-        notebook = gradebook.find_notebook(lesson, lesson)
-        graded = {cell.name for cell in notebook.grade_cells} - {
-            cell.name for cell in notebook.solution_cells
-        }
-        version = digest(
-            _digest_files(course.root / "kernels_ref", ["*.py"]),
-            _digest_files(Path(tritonlab.__file__).parent, ["*.py", "*.h", "*.cpp"]),
-            secret_seed(course),
-            load_config(course).Tritonlab.get("compile_target"),
-            importlib.metadata.version("triton"),
-        )
-        tests = {cell.name: cell.source for cell in notebook.source_cells if cell.name in graded}
-        return cls(str(course.root), lesson, dict(sorted(tests.items())), version)
+    def of(cls, books: Books, lesson: str) -> Self:
+        course, scheme = books.course, read_scheme(books.gradebook, lesson)
+        if not scheme.points:
+            raise CourseError(f"{lesson} is not in the gradebook. Run `tritonlab release {lesson}` first.")
+        if difference := release_differs(course, scheme) or source_differs(course, scheme):
+            raise CourseError(
+                f"{lesson} has changed since it was released: {difference}. "
+                f"Run `tritonlab release {lesson}` to grade by the change, or undo it."
+            )
+        secret_seed(course)
+        grounds = lesson_grounds(books, scheme)
+        references = digest_files(course.root, (course.root / "kernels_ref").rglob("*.py"))
+        version = digest(references, [grounds[name] for name in ("seed", "target", "checker")])
+        return cls(str(course.root), lesson, scheme.tests, version, scheme.points, grounds)
+
+
+def answer_in(rebuilt: NotebookNode, folder: Path) -> Answer:
+    answer = answer_from_notebook(rebuilt, str(folder))
+    for index, cell in enumerate(rebuilt.cells):
+        if utils.is_grade(cell) and not utils.is_solution(cell):
+            answer.cells[index] = ""  # By now it may hold the hidden tests, which no worker gets.
+    return answer
 
 
 @dataclass(frozen=True)
@@ -70,26 +65,22 @@ class Task:
     answer: Answer
     #: The same key means the same result.
     key: str
+    #: Its result is only looked at, and is not kept.
+    is_trial: bool = False
+    may_lack_sandbox: bool = False
 
     @classmethod
-    def of(cls, paper: Paper, student: str, rebuilt: NotebookNode) -> Self:
-        folder = Course(Path(paper.root)).submitted / student / paper.lesson
-        answer = answer_from_notebook(rebuilt, str(folder))
-        for index, cell in enumerate(rebuilt.cells):
-            if utils.is_grade(cell) and not utils.is_solution(cell):
-                answer.cells[index] = ""  # By now it may hold the hidden tests, which no worker gets.
+    def of(cls, paper: Paper, student: str, rebuilt: NotebookNode, folder: Path, **options: bool) -> Self:
+        answer = answer_in(rebuilt, folder)
         code = [cell for cell in answer.cells if cell]
         checks = {name: sum(map(bool, answer.cells[:index])) for name, index in answer.checked_at.items()}
-        return cls(
-            paper,
-            student,
-            answer,
-            digest(paper.version, paper.tests, code, checks, _digest_files(folder, ["*.py"])),
-        )
+        key = digest(paper.version, paper.tests, code, checks, digest_files(folder, folder.rglob("*.py")))
+        return cls(paper, student, answer, key, **options)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(Paper(**fields["paper"]), fields["student"], Answer(**fields["answer"]), fields["key"])
+        fields["paper"], fields["answer"] = Paper(**fields["paper"]), Answer(**fields["answer"])
+        return cls(**fields)
 
     @property
     def result_file(self) -> Path:
@@ -105,6 +96,12 @@ class Verdict:
     reason: str = ""
     #: For each exercise that it graded: what `check --json` prints, and the report as `text` and `html`.
     reports: list[dict[str, Any]] = field(default_factory=list)
+    #: What the student's code spent, in CPU time and waiting.
+    seconds: float = 0.0
+
+    @property
+    def timed_out(self) -> bool:
+        return any(finding["kind"] == "timeout" for report in self.reports for finding in report["findings"])
 
 
 @dataclass

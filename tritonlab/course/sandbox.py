@@ -38,6 +38,17 @@ def protection(course: Course | None) -> str:
     return f"{UNPROTECTED} {reason}"
 
 
+def for_grading(course: Course, *, may_lack_sandbox: bool = False) -> str:
+    """As `protection`, except that others' code runs unprotected only if the instructor has chosen that."""
+    if (unprotected := protection(course)) and _setting(course) == "auto" and not may_lack_sandbox:
+        raise CourseError(
+            "Nothing was graded, because there is no sandbox here: an answer could read the solutions and the "
+            f"secret seed, and change the gradebook. {bubblewrap.why_unusable()} To grade without one, in a "
+            f'throw-away container or account, set c.Tritonlab.sandbox = "off" in {CONFIG_FILE}.'
+        )
+    return unprotected
+
+
 def start_server(course: Course | None, *, lends_input_checks: bool = False) -> ForkServer:
     return ForkServer(
         sandboxed=not protection(course),

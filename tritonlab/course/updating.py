@@ -87,8 +87,8 @@ def _guess_edition(cells: list[Cell], new: NotebookNode) -> NotebookNode:
     return old
 
 
-def _back_up(course: Course, path: Path) -> Path:
-    folder = course.work / "backups"
+def _back_up(work: Path, path: Path) -> Path:
+    folder = work / "backups"
     folder.mkdir(exist_ok=True)
     stem = f"{path.stem} {datetime.now():%Y-%m-%d %H.%M.%S}"
     names = (folder / f"{stem}{f' ({n})' * bool(n)}{path.suffix}" for n in itertools.count())
@@ -96,19 +96,24 @@ def _back_up(course: Course, path: Path) -> Path:
     return backup
 
 
+def is_behind(work: Path, original: Path, mine: Path) -> bool:
+    """Whether a student's copy is not known to be of this edition."""
+    edition = edition_of(work, mine)
+    return mine.exists() and original.read_bytes() != (edition if edition.exists() else mine).read_bytes()
+
+
 def behind(course: Course) -> dict[Path, Path]:
-    """The student's copies that are not known to be of the current edition, by their originals."""
+    """The copies that are behind, by their originals."""
+    return {
+        original: mine
+        for original, mine in originals(course).items()
+        if is_behind(course.work, original, mine)
+    }
 
-    def is_behind(original: Path, mine: Path) -> bool:
-        edition = edition_of(course, mine)
-        return mine.exists() and original.read_bytes() != (edition if edition.exists() else mine).read_bytes()
 
-    return {original: mine for original, mine in originals(course).items() if is_behind(original, mine)}
-
-
-def update(course: Course, original: Path, mine: Path) -> Update:
+def update(work: Path, original: Path, mine: Path) -> Update:
     """Nothing is changed until the backup is written."""
-    content, edition, carried = original.read_bytes(), edition_of(course, mine), None
+    content, edition, carried = original.read_bytes(), edition_of(work, mine), None
     if mine.suffix == ".ipynb":
         try:
             cells, new = read_cells(mine), _read_edition(original)
@@ -116,7 +121,7 @@ def update(course: Course, original: Path, mine: Path) -> Update:
             raise CourseError(f"{error} It was left as it is. Rename it to get a fresh copy.") from None
         old = _read_edition(edition) if edition.exists() else _guess_edition(cells, new)
         carried = carry_over(cells, old, new)
-    backup = _back_up(course, mine)
+    backup = _back_up(work, mine)
     write_whole(
         mine, json.dumps(carried.notebook, indent=1, ensure_ascii=False) + "\n" if carried else content
     )

@@ -53,10 +53,9 @@ def _leave_notices(course: Course, notebooks: list[Path]) -> None:
     linked = {name.decode() for path in notebooks for name in _LESSON_LINK.findall(path.read_bytes())}
     for lesson in linked:
         if not (path := course.notebook(course.work, lesson)).exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
             notice = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(_NOTICE)])
             notice.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-            nbformat.write(notice, path)
+            write_whole(path, nbformat.writes(notice))
 
 
 def originals(course: Course) -> dict[Path, Path]:
@@ -68,16 +67,17 @@ def originals(course: Course) -> dict[Path, Path]:
     return dict(sorted(copies.items()))
 
 
-def edition_of(course: Course, copy: Path) -> Path:
+def edition_of(work: Path, copy: Path) -> Path:
     """Where a copy is kept as it was given, which tells a student's changes from a newer edition's."""
-    return course.work / ".editions" / f"{copy.relative_to(course.work)}.given"
+    return work / ".editions" / f"{copy.relative_to(work)}.given"
 
 
 def newer_editions(course: Course) -> list[Path]:
     return [
         copy
         for original, copy in originals(course).items()
-        if (edition := edition_of(course, copy)).exists() and edition.read_bytes() != original.read_bytes()
+        if (edition := edition_of(course.work, copy)).exists()
+        and edition.read_bytes() != original.read_bytes()
     ]
 
 
@@ -86,11 +86,10 @@ def prepare_workspace(course: Course) -> list[Path]:
     copies, added = originals(course), []
     for original, copy in copies.items():
         if not copy.exists() or (copy.suffix == ".ipynb" and _is_notice(copy)):
-            for path in (edition_of(course, copy), copy):
+            for path in (edition_of(course.work, copy), copy):
                 write_whole(path, original.read_bytes())
             added.append(copy)
     _leave_notices(course, [path for path in copies if path.suffix == ".ipynb"])
     if (course.root / _CONFIG_FILE).is_file() and not (course.work / _CONFIG_FILE).exists():
-        course.work.mkdir(exist_ok=True)
-        (course.work / _CONFIG_FILE).write_text(_USE_COURSE_CONFIG)
+        write_whole(course.work / _CONFIG_FILE, _USE_COURSE_CONFIG)
     return added

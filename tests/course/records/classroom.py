@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from pathlib import Path
 
-from tritonlab.course.converters import open_gradebook
+from tests.conftest import open_gradebook
 
 LESSON = "01-grids-and-masks"
 CANVAS_ROSTER = """\
@@ -58,11 +58,11 @@ def files_of(course, student, folder=LESSON):
     return {str(p.relative_to(top)): p.read_bytes().decode("latin-1") for p in top.rglob("*") if p.is_file()}
 
 
-def give_scores(course, student, share, *, written=0):
+def give_scores(course, student, share, *, written=0, lesson=LESSON):
     """A share of every test's points, and a manual grade (or None) for the written answer."""
     with open_gradebook(course) as gradebook:
         gradebook.update_or_create_student(student)
-        (notebook,) = gradebook.update_or_create_submission(LESSON, student).notebooks
+        (notebook,) = gradebook.update_or_create_submission(lesson, student).notebooks
         for grade in notebook.grades:
             if grade.name.startswith("test-"):
                 grade.auto_score = share * grade.max_score

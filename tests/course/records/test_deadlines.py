@@ -3,15 +3,14 @@ import subprocess
 import sys
 from datetime import datetime
 
-import nbformat
 import pytest
 from nbgrader.apps.api import NbGraderAPI
 from nbgrader.converters import GenerateFeedback
 
 from tests.answers import ROOT
+from tests.conftest import open_gradebook
 from tests.course.records.classroom import LESSON, enrol, exported, give_scores, set_options
-from tritonlab.course.converters import convert, course_directory, open_gradebook
-from tritonlab.course.records.penalties import AssignPenalty
+from tritonlab.course.converters import convert, course_directory
 
 
 @pytest.fixture
@@ -85,16 +84,15 @@ def test_feedback_shows_the_current_penalty(course, late):
     assert "13 / 20" in (course.root / "feedback" / "student-1" / LESSON / f"{LESSON}.html").read_text()
 
 
-def test_autograde_takes_the_time_of_the_files_that_it_grades(course, late):
+def test_the_time_is_that_in_the_submitted_folder(course, run, late):
     set_options(course, "Tritonlab.late_percent_per_day = 10")
-    directory, stamp = course_directory(course), course.submitted / "student-1" / LESSON / "timestamp.txt"
-    names = {"db_url": directory.db_url, "assignment": LESSON, "student": "student-1"}
+    stamp = course.submitted / "student-1" / LESSON / "timestamp.txt"
     stamp.write_text("2026-01-10 09:30:00 PST\r\n", encoding="utf-8-sig")
-    AssignPenalty(config=directory.config).preprocess(nbformat.v4.new_notebook(), {"nbgrader": names})
+    assert penalty_and_score(run) == (2, 15)
     assert stored(course) == (datetime(2026, 1, 10, 17, 30), 2)
-    stamp.unlink()
-    AssignPenalty(config=directory.config).preprocess(nbformat.v4.new_notebook(), {"nbgrader": names})
-    assert stored(course) == (None, 0)
+    stamp.write_text("01/02/2026 10:30")
+    assert exported(run)["student-1"]["status"] == "not graded"
+    assert "student-1: the time in timestamp.txt is unclear" in run("due 01")
 
 
 def test_an_extension_ahead_of_the_work_leaves_it_missing(course, run):
@@ -138,6 +136,18 @@ def test_nbgraders_own_commands_read_times_as_we_do(course, monkeypatch):
     (archive / f"lab_one_attempt_2026-01-01-10-30-00_{LESSON}.ipynb").write_text("{}")
     for command in (["zip_collect"], ["db", "assignment", "add", "--duedate=2026-01-01 10:30:00 -0500"]):
         subprocess.run([sys.executable, "-m", "nbgrader", *command, LESSON], cwd=course.root, check=True)
+    unclear = [
+        sys.executable,
+        "-m",
+        "nbgrader",
+        "db",
+        "assignment",
+        "add",
+        "--duedate=01/02/2026 10:30",
+        LESSON,
+    ]
+    refusal = subprocess.run(unclear, cwd=course.root, capture_output=True, text=True)
+    assert refusal.returncode and "year-month-day" in refusal.stderr and "Traceback" not in refusal.stderr
     assert (course.submitted / "one" / LESSON / "timestamp.txt").read_text() == "2026-01-01 10:30:00"
     with open_gradebook(course) as gradebook:
         assert gradebook.find_assignment(LESSON).duedate == datetime(2026, 1, 1, 15, 30)

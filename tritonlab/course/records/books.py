@@ -2,17 +2,17 @@
 
 import difflib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from nbgrader.api import Gradebook, MissingEntry, SubmittedAssignment
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.exc import DatabaseError
+from traitlets.config import Config
 
-from tritonlab.course.converters import course_directory
-from tritonlab.course.records.penalties import settle_penalties, submission_folder
 from tritonlab.course.records.policy import TimePolicy
+from tritonlab.course.settings import load_config
 from tritonlab.layout import Course, CourseError
 
 
@@ -25,8 +25,7 @@ def find_submission(gradebook: Gradebook, lesson: str, student: str) -> Submitte
 
 def submitters(directory: CourseDirectory, lesson: str) -> set[str]:
     top = Path(directory.root, directory.submitted_directory)
-    names = [path.name for path in top.iterdir()] if top.is_dir() else []
-    return {name for name in names if name[0] != "." and submission_folder(directory, lesson, name).is_dir()}
+    return {path.name for path in top.glob("[!.]*") if (path / lesson).is_dir()}
 
 
 @dataclass
@@ -36,27 +35,52 @@ class Books:
     gradebook: Gradebook
     policy: TimePolicy
 
+    @property
+    def submitted(self) -> Path:
+        return self.course.root / self.directory.submitted_directory
+
     def folder(self, lesson: str, student: str) -> Path:
-        return submission_folder(self.directory, lesson, student)
+        return self.submitted / student / lesson
+
+    def graded_notebook(self, lesson: str, student: str) -> Path:
+        return Course.notebook(self.course.root / self.directory.autograded_directory / student, lesson)
+
+    def feedback_page(self, lesson: str, student: str) -> Path:
+        return self.course.root / self.directory.feedback_directory / student / lesson / f"{lesson}.html"
+
+    def submitters(self, lesson: str) -> set[str]:
+        return submitters(self.directory, lesson)
 
     def require_student(self, student: str, lesson: str) -> None:
-        known = {student.id for student in self.gradebook.students} | submitters(self.directory, lesson)
+        known = {student.id for student in self.gradebook.students} | self.submitters(lesson)
         if student not in known:
             close = difflib.get_close_matches(student, known, n=1)
             advice = f"Did you mean {close[0]}?" if close else "Add them with `tritonlab roster FILE`."
             raise CourseError(f"There is no student {student!r}. {advice}")
 
-    def settle(self, lesson: str) -> None:
-        settle_penalties(self.gradebook, self.gradebook.assignment_submissions(lesson), self.directory.config)
-
 
 @contextmanager
-def open_books(course: Course) -> Iterator[Books]:
-    directory = course_directory(course)
-    policy = TimePolicy.of(directory.config)
+def _books(config: Config) -> Iterator[Books]:
+    directory, policy = CourseDirectory(config=config), TimePolicy.of(config)
     try:
         with Gradebook(directory.db_url, directory.course_id) as gradebook:
-            yield Books(course, directory, gradebook, policy)
+            yield Books(Course(Path(directory.root)), directory, gradebook, policy)
     except DatabaseError as error:
         advice = " Try again when grading has finished." if "locked" in str(error.orig) else ""
         raise CourseError(f"Cannot use the gradebook: {error.orig}.{advice}") from None
+
+
+def open_books(course: Course) -> AbstractContextManager[Books]:
+    return _books(load_config(course))
+
+
+def books_of(directory: CourseDirectory) -> AbstractContextManager[Books]:
+    """For nbgrader's own commands. The settings are read anew, since a server keeps any that it once read."""
+    config = load_config(Course(Path(directory.root)))
+    config.CourseDirectory.update(db_url=directory.db_url, course_id=directory.course_id)
+    return _books(config)
+
+
+def has_gradebook(course: Course) -> bool:
+    """Opening the books would make one."""
+    return course.gradebook.exists() or "db_url" in load_config(course).CourseDirectory

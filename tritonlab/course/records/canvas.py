@@ -2,21 +2,22 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nbgrader.api import Student
 
+from tritonlab.course.records.sheets import Rows
 from tritonlab.course.records.tables import Table, letters
+from tritonlab.course.standing import Standing
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
-if TYPE_CHECKING:
-    from tritonlab.course.export import GradeRow
-
 _FORMAT = 1
+#: The letters of the name under which instructors try their course out.
+TEST_STUDENT = ("studenttest", "teststudent")
 _IDENTITY = ["Student", "ID", "SIS User ID", "SIS Login ID", "Section"]
 _ASSIGNMENT = re.compile(r"(.*) \(\d+\)")
 
@@ -37,7 +38,7 @@ def take_non_students(table: Table) -> dict[str, str]:
         name = letters(cells.get("student") or cells.get("lastname", "") + cells.get("firstname", ""))
         if name == "pointspossible":
             points = {title: cell for title, cell in zip(table.header, row, strict=True) if title in points}
-        elif name in ("studenttest", "teststudent") and not cells.get("sisuserid"):
+        elif name in TEST_STUDENT and not cells.get("sisuserid"):
             table.notes.append(f"Skipped Canvas's Test Student on line {line}.")
         elif name or cells["id"] or cells.get("sisloginid"):
             # Canvas's ids are whole numbers, so a spreadsheet's 101.0 can only be 101.
@@ -96,11 +97,19 @@ def _heading(lesson: str, chosen: str | None, assignments: Mapping[str, str]) ->
     return found[0] if found else chosen or lesson
 
 
-def import_layout(
-    course: Course, students: Sequence[Student], rows: Sequence["GradeRow"], chosen: Mapping[str, str]
-) -> tuple[list[list[Any]], list[str]]:
-    """The table, and what the instructor should know. Canvas has no status, so only final scores go in."""
-    kept, notes = _load(course), []
+def uploads(
+    course: Course,
+    students: Sequence[Student],
+    rows: Sequence[Standing],
+    chosen: Mapping[str, str],
+    notes: list[str],
+) -> dict[str, Rows]:
+    """The tables to upload, each under its first lesson, the latest first. Adds to `notes`.
+
+    Canvas takes a blank cell for an order to erase. So a table has only students with a final score in
+    every column, and lessons share one only if the same students have one.
+    """
+    kept = _load(course)
     linked = sorted((student for student in students if student.lms_user_id), key=lambda student: student.id)
     if not linked:
         raise CourseError(
@@ -109,10 +118,16 @@ def import_layout(
     ids = {student.id for student in linked}
     if others := sorted({row.student_id for row in rows} - ids):
         notes.append(f"Left out, having no Canvas id: {', '.join(others)}.")
-    # A column of blanks would offer to erase grades that Canvas already has.
-    points = {row.assignment: row.max_score for row in rows if row.status != "missing"}
+    final = {(row.student_id, row.assignment): row.score for row in rows if row.status == "graded"}
+    points = {
+        row.assignment: row.max_score for row in rows if row.status == "graded" and row.student_id in ids
+    }
     if not points:
-        raise CourseError("Nothing has been handed in yet, so there are no grades for Canvas.")
+        raise CourseError(
+            " ".join(
+                ["Nobody has a final score, so nothing was written. Do not upload an earlier file.", *notes]
+            )
+        )
     headings = {lesson: _heading(lesson, chosen.get(lesson), kept["assignments"]) for lesson in points}
     if len(set(headings.values())) < len(headings):
         raise CourseError("Two lessons would go to one Canvas column. Give each its own with --column.")
@@ -126,18 +141,32 @@ def import_layout(
             notes.append(
                 f"{lesson} has {points[lesson]:g} points here and {theirs} in Canvas. Scores are not scaled."
             )
-        blank = Counter(row.status for row in rows if row.assignment == lesson and row.student_id in ids)
-        if counts := [f"{count} {status}" for status, count in sorted(blank.items()) if status != "graded"]:
-            notes.append(f"{lesson}: left blank for {', '.join(counts)}.")
-    final = {(row.student_id, row.assignment): row.score for row in rows if row.status == "graded"}
-    table: list[list[Any]] = [
-        [*_IDENTITY, *headings.values()],
-        ["    Points Possible", *[None] * (len(_IDENTITY) - 1), *points.values()],
-    ]
-    for student in linked:
-        name = ", ".join(filter(None, [student.last_name, student.first_name])) or student.id
-        identity = {"Student": name, "ID": student.lms_user_id} | kept["students"].get(
-            student.lms_user_id, {}
-        )
-        table.append([*map(identity.get, _IDENTITY), *(final.get((student.id, lesson)) for lesson in points)])
-    return table, notes
+    for lesson in sorted({row.assignment for row in rows if row.status != "missing"}):
+        statuses = Counter(row.status for row in rows if row.assignment == lesson and row.student_id in ids)
+        if counts := [
+            f"{count} {status}" for status, count in sorted(statuses.items()) if status != "graded"
+        ]:
+            notes.append(f"{lesson}: left out {', '.join(counts)}. Canvas keeps what it has for them.")
+    together = defaultdict(list)
+    for lesson in points:
+        together[tuple(student for student in linked if (student.id, lesson) in final)].append(lesson)
+    tables: dict[str, Rows] = {}
+    for graded, lessons in sorted(together.items(), key=lambda pair: pair[1][-1], reverse=True):
+        # A number here would also set the points of an assignment that Canvas has.
+        most = [None if headings[lesson] in kept["assignments"] else points[lesson] for lesson in lessons]
+        table: list[list[Any]] = [
+            [*_IDENTITY, *map(headings.get, lessons)],
+            ["    Points Possible", *[None] * (len(_IDENTITY) - 1), *most],
+        ]
+        for student in graded:
+            name = ", ".join(filter(None, [student.last_name, student.first_name])) or student.id
+            identity = {
+                "Student": name,
+                "ID": student.lms_user_id,
+                **kept["students"].get(student.lms_user_id, {}),
+            }
+            table.append([*map(identity.get, _IDENTITY), *(final[student.id, lesson] for lesson in lessons)])
+        tables[lessons[0]] = table
+    if len(tables) > 1:
+        notes.append("Upload each file. They are apart because a blank cell would erase a grade in Canvas.")
+    return tables

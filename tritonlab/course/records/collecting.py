@@ -1,251 +1,301 @@
-"""Collects a lesson from nbgrader's exchange or from an LMS download into `submitted/`."""
+"""Collects a lesson into `submitted/`. Its source is nbgrader's exchange, or one of the `downloads`."""
 
+import getpass
 import pwd
 import re
+import shutil
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from nbgrader.api import Student
 
-from tritonlab.course.records.books import Books, find_submission, submitters
-from tritonlab.course.records.history import Change, History, Version
-from tritonlab.course.records.lms_names import Claim, match_senders, read_claims
+from tritonlab.checking.answer_file import UnreadableFileError
+from tritonlab.course import intake
+from tritonlab.course.digests import TIMESTAMP_FILE
+from tritonlab.course.lock import sole_writer
+from tritonlab.course.records.books import Books
+from tritonlab.course.records.deadlines import describe_late_work, due_date
+from tritonlab.course.records.entries import HandWork
+from tritonlab.course.records.history import Change, History, Version, digest_work
 from tritonlab.course.records.roster import id_fault
-from tritonlab.course.records.timestamps import TIMESTAMP_FILE, UnclearTimeError, read_time, read_timestamp
-from tritonlab.course.records.unpacking import (
-    CLASS_LIMITS,
-    STUDENT_LIMITS,
-    ArchiveError,
-    Member,
-    Unpacker,
-    list_folder,
-    open_zip,
-)
-from tritonlab.course.records.worksheet import Worksheet, read_worksheet
+from tritonlab.course.records.timestamps import UnclearTimeError, read_time, read_timestamp
+from tritonlab.course.records.unpacking import STUDENT_LIMITS, ArchiveError, Member, Unpacker, list_folder
+from tritonlab.course.standing import standings
 from tritonlab.layout import CourseError
+
+NO_NOTEBOOK = "It holds no notebook."
+_SCRATCH_PREFIX = ".collecting-"
+_CHANGES: dict[Change, str] = {
+    "new": "collected",
+    "replaced": "resubmitted",
+    "retimed": "same files, new time",
+    "unchanged": "unchanged",
+    "older": "older than the version already collected, which stays unless you pass --force",
+    "late": "came after the due date, so the version that was on time stays",
+    "draft": "a draft that was not submitted, and is left out unless you pass --drafts",
+}
 
 
 @dataclass
 class Collection:
     changes: dict[str, Change] = field(default_factory=dict)
-    #: What the instructor should know about each student.
+    #: What the instructor should know about each student, and about the class.
     notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    remarks: list[str] = field(default_factory=list)
     #: Each file that was not collected, with why.
     left_out: list[tuple[str, str]] = field(default_factory=list)
-    #: How many files were a system's or an editor's own.
-    clutter: int = 0
-    missing: list[str] = field(default_factory=list)
+
+    def lines(self) -> Iterator[str]:
+        for student, change in sorted(self.changes.items()):
+            if change != "unchanged" or self.notes[student]:
+                yield "; ".join([f"{student}: {_CHANGES[change]}", *self.notes[student]])
+        for name, why in self.left_out:
+            yield f"Not collected: {name}: {why.rstrip('.')}."
+        counts = [f"{count} {change}" for change, count in sorted(Counter(self.changes.values()).items())]
+        yield f"Submissions: {', '.join(counts) or 'none'}. Files not collected: {len(self.left_out)}."
+        yield from self.remarks
 
 
-class _Collector:
+class Collector:
     """Unpacks everything into a scratch folder first, so that a refusal changes nothing."""
 
-    def __init__(self, books: Books, lesson: str, scratch: Path) -> None:
-        self.books, self.lesson, self.scratch = books, lesson, scratch
+    def __init__(
+        self, books: Books, lesson: str, scratch: Path, *, force: bool, before_duedate: bool
+    ) -> None:
+        self.books, self.lesson, self.scratch, self.force = books, lesson, scratch, force
         self.result = Collection()
         self.unpacker = Unpacker(self.result.left_out)
         self.versions: list[Version] = []
+        #: The LMS's extension, or its lack of one, for each student of whom it tells.
+        self.extensions: dict[str, datetime | None] = {}
+        #: Asking also records what older scores rest on, while those files are still in place.
+        self.before = standings(books, lesson)
+        self.duedate = due_date(books, lesson)
+        self.before_duedate = before_duedate or books.directory.config.ExchangeCollect.get(
+            "before_duedate", False
+        )
+        #: Students who hold work that was matched to them by name, and is now shown to be another's.
+        self.disproved: set[str] = set()
+        self._faults: dict[Path, str] = {}
 
-    def stage(self, student: str, members: list[Member], time: datetime | None) -> Version:
-        version = Version(student, self.scratch / str(len(self.versions)), time)
-        self.unpacker.unpack(members, version.folder)
+    def stage(self, version: Version, members: list[Member] | Path) -> Version:
+        """A path is that of files which are staged already, for another member of the group."""
+        version.folder = self.scratch / str(len(self._faults))
+        if isinstance(members, Path):
+            shutil.copytree(members, version.folder)
+        else:
+            self.unpacker.unpack(members, version.folder)
+        self._faults[version.folder] = self.why_not_this_lesson(version.folder)
         self.versions.append(version)
         return version
 
-    def install(self, force: bool) -> Collection:
-        gradebook, result = self.books.gradebook, self.result
-        roster = {student.id for student in gradebook.students}
-        histories = {v.student: History(self.books.folder(self.lesson, v.student)) for v in self.versions}
-        for student in sorted(histories.keys() - roster):
-            gradebook.db.add(Student(id=student))
+    def deadline(self, student: str) -> datetime | None:
+        """That by which to choose among their versions, if any."""
+        if not self.before_duedate:
+            return None
+        extended = self.before[student].extended_to if student in self.before else None
+        # Canvas says what is late even if there is no due date here.
+        return max(filter(None, [self.duedate or datetime.max, extended, self.extensions.get(student)]))
+
+    def why_not_this_lesson(self, folder: Path) -> str:
+        """A notebook that is torn may well be this lesson's."""
+        if not any(".ipynb" in path.name.lower() for path in folder.rglob("*")):
+            return NO_NOTEBOOK
+        try:
+            intake.choose(folder, self.lesson, intake.released_notebook(self.books.course, self.lesson))
+        except intake.OtherWorkError as error:
+            return str(error)
+        except UnreadableFileError:
+            pass
+        return ""
+
+    def fault_of(self, version: Version) -> str:
+        return self._faults[version.folder]
+
+    def install(self) -> Collection:
+        books, result = self.books, self.result
+        roster = {student.id for student in books.gradebook.students}
+        students = {version.student for version in self.versions}
+        histories = {
+            name: History(books.folder(self.lesson, name))
+            for name in {*students, *self.extensions, *self.disproved}
+        }
+        for student in sorted(students - roster):
+            books.gradebook.db.add(Student(id=student))
             if roster:
                 result.notes[student].append("was not on the roster, and has been added")
-        gradebook.db.commit()
+        books.gradebook.db.commit()
+        for student in sorted(self.disproved):
+            place = histories[student].disown().relative_to(books.submitted.parent)
+            result.remarks.append(
+                f"{student}: the work that was matched by name is someone else's. It is now in {place}."
+            )
+        for student, until in self.extensions.items():
+            if histories[student].extended_until != until:
+                histories[student].note(extended_until=until)
+                if until:
+                    result.remarks.append(f"{student} has an extension until {books.policy.show(until)}.")
         # Newest first, so that a student's earlier attempts go straight to their history.
         for version in sorted(
-            self.versions, key=lambda v: (v.time or datetime.min, v.upload or 0), reverse=True
+            self.versions,
+            key=lambda v: (not self.fault_of(v), v.time or datetime.min, v.upload or 0),
+            reverse=True,
         ):
-            self._install(
-                version, histories[version.student], force and version.student not in result.changes
+            self._install(version, histories[version.student])
+        rows = standings(books, self.lesson).values()
+        if self.unpacker.clutter:
+            result.remarks.append(
+                f"System files passed over, such as __MACOSX and checkpoints: {self.unpacker.clutter}."
             )
-        self.books.settle(self.lesson)
-        result.clutter += self.unpacker.clutter
-        result.missing = sorted(roster - submitters(self.books.directory, self.lesson))
+        if missing := [row.student_id for row in rows if not row.has_files]:
+            result.remarks.append(f"Nothing from: {', '.join(missing)}.")
+        result.remarks += describe_late_work(rows)
         return result
 
-    def _current_time(self, folder: Path) -> datetime | None:
-        try:
-            return read_timestamp(folder, self.books.policy.local_zones)
-        except UnclearTimeError:
-            return None
+    def _hand_work(self, student: str) -> Iterable[HandWork]:
+        return self.before[student].entry.by_hand.values() if student in self.before else []
 
-    def _install(self, version: Version, history: History, force: bool) -> None:
-        student, notes = version.student, self.result.notes[version.student]
-        if history.current.is_dir() and not any(version.folder.iterdir()):
-            notes.append("none of the new files could be collected, so the earlier submission stays")
-            self.result.changes.setdefault(student, "unchanged")
-            return
-        change, shelved = history.add(version, self._current_time(history.current), force=force)
+    def _install(self, version: Version, history: History) -> None:
+        student, result, stamp = version.student, self.result, None
+        notes, is_first = result.notes[student], student not in result.changes
+        if (fault := self.fault_of(version)) and history.current.is_dir():
+            is_empty = not any(version.folder.iterdir())
+            if is_empty or not self.why_not_this_lesson(history.current):
+                result.left_out += [(version.label, fault)] * (not is_empty)
+                notes.append("none of the new files could be collected, so the earlier submission stays")
+                result.changes.setdefault(student, "unchanged")
+                return
+        with suppress(UnclearTimeError):
+            stamp = read_timestamp(history.current, self.books.policy.local_zones)
+        change, shelved = history.add(
+            version, stamp, force=self.force and is_first, deadline=self.deadline(student)
+        )
         if shelved:
-            notes.append(f"the earlier version is in {shelved.relative_to(self.books.directory.root)}")
-        if student in self.result.changes and change in ("older", "unchanged"):
-            return
-        self.result.changes[student] = change
-        if not any(path.suffix.lower() == ".ipynb" for path in history.current.rglob("*")):
-            notes.append("handed in no notebook that could be collected")
-        if change in ("new", "replaced", "retimed"):
-            self._update_gradebook(version, forget_scores=change != "retimed")
-
-    def _update_gradebook(self, version: Version, *, forget_scores: bool) -> None:
-        if not (submission := find_submission(self.books.gradebook, self.lesson, version.student)):
-            return
-        submission.timestamp = version.time
-        grades = [grade for notebook in submission.notebooks for grade in notebook.grades if forget_scores]
-        for grade in grades:
-            grade.auto_score, grade.needs_manual_grade = None, grade.manual_score is None
-        if any(grade.manual_score is not None for grade in grades):
-            self.result.notes[version.student].append("keeps manual grades given to the earlier version")
-        self.books.gradebook.db.commit()
+            which = "earlier" if change in ("replaced", "older") else "other"
+            notes.append(f"the {which} version is in {shelved.relative_to(self.books.submitted.parent)}")
+        if is_first or change == "replaced":
+            result.changes[student] = change
+        if change == "replaced" and any(work.has_points for work in self._hand_work(student)):
+            notes.append("keeps manual grades only for answers that have not changed")
+        if is_first and fault and change != "draft":
+            notes.append(
+                "handed in no notebook that could be collected" if fault == NO_NOTEBOOK else fault.rstrip(".")
+            )
+        if is_first and change in ("unchanged", "replaced") and version.time:
+            with suppress(UnclearTimeError):
+                if (
+                    kept := read_timestamp(history.current, self.books.policy.local_zones)
+                ) and kept < version.time:
+                    notes.append(f"keeps the earlier time of the same work, {self.books.policy.show(kept)}")
 
 
 @contextmanager
-def _collector(books: Books, lesson: str) -> Iterator[_Collector]:
-    top = Path(books.directory.root, books.directory.submitted_directory)
-    top.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".collecting-", dir=top) as scratch:
-        yield _Collector(books, lesson, Path(scratch))
+def collector(
+    books: Books, lesson: str, *, force: bool = False, before_duedate: bool = False
+) -> Iterator[Collector]:
+    with sole_writer(books.course):
+        is_first = not books.submitted.exists()
+        for left_by_a_kill in books.submitted.glob(f"{_SCRATCH_PREFIX}*"):
+            shutil.rmtree(left_by_a_kill)
+        books.submitted.mkdir(parents=True, exist_ok=True)
+        try:
+            with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=books.submitted) as scratch:
+                yield Collector(books, lesson, Path(scratch), force=force, before_duedate=before_duedate)
+        except CourseError:
+            if is_first and not any(books.submitted.iterdir()):
+                books.submitted.rmdir()
+            raise
 
 
-def _owner(path: Path) -> str:
+def _other_owner(books: Books, student: str, attempt: Path) -> str:
+    """The account that made a folder in the exchange, unless it is the student's. Anyone can name it as they like."""
+    if not books.directory.config.ExchangeCollect.get("check_owner", True):
+        return ""
     try:
-        return pwd.getpwuid(path.stat().st_uid).pw_name
+        owner = pwd.getpwuid(attempt.stat().st_uid).pw_name
     except KeyError:
-        return "an unknown account"
+        owner = "an unknown account"
+    return "" if owner == student else owner
 
 
-def collect_exchange(books: Books, lesson: str, *, force: bool = False) -> Collection:
-    """Takes each student's latest submission. The exchange keeps the others."""
-    config = books.directory.config
-    inbound = Path(config.Exchange.root, books.directory.course_id, "inbound")
+def _files_in(attempt: Path) -> list[Member]:
+    members = list_folder(attempt, STUDENT_LIMITS)
+    return [replace(m, label=f"{attempt.name}/{m.label}") for m in members if m.label != TIMESTAMP_FILE]
+
+
+def _first_sent(version: Version, earlier: list[tuple[datetime, Path]]) -> datetime | None:
+    work = digest_work(version.folder)
+    for time, path in earlier:
+        with tempfile.TemporaryDirectory(dir=version.folder.parent) as copy, suppress(ArchiveError):
+            Unpacker().unpack(_files_in(path), Path(copy))
+            if digest_work(Path(copy)) == work:
+                return time
+    return None
+
+
+def _stage_attempts(collector: Collector, student: str, attempts: list[tuple[datetime, Path]]) -> None:
+    result, deadline = collector.result, collector.deadline(student) or datetime.max
+    on_time = [attempt for attempt in attempts if attempt[0] <= deadline]
+    # The latest, unless it is no notebook of this lesson's and an earlier one is.
+    tried = []
+    for time, path in sorted(on_time or attempts, reverse=True):
+        try:
+            members = _files_in(path)
+        except ArchiveError as error:
+            result.left_out.append((path.name, str(error)))
+            members = []
+        tried.append((collector.stage(Version(student, path, path.name, time), members), time, path))
+        if not collector.fault_of(collector.versions.pop()):
+            result.left_out += [(one.label, collector.fault_of(one)) for one, *_ in tried[:-1]]
+            del tried[:-1]
+            break
+    version, time, path = tried[0]
+    collector.versions.append(version)
+    version.first_time = _first_sent(version, sorted(attempt for attempt in attempts if attempt[0] < time))
+    if len(attempts) > 1:
+        which = "the latest" if (time, path) == max(attempts) else "an earlier one"
+        result.notes[student].append(f"{which} of {len(attempts)} submissions in the exchange")
+    if owner := _other_owner(collector.books, student, path):
+        result.notes[student].append(f"was submitted from another account, {owner}")
+
+
+def stage_exchange(collector: Collector, root: str = "", *, students: str = "*", update: bool = True) -> None:
+    """One submission a student. The exchange keeps the others."""
+    books, lesson, result = collector.books, collector.lesson, collector.result
+    inbound = Path(root or books.directory.config.Exchange.root, books.directory.course_id, "inbound")
     if not inbound.is_dir():
         raise CourseError(
             f"There is no exchange at {inbound}. `nbgrader release_assignment {lesson}` opens it. "
             f"To collect from Canvas or Moodle, give the zip: `tritonlab collect {lesson} ZIP`."
         )
-    lessons = books.course.lessons(books.course.source)
+    lessons, sent = books.course.lessons(books.course.source), defaultdict(list)
+    names = {*collector.before, *(path.name.partition("+")[0] for path in inbound.iterdir())}
+    classmates = names - {"", getpass.getuser()}
     # The time may hold a plus sign of its own.
     layout = re.compile(rf"(.*)\+{re.escape(lesson)}\+(.*?)(\+[\w=-]{{12}})?")
-    with _collector(books, lesson) as collector:
-        result, sent = collector.result, defaultdict(list)
-        for path in sorted(inbound.iterdir()):
-            if not (found := layout.fullmatch(path.name)):
-                if not any(f"+{other}+" in path.name for other in lessons):
-                    result.left_out.append((path.name, "its name is not STUDENT+LESSON+TIME"))
-            elif fault := id_fault(found[1]):
-                result.left_out.append((path.name, f"the student id {fault}"))
-            elif path.is_symlink() or not path.is_dir():
-                result.left_out.append((path.name, "it is not a plain folder"))
-            else:
-                try:
-                    sent[found[1]].append((read_time(found[2], UTC, books.policy.local_zones), path))
-                except UnclearTimeError as error:
-                    result.left_out.append((path.name, str(error).rstrip(".")))
-        for student, attempts in sent.items():
-            time, path = max(attempts)
+    for path in sorted(inbound.iterdir()):
+        if not (found := layout.fullmatch(path.name)):
+            if not any(f"+{other}+" in path.name for other in lessons):
+                result.left_out.append((path.name, "its name is not STUDENT+LESSON+TIME"))
+        elif fault := id_fault(found[1]):
+            result.left_out.append((path.name, f"the student id {fault}"))
+        elif path.is_symlink() or not path.is_dir():
+            result.left_out.append((path.name, "it is not a plain folder"))
+        elif (owner := _other_owner(books, found[1], path)) in classmates:
+            result.left_out.append((path.name, f"it was sent from the account of another student, {owner}"))
+        elif fnmatchcase(found[1], students):
             try:
-                members = list_folder(path, STUDENT_LIMITS)
-            except ArchiveError as error:
+                sent[found[1]].append((read_time(found[2], UTC, books.policy.local_zones), path))
+            except UnclearTimeError as error:
                 result.left_out.append((path.name, str(error)))
-                members = []
-            files = [replace(m, label=f"{path.name}/{m.label}") for m in members if m.label != TIMESTAMP_FILE]
-            collector.stage(student, files, time)
-            if len(attempts) > 1:
-                result.notes[student].append(f"the latest of {len(attempts)} submissions in the exchange")
-            if config.ExchangeCollect.get("check_owner", True) and (owner := _owner(path)) != student:
-                result.notes[student].append(f"was submitted from another account, {owner}")
-        return collector.install(force)
-
-
-def _claims(members: list[Member], ids: set[str], result: Collection) -> list[tuple[Claim, Member]]:
-    files = [member for member in members if member.fault or not member.is_clutter]
-    result.clutter += len(members) - len(files)
-    claims = []
-    for member, claim in zip(files, read_claims([member.path for member in files], ids), strict=True):
-        if claim:
-            claims.append((claim, replace(member, path=claim.file)))
+    for student, attempts in sent.items():
+        if update or collector.before_duedate or not books.folder(lesson, student).is_dir():
+            _stage_attempts(collector, student, attempts)
         else:
-            why = "its name is neither Canvas's nor Moodle's, and no folder above it is a student's id"
-            result.left_out.append((member.label, member.fault or why))
-    return claims
-
-
-def _stage_zip(
-    collector: _Collector, members: list[Member], given: Mapping[str, str], sheet: Worksheet
-) -> None:
-    result, roster = collector.result, collector.books.gradebook.students
-    collector.unpacker.room -= sum(member.size for member in members)
-    claims = _claims(members, {student.id for student in roster}, result)
-    senders = {claim.sender for claim, _ in claims}
-    if strange := given.keys() - {sender.key for sender in senders}:
-        raise CourseError(f"--match names {min(strange)}, but no file in the zip comes from that number.")
-    if sheet.times and not sheet.times.keys() & {sender.key for sender in senders}:
-        raise CourseError("The worksheet has none of this zip's participants. Is it another assignment's?")
-    matches = match_senders(senders, roster, {**sheet.students, **given})
-    attempts = defaultdict(list)
-    for claim, member in claims:
-        sender = claim.sender
-        if student := matches.students.get(sender):
-            attempts[student, sender.key, claim.time or sheet.times.get(sender.key)].append((claim, member))
-        else:
-            advice = f"--match {sender.key}=STUDENT" + (
-                " or --worksheet" if sender.source == "Moodle" else ""
-            )
-            result.left_out.append((member.label, f"{matches.doubts[sender]}; say who with {advice}"))
-    first_sender: dict[str, str] = {}
-    for (student, key, written_time), files in attempts.items():
-        if (other := first_sender.setdefault(student, key)) != key:
-            raise CourseError(f"Both {other} and {key} in the zip would be {student}. Nothing was collected.")
-        try:
-            time = collector.books.policy.read(written_time) if written_time else None
-        except UnclearTimeError as error:
-            raise CourseError(f"Nothing was collected. {student}: {error}") from None
-        version = collector.stage(student, [member for _, member in files], time)
-        version.upload = max(claim.upload or 0 for claim, _ in files) or None
-        version.marked_late = any(claim.marked_late for claim, _ in files)
-    for student in matches.by_name:
-        result.notes[student].append("matched by name")
-
-
-def collect_zip(
-    books: Books,
-    lesson: str,
-    path: Path,
-    *,
-    given: Mapping[str, str] | None = None,
-    worksheet: Path | None = None,
-    force: bool = False,
-) -> Collection:
-    """`given` names the student behind a Canvas user id or a Moodle participant number."""
-    if not path.is_file():
-        raise CourseError(
-            f"{path} is a folder: zip it first." if path.is_dir() else f"There is no file {path}."
-        )
-    for student in (given or {}).values():
-        books.require_student(student, lesson)
-    try:
-        with open_zip(path, CLASS_LIMITS) as members:
-            if not members:
-                raise ArchiveError("it is empty")
-            if not (roster := books.gradebook.students):
-                raise ArchiveError("there is no roster to match it with. Run `tritonlab roster FILE` first")
-            sheet = read_worksheet(worksheet, roster) if worksheet else Worksheet()
-            with _collector(books, lesson) as collector:
-                _stage_zip(collector, members, given or {}, sheet)
-                return collector.install(force)
-    except ArchiveError as error:
-        raise CourseError(f"Nothing was collected from {path}: {error}.") from None
+            result.remarks.append(f"{student} was collected before. --update takes a newer version.")

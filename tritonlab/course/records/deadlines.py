@@ -2,20 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 
 from nbgrader.api import MissingEntry, SubmittedAssignment
 
-from tritonlab.course.records.books import Books, find_submission, submitters
+from tritonlab.course.records.books import Books, find_submission
 from tritonlab.course.records.history import History
-from tritonlab.course.records.timestamps import (
-    UnclearTimeError,
-    read_timestamp,
-    show_duration,
-    write_timestamp,
-)
+from tritonlab.course.records.timestamps import UnclearTimeError, show_duration
 from tritonlab.course.releasing import student_edition
+from tritonlab.course.standing import UNCLEAR_TIME, Standing, standings
 from tritonlab.layout import CourseError
 
 NONE = "none"
@@ -30,7 +26,7 @@ def due_date(books: Books, lesson: str) -> datetime | None:
         return None
 
 
-def is_untouched(submission: SubmittedAssignment) -> bool:
+def _is_untouched(submission: SubmittedAssignment) -> bool:
     """Whether a gradebook entry holds nothing, or only an extension granted ahead of the work."""
     return submission.timestamp is None and not any(
         any(grade.auto_score is not None or grade.manual_score is not None for grade in notebook.grades)
@@ -46,8 +42,9 @@ def _extended(books: Books, lesson: str) -> list[SubmittedAssignment]:
 
 def _withdraw_extension(books: Books, submission: SubmittedAssignment) -> None:
     submission.extension = None
-    if is_untouched(submission):
+    if _is_untouched(submission):
         books.gradebook.remove_submission(submission.name, submission.student_id)
+    books.gradebook.db.commit()
 
 
 def set_due_date(books: Books, lesson: str, when: str) -> list[str]:
@@ -58,7 +55,6 @@ def set_due_date(books: Books, lesson: str, when: str) -> list[str]:
     for submission in withdrawn:
         _withdraw_extension(books, submission)
     books.gradebook.update_or_create_assignment(lesson, duedate=time)
-    books.settle(lesson)
     return students
 
 
@@ -95,17 +91,17 @@ def extend(books: Books, lesson: str, student: str, until: str) -> None:
         gradebook.update_or_create_submission(lesson, student, extension=extension)
     elif submission := find_submission(gradebook, lesson, student):
         _withdraw_extension(books, submission)
-    books.settle(lesson)
+    if (history := History(books.folder(lesson, student))).extended_until:
+        history.note(extended_until=None)
 
 
 def set_received(books: Books, lesson: str, student: str, when: str) -> datetime:
     books.require_student(student, lesson)
     if not (folder := books.folder(lesson, student)).is_dir():
         raise CourseError(f"{student} has handed in nothing for {lesson}: there is no {folder}.")
-    write_timestamp(folder, time := books.policy.read(when))
-    if submission := find_submission(books.gradebook, lesson, student):
-        submission.timestamp = time
-    books.settle(lesson)
+    time = books.policy.read(when)
+    for member in {student, *History(folder).group}:
+        History(books.folder(lesson, member)).set_time(time)
     return time
 
 
@@ -115,52 +111,46 @@ def _describe_deadline(books: Books, lesson: str) -> Iterator[str]:
         yield f"{lesson} has no due date."
         return
     yield f"{lesson} is due {policy.show(due)}."
-    config = books.directory.config
     if policy.percent_per_day:
         grace = f", after {show_duration(policy.grace)} of grace" if policy.grace else ""
         yield f"Late work loses {policy.percent_per_day:g}% of the lesson's points for each day begun{grace}."
-    elif "plugin_class" in config.AssignLatePenalties or "penalty_method" in config.LateSubmissionPlugin:
+    elif policy.plugin:
         yield "Late work is penalised by nbgrader's late-submission plugin."
     else:
         yield "Late work loses nothing: c.Tritonlab.late_percent_per_day is not set."
-    for entry in _extended(books, lesson):
-        yield f"{entry.student_id} has {show_duration(entry.extension)} more, until {policy.show(entry.duedate)}."
 
 
-def untimed_late_marks(books: Books, lesson: str) -> Iterator[str]:
-    for student in sorted(submitters(books.directory, lesson)):
-        history = History(books.folder(lesson, student))
-        if history.marked_late and not history.has_timestamp:
-            yield (
-                f"{student}: Canvas marks {lesson} LATE but gives no time, so no penalty applies. "
-                f"Record it with `tritonlab received {lesson} {shlex.quote(student)} WHEN`."
+def untimed_work(rows: Iterable[Standing]) -> Iterator[str]:
+    for row in (row for row in rows if row.lacks_time):
+        lesson, student = row.assignment, row.student_id
+        what = (
+            f"the latest {lesson} came with no time, so it has that of the one before"
+            if row.timestamp
+            else f"Canvas marks {lesson} LATE but gives no time"
+        )
+        yield f"{student}: {what}. Record it with `tritonlab received {lesson} {shlex.quote(student)} WHEN`."
+
+
+def describe_late_work(rows: Collection[Standing]) -> Iterator[str]:
+    yield from untimed_work(rows)
+    handed_in = [row for row in rows if row.has_files and row.duedate]
+    for row in handed_in:
+        if row.lapse == UNCLEAR_TIME:
+            yield f"{row.student_id}: {row.lapse}. Correct it with `tritonlab received`."
+        elif row.lateness:
+            cost = (
+                f", which costs {row.late_submission_penalty:g} points" if row.late_submission_penalty else ""
             )
-
-
-def describe_late_work(books: Books, lesson: str) -> Iterator[str]:
-    yield from untimed_late_marks(books, lesson)
-    if (due := due_date(books, lesson)) is None:
-        return
-    untimed = 0
-    for student in sorted(submitters(books.directory, lesson)):
-        try:
-            time = read_timestamp(books.folder(lesson, student), books.policy.local_zones)
-        except UnclearTimeError as error:
-            yield str(error)
-            continue
-        entry = find_submission(books.gradebook, lesson, student)
-        deadline = entry.duedate if entry else due
-        untimed += time is None
-        if time and time > deadline:
-            penalty = entry.late_submission_penalty if entry else 0
-            cost = f", which costs {penalty:g} points" if penalty else ""
-            yield f"{student}: late by {show_duration(time - deadline)}{cost}."
-    if untimed:
+            yield f"{row.student_id}: late by {show_duration(row.lateness)}{cost}."
+    if untimed := sum(row.timestamp is None and not row.lacks_time for row in handed_in):
         yield f"Submissions with no known time, which count as on time: {untimed}."
 
 
 def describe_standing(books: Books, lesson: str) -> Iterator[str]:
-    if due_date(books, lesson):
-        books.settle(lesson)
+    rows = standings(books, lesson).values()
     yield from _describe_deadline(books, lesson)
-    yield from describe_late_work(books, lesson)
+    for row in rows:
+        if row.extended_to and row.duedate:
+            more = show_duration(row.extended_to - row.duedate)
+            yield f"{row.student_id} has {more} more, until {books.policy.show(row.extended_to)}."
+    yield from describe_late_work(rows)

@@ -1,19 +1,23 @@
 """Puts a submission in place, and keeps every version that it replaces."""
 
+import contextlib
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from tritonlab.course.records.timestamps import TIMESTAMP_FILE, write_timestamp
+from tritonlab.checking.answer_file import UnreadableFileError
+from tritonlab.course.digests import TIMESTAMP_FILE, digest, digest_file, students_files
+from tritonlab.course.records.timestamps import write_timestamp
+from tritonlab.course.submission import read_cells
 from tritonlab.files import write_whole
 from tritonlab.layout import CourseError
 
 _FORMAT = 1
-Change = Literal["new", "replaced", "unchanged", "retimed", "older"]
+Change = Literal["new", "replaced", "unchanged", "retimed", "older", "late", "draft"]
 
 
 @dataclass
@@ -22,19 +26,44 @@ class Version:
 
     student: str
     folder: Path
+    #: Where it came from, for messages.
+    label: str = ""
     time: datetime | None = None
     #: Canvas numbers uploads in order, which tells the newer of two versions that have no time.
     upload: int | None = None
     marked_late: bool = False
+    #: When the source shows that the same work was first sent.
+    first_time: datetime | None = None
+    #: None where the source does not say.
+    is_draft: bool | None = None
+    group: list[str] = field(default_factory=list)
+    #: The sender's number, if only their name ties them to the student.
+    guessed_from: str | None = None
 
 
-def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
+def _digest_bytes(folder: Path) -> str:
+    whole = hashlib.sha256()
     for path in sorted(folder.rglob("*")):
         if path.is_file() and path != folder / TIMESTAMP_FILE:
-            with path.open("rb") as file:
-                digest.update(bytes(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+            whole.update(bytes(path.relative_to(folder)) + bytes.fromhex(digest_file(path)))
+    return whole.hexdigest()
+
+
+def digest_work(folder: Path) -> str:
+    """The same for a notebook that was run again, or that the LMS renamed for being sent again."""
+
+    def content(path: Path) -> str:
+        if path.suffix.lower() == ".ipynb":
+            with contextlib.suppress(UnreadableFileError):
+                return digest([(cell.text, cell.is_code) for cell in read_cells(path)])
+        return digest_file(path)
+
+    # A student's zip lies beside what was unpacked from it.
+    return digest(sorted(content(path) for path in students_files(folder) if path.suffix.lower() != ".zip"))
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
 
 
 class History:
@@ -54,62 +83,162 @@ class History:
                 raise CourseError(
                     f"{self._file} is damaged or from a newer tritonlab. Deleting it loses no work."
                 ) from None
+        incoming = self._record.pop("incoming", None)
+        #: A `collect` was killed just after it had put these files in place.
+        self._is_unannounced = (
+            bool(incoming) and current.is_dir() and incoming["digest"] == _digest_bytes(current)
+        )
+        self._record |= incoming if self._is_unannounced else {}
 
     @property
-    def marked_late(self) -> bool:
-        return bool(self._record.get("marked_late"))
+    def group(self) -> list[str]:
+        """All who handed in the current version together, if there are several."""
+        return list(self._record.get("group", []))
 
     @property
-    def has_timestamp(self) -> bool:
-        return (self.current / TIMESTAMP_FILE).is_file()
+    def was_collected(self) -> bool:
+        return "digest" in self._record
 
-    def _is_older(self, version: Version, current_time: datetime | None) -> bool:
-        if version.upload and self._record.get("upload"):
-            return bool(version.upload < self._record["upload"])
-        return bool(version.time and current_time and version.time < current_time)
+    @property
+    def guessed_from(self) -> str | None:
+        return self._record.get("guessed_from") if self.current.is_dir() else None
+
+    @property
+    def extended_until(self) -> datetime | None:
+        """By the LMS, whose extension is a time. There may be no due date yet to add a length to."""
+        return _time(self._record.get("extended_until"))
+
+    def lacks_time(self, stamp: datetime | None) -> bool:
+        """Whether the work may be later than its timestamp, or is known to be late and has none."""
+        if stamp is None:
+            return bool(self._record.get("marked_late"))
+        is_on_time_in_canvas = self._record.get("upload") and not self._record.get("marked_late")
+        return stamp == _time(self._record.get("not_before")) and not is_on_time_in_canvas
+
+    def note(self, **fields: Any) -> None:
+        text = json.dumps(self._record | fields, default=datetime.isoformat)
+        write_whole(self._file, text)
+        self._record = json.loads(text)
+        self._record.pop("incoming", None)
+
+    def set_time(self, time: datetime) -> None:
+        if self.current.is_dir():
+            write_timestamp(self.current, time)
+            if self._record.get("not_before"):
+                self.note(not_before=None)
 
     def _shelve(self, folder: Path) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True)
         return folder.rename(next(path for n in count(1) if not (path := self.folder / str(n)).exists()))
 
-    def _remember(self, version: Version, digest: str) -> None:
-        time = version.time.isoformat() if version.time else None
-        self._record |= {"digest": digest, "time": time, "upload": version.upload}
-        self._record["marked_late"] = version.marked_late
-        write_whole(self._file, json.dumps(self._record))
+    def disown(self) -> Path:
+        """For work that turns out to be someone else's. Returns where it was put."""
+        shelved, self._record = self._shelve(self.current), {"format": _FORMAT}
+        self.note(digest=None)
+        return shelved
 
-    def add(
-        self, version: Version, current_time: datetime | None, *, force: bool
-    ) -> tuple[Change, Path | None]:
-        """Returns what changed, and where the version that is not current was put."""
-        digest, shelved = _digest(version.folder), None
+    def _set_aside(self, version: Version, files: str) -> Path:
+        if kept := next((path for path in self.folder.glob("[0-9]*") if _digest_bytes(path) == files), None):
+            return kept
         if version.time:
             write_timestamp(version.folder, version.time)
-        if self.current.is_dir():
-            # Going by what was collected keeps the instructor's repairs to the files and to their time.
-            repaired = digest == self._record.get("digest") and not force
-            same = repaired or digest == _digest(self.current)
-            if (
-                not force
-                and self._is_older(version, current_time)
-                and not (same and self._same_time(version))
-            ):
-                kept = (path for path in self.folder.glob("[0-9]*") if _digest(path) == digest)
-                return "older", next(kept, None) or self._shelve(version.folder)
-            if same:
-                if version.time is None or self._same_time(version) or version.time == current_time:
-                    known = self._record.get("time")
-                    version.time = version.time or (datetime.fromisoformat(known) if known else None)
-                    self._remember(version, digest)
-                    return "unchanged", None
-                write_timestamp(self.current, version.time)
-                self._remember(version, digest)
-                return "retimed", None
-            shelved = self._shelve(self.current)
-        self.current.parent.mkdir(parents=True, exist_ok=True)
-        version.folder.rename(self.current)
-        self._remember(version, digest)
-        return ("replaced" if shelved else "new"), shelved
+        return self._shelve(version.folder)
 
-    def _same_time(self, version: Version) -> bool:
-        return version.time is not None and version.time.isoformat() == self._record.get("time")
+    def _as_first_sent(self, version: Version, stamp: datetime | None) -> Version:
+        """Sending the same work again does not make it later. `stamp` is the current version's, if it is sure."""
+        sent, work = self._record.setdefault("sent", {}), digest_work(version.folder)
+        if self.current.is_dir():
+            known = {
+                "upload": self._record.get("upload"),
+                "marked_late": self._record.get("marked_late", False),
+            }
+            sent.setdefault(digest_work(self.current), known)["time"] = stamp and stamp.isoformat()
+        first = sent.setdefault(work, {"upload": version.upload, "marked_late": version.marked_late})
+        if first["upload"] == version.upload:  # Canvas has judged one upload twice, by two due dates.
+            first["marked_late"] = version.marked_late
+        time = min(filter(None, [version.time, version.first_time, _time(first.get("time"))]), default=None)
+        first["time"] = time and time.isoformat()
+        return replace(version, time=time, marked_late=version.marked_late and first["marked_late"])
+
+    def _why_not(
+        self, version: Version, first: Version, stamp: datetime | None, deadline: datetime | None
+    ) -> Change | None:
+        """Why the current version stays. With a `deadline`, one that is on time comes before any that is not."""
+        if deadline:
+            is_late = first.time > deadline if first.time else first.marked_late
+            was_late = self.lacks_time(stamp) or bool(stamp and stamp > deadline)
+            if is_late != was_late:
+                return "late" if is_late else None
+        if version.upload and self._record.get("upload"):
+            return "older" if version.upload < self._record["upload"] else None
+        time, latest = version.time or first.time, _time(self._record.get("time")) or stamp
+        return "older" if time and latest and time < latest else None
+
+    def _pass_over_draft(self, files: str, stamp: datetime | None) -> tuple[Change, Path | None]:
+        # With no time, it was collected from a zip that came without its worksheet.
+        is_in_place = self.current.is_dir() and files == self._record.get("digest")
+        shelved = (
+            self._shelve(self.current) if is_in_place and (stamp is None or self.lacks_time(stamp)) else None
+        )
+        self.note(draft=files)
+        return "draft", shelved
+
+    def _keep(self, fields: dict[str, Any], time: datetime | None, force: bool) -> Change:
+        """For the files that are in place already. `time` is a new one for them."""
+        if time:
+            self.set_time(time)
+        if not force:  # These two put versions in order, so they are those of the latest sending.
+            fields["time"] = max(
+                filter(None, [fields["time"], _time(self._record.get("time"))]), default=None
+            )
+            fields["upload"] = max(filter(None, [fields["upload"], self._record.get("upload")]), default=None)
+        self.note(**fields | {"group": fields["group"] or self.group})
+        return "replaced" if self._is_unannounced else "retimed" if time else "unchanged"
+
+    def _put_in_place(self, first: Version, fields: dict[str, Any], stamp: datetime | None) -> Path | None:
+        # New work that comes with no time is no earlier than what it replaces.
+        fields["not_before"] = None if first.time else stamp
+        if time := first.time or stamp:
+            write_timestamp(first.folder, time)
+        self.note(incoming=fields)
+        shelved = self._shelve(self.current) if self.current.is_dir() else None
+        first.folder.rename(self.current)
+        self.note(**fields)
+        return shelved
+
+    def add(
+        self, version: Version, stamp: datetime | None, *, force: bool, deadline: datetime | None = None
+    ) -> tuple[Change, Path | None]:
+        """`stamp` is the current version's time. Returns what changed, and where the other version was put."""
+        files, record, exists = _digest_bytes(version.folder), self._record, self.current.is_dir()
+        was_draft = files == record.get("draft")
+        if version.is_draft or (version.is_draft is None and was_draft and not force):
+            return self._pass_over_draft(files, stamp)
+        # Going by what was collected keeps the instructor's repairs to the files and to their time.
+        as_collected = files == record.get("digest") and not force
+        is_same = exists and (as_collected or files == _digest_bytes(self.current))
+        sure = None if stamp == _time(record.get("not_before")) else stamp
+        # Other files cannot have come at the very same time. The worksheet is older than the zip.
+        borrowed = record.get("not_before") if is_same else None if as_collected else record.get("time")
+        if version.time and version.time == _time(borrowed) and not force:
+            version.time = None
+        is_known_upload = bool(version.upload) and digest_work(version.folder) in record.get("sent", {})
+        is_repeat = is_same and not force and sure and version.time == _time(record.get("time"))
+        first = self._as_first_sent(
+            replace(version, time=None, first_time=None) if is_repeat else version, sure
+        )
+        if force and version.time:
+            first.time = version.first_time or version.time
+        fields = {"digest": files, "time": version.time, "upload": version.upload, "group": version.group}
+        fields |= {"marked_late": first.marked_late, "draft": None if was_draft else record.get("draft")}
+        fields["guessed_from"] = version.guessed_from
+        new_time = None if first.time == sure else first.time
+        if is_same:
+            return self._keep(fields, new_time, force), None
+        if exists and not force and (why := self._why_not(version, first, stamp, deadline)):
+            if new_time and digest_work(version.folder) == digest_work(self.current):
+                self.set_time(new_time)
+            self.note()
+            return why, self._set_aside(version, files)
+        shelved = self._put_in_place(first, fields, None if is_known_upload else stamp)
+        return "replaced" if shelved else "new", shelved

@@ -4,22 +4,26 @@ Its `parse_utc` takes -0500 for 500 seconds, PST for UTC and 10-30-00 for 10:00.
 replaces it, and it reads due dates, timestamp files and the exchange alike, so the function is swapped.
 """
 
+import copy
 import re
 import sys
 from datetime import UTC, datetime
 
 from traitlets.config import Config
 
+from tritonlab.course.digests import TIMESTAMP_FILE
 from tritonlab.course.records.policy import TimePolicy
-from tritonlab.course.records.timestamps import TIMESTAMP_FILE, UnclearTimeError, read_time
+from tritonlab.course.records.timestamps import UnclearTimeError, read_time
 
 
-def mend_time_parsing(config: Config) -> None:
+def mend_time_parsing(site: Config, course: Config) -> None:
     def parse_utc(time: datetime | str | None) -> datetime | None:
         if not isinstance(time, str):
             return time.astimezone(UTC).replace(tzinfo=None) if time and time.tzinfo else time
         # nbgrader's conventions: no zone is UTC, and a bare date is its first minute.
         text = f"{time} 00:00" if re.fullmatch(r"\d{4}-\d\d-\d\d", time) else time
+        config = copy.deepcopy(site)
+        config.merge(course)  # Only now, since the course's file goes on after calling this.
         return read_time(text, UTC, TimePolicy.of(config).local_zones)
 
     def parse_file(text: str) -> datetime | None:

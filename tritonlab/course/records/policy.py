@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+from nbgrader.preprocessors import AssignLatePenalties
 from traitlets.config import Config
 
 from tritonlab.course.records.timestamps import find_zone, read_time, show_time
@@ -29,6 +30,8 @@ class TimePolicy:
     local_zones: tuple[ZoneInfo, ...]
     percent_per_day: float
     grace: timedelta
+    #: nbgrader's own way to penalise, if the settings choose one. A daily rate comes first.
+    plugin: Any = None
 
     @classmethod
     def of(cls, config: Config) -> Self:
@@ -39,11 +42,16 @@ class TimePolicy:
                 f"c.Tritonlab.timezone is {name!r} in {CONFIG_FILE}; it must be a name like 'America/New_York'."
             )
         exchange_zone = find_zone(str(config.Exchange.get("timezone", "")))
+        has_plugin = (
+            "plugin_class" in config.AssignLatePenalties
+            or config.LateSubmissionPlugin.get("penalty_method", "none") != "none"
+        )
         return cls(
             zone,
             tuple(filter(None, [zone, exchange_zone])),
             _number(config, "late_percent_per_day", 100),
             timedelta(minutes=_number(config, "late_grace_minutes", 7 * 24 * 60)),
+            AssignLatePenalties(config=config).plugin_class(config=config) if has_plugin else None,
         )
 
     def read(self, text: str) -> datetime:
@@ -52,6 +60,15 @@ class TimePolicy:
     def show(self, time: datetime) -> str:
         return show_time(time, self.zone)
 
-    def share_lost(self, lateness: timedelta) -> float:
-        days = math.ceil(max(lateness - self.grace, timedelta()) / timedelta(days=1))
-        return min(1.0, days * self.percent_per_day / 100)
+    @property
+    def penalises(self) -> bool:
+        return bool(self.percent_per_day or self.plugin)
+
+    def penalty(self, student: str, score: float, most: float, lateness: timedelta) -> float:
+        if lateness <= self.grace or not self.penalises:
+            return 0.0
+        if self.percent_per_day:
+            lost = math.ceil((lateness - self.grace) / timedelta(days=1)) * self.percent_per_day / 100 * most
+        else:
+            lost = self.plugin.late_submission_penalty(student, score, lateness.total_seconds()) or 0
+        return round(max(0.0, min(float(lost), score)), 2)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbgrader.api import Gradebook, Student
+from nbgrader.auth import Authenticator
 
 from tritonlab.course.records import canvas
 from tritonlab.course.records.books import open_books
@@ -196,6 +197,10 @@ def import_roster(
         if points is not None:
             canvas.remember(course, table, points)
         _save(books.gradebook, entries, change)
+        # On a hub, this is what lets them see the course.
+        authenticator = Authenticator(config=books.directory.config)
+        for student in dict.fromkeys(entry.id for entry in entries):
+            authenticator.add_student_to_course(student, books.directory.course_id)
     change.notes += [
         f"`nbgrader autograde` skips an id with brackets: grade {student} with `tritonlab grade`."
         for student in change.added

@@ -8,9 +8,11 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil import parser
 
+from tritonlab.course.digests import TIMESTAMP_FILE
+from tritonlab.files import write_whole
 from tritonlab.layout import CourseError
 
-TIMESTAMP_FILE = "timestamp.txt"
+_AS_WRITTEN = "%Y-%m-%d %H:%M:%S.%f UTC"
 _EXAMPLE = "'2026-01-31 23:59 America/New_York'"
 #: Zones whose abbreviations have one usual meaning. CST, IST and BST have several.
 _FAMILIAR_ZONES = (
@@ -25,6 +27,14 @@ _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d{1,2}):?(\d\d)?", re.IGNORECASE)
 
 class UnclearTimeError(CourseError):
     pass
+
+
+class RepeatedTimeError(UnclearTimeError):
+    """Clocks show it twice. `readings` has both, in order."""
+
+    def __init__(self, message: str, readings: list[datetime]) -> None:
+        super().__init__(message)
+        self.readings = readings
 
 
 def find_zone(name: str) -> ZoneInfo | None:
@@ -68,9 +78,10 @@ def _in_zone(wall: datetime, zone: tzinfo) -> datetime:
     if not readings:
         raise ValueError(f"clocks in {zone} skip that time when daylight saving starts. Choose another")
     if len(readings) > 1:
-        raise ValueError(
-            f"clocks in {zone} show that time twice when daylight saving ends. "
-            f"Give the offset instead: {readings[0]:%z} for the first, {readings[1]:%z} for the second"
+        raise RepeatedTimeError(
+            f"Clocks in {zone} show {wall:%Y-%m-%d %H:%M} twice, when daylight saving ends. "
+            f"Give the offset instead: {readings[0]:%z} for the first, {readings[1]:%z} for the second.",
+            [reading.astimezone(UTC).replace(tzinfo=None) for reading in readings],
         )
     return readings[0]
 
@@ -131,7 +142,7 @@ def read_timestamp(folder: Path, local_zones: Sequence[tzinfo] = ()) -> datetime
 
 
 def write_timestamp(folder: Path, time: datetime) -> None:
-    (folder / TIMESTAMP_FILE).write_text(f"{time:%Y-%m-%d %H:%M:%S.%f} UTC")
+    write_whole(folder / TIMESTAMP_FILE, f"{time:{_AS_WRITTEN}}")
 
 
 def show_time(time: datetime, zone: tzinfo | None = None) -> str:

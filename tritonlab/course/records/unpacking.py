@@ -17,12 +17,14 @@ from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from typing import IO
 
-from tritonlab.course.records.timestamps import TIMESTAMP_FILE
-from tritonlab.layout import CourseError
+from tritonlab.course.digests import TIMESTAMP_FILE
+from tritonlab.layout import HAND_OUT, CourseError
 
 MB = 10**6
 MAX_FILE_BYTES = 100 * MB
 _CLUTTER = {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", "__pycache__", ".git"}
+#: nbgrader's own fetch leaves the hand-out beside the lesson, and so it comes back.
+_CLUTTER |= {HAND_OUT}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 

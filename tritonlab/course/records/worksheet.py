@@ -1,4 +1,4 @@
-"""Moodle's grading worksheet, which holds what its zip lacks: who each participant is, and when they sent."""
+"""What an LMS's zip lacks: who each sender is and when they sent, from Moodle's worksheet, and who is in a group."""
 
 import re
 from collections import defaultdict
@@ -8,38 +8,122 @@ from pathlib import Path
 
 from nbgrader.api import Student
 
+from tritonlab.course.records.lms_names import Sender
 from tritonlab.course.records.roster import EMAIL, IDS
-from tritonlab.course.records.tables import letters, read_table
+from tritonlab.course.records.tables import Table, letters, read_table
 from tritonlab.layout import CourseError
 
 _TIME = "Last modified (submission)"
-_HEADINGS = set(map(letters, ["Identifier", _TIME]))
+_GROUP = ("group", "group name", "groups", "team")
+_EXTENSION = re.compile(r"Extension granted until:\s*(.*?\d:\d\d(?:\s?[AP]M)?)", re.IGNORECASE)
+
+
+@dataclass
+class Participant:
+    """A row of the worksheet."""
+
+    student: str | None = None
+    name: str = ""
+    #: Their address or id, whether or not the roster has it.
+    identity: str = ""
+    time: str = ""
+    status: str = ""
+
+    @property
+    def is_draft(self) -> bool | None:
+        return self.status.startswith(("Draft", "Reopened", "No submission")) if self.status else None
+
+    @property
+    def extension(self) -> str:
+        found = _EXTENSION.search(self.status)
+        return found[1] if found else ""
 
 
 @dataclass
 class Worksheet:
-    """By participant number."""
+    #: By participant number.
+    rows: dict[str, Participant] = field(default_factory=dict)
+    by_student: dict[str, Participant] = field(default_factory=dict)
+    #: Each group's members, by its name.
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    #: By student: with whom they handed in the version that is in place.
+    earlier_groups: dict[str, list[str]] = field(default_factory=dict)
 
-    students: dict[str, str] = field(default_factory=dict)
-    times: dict[str, str] = field(default_factory=dict)
+    def row_of(self, sender: Sender) -> Participant | None:
+        """A group's number can be that of a participant too, so the name has to agree."""
+        row = self.rows.get(sender.key) if sender.source == "Moodle" else None
+        if row is None or not row.name or sender.is_called("Participant"):
+            return row
+        words = list(map(letters, row.name.split()))
+        return row if any(all(word in reading for word in words) for reading in sender.readings) else None
+
+    def row_for(self, student: str, sender: Sender) -> Participant:
+        return self.by_student.get(student) or self.row_of(sender) or Participant()
 
 
-def read_worksheet(path: Path, roster: Sequence[Student]) -> Worksheet:
-    expected = "Identifier, as Moodle's grading worksheet does in English"
-    table = read_table(path, lambda cell: letters(cell) in _HEADINGS, expected)
-    if (identifier := table.column("Identifier")) is None:
-        raise CourseError(f"{path} has no filled column {expected}.")
-    known = defaultdict(set)
+def _cell(table: Table, *titles: str) -> dict[int, str]:
+    column = table.column(*titles)
+    return {line: "" if column is None else row[column] for line, row in table.rows.items()}
+
+
+def _identify(table: Table, roster: Sequence[Student]) -> dict[int, Participant]:
+    """By line, with a student where the row's ids and address lead to exactly one."""
+    known, by_lms_id = defaultdict(set), {student.lms_user_id: student.id for student in roster}
     for student in roster:
         for key in filter(None, [student.id, student.email]):
             known[key.casefold()].add(student.id)
-    keys = [column for title in (*IDS, *EMAIL) if (column := table.column(title)) is not None]
-    worksheet, time = Worksheet(), table.column(_TIME)
-    for line, row in table.rows.items():
-        if not (number := re.search(r"\d+$", row[identifier])):
-            raise CourseError(f"{path}, line {line}: {row[identifier]!r} should be like 'Participant 123'.")
-        if len(found := set().union(*(known[row[column].casefold()] for column in keys))) == 1:
-            worksheet.students[number[0]] = found.pop()
-        if time is not None and row[time].strip("-"):
-            worksheet.times[number[0]] = row[time]
-    return worksheet
+    columns, lms_ids = [_cell(table, title) for title in (*EMAIL, *IDS)], _cell(table, "canvas user id")
+    rows = {}
+    for line in table.rows:
+        keys = [column[line] for column in columns if column[line]]
+        found = set().union(*(known[key.casefold()] for key in keys))
+        found = {by_lms_id[lms_ids[line]]} if lms_ids[line] in by_lms_id else found
+        rows[line] = Participant(found.pop() if len(found) == 1 else None, identity=keys[0] if keys else "")
+    return rows
+
+
+def _groups(table: Table, rows: dict[int, Participant]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    # Moodle's list of participants has all of a student's groups in one cell.
+    has_several = table.column(*_GROUP) == table.column("groups")
+    for line, names in _cell(table, *_GROUP).items():
+        for name in names.split(", ") if has_several else [names]:
+            if name and (student := rows[line].student):
+                groups[name].append(student)
+    return dict(groups)
+
+
+def read_groups(path: Path, roster: Sequence[Student]) -> dict[str, list[str]]:
+    headings, expected = set(map(letters, [*_GROUP, *IDS, *EMAIL])), "a group column and the students' ids"
+    table = read_table(path, lambda cell: letters(cell) in headings, expected)
+    if not (groups := _groups(table, _identify(table, roster))):
+        raise CourseError(f"{path} puts nobody on the roster in a group. It needs {expected} or addresses.")
+    return groups
+
+
+def read_worksheet(path: Path, roster: Sequence[Student]) -> Worksheet:
+    headings, expected = (
+        set(map(letters, ["Identifier", _TIME])),
+        "Identifier, as Moodle's grading worksheet does in English",
+    )
+    table = read_table(path, lambda cell: letters(cell) in headings, expected)
+    if table.column("Identifier") is None:
+        raise CourseError(f"{path} has no filled column {expected}.")
+    rows, students = _identify(table, roster), {student.id: student for student in roster}
+    identifiers, names, times, statuses = (
+        _cell(table, t) for t in ("Identifier", "Full name", _TIME, "Status")
+    )
+    sheet = Worksheet(groups=_groups(table, rows))
+    for line, row in rows.items():
+        if not (number := re.search(r"\d+$", identifiers[line])):
+            raise CourseError(f"{path}, line {line}: {identifiers[line]!r} should be like 'Participant 123'.")
+        row.name, row.status, row.time = (
+            names[line],
+            statuses[line],
+            times[line] * bool(times[line].strip("-")),
+        )
+        sheet.rows[number[0]] = row
+        if row.student:
+            row.name = row.name or students[row.student].last_name or ""
+            sheet.by_student[row.student] = row
+    return sheet

@@ -1,0 +1,57 @@
+"""Fingerprints of files and code, which tell whether something has changed."""
+
+import functools
+import hashlib
+import importlib.metadata
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import tritonlab
+
+#: What collecting adds to a student's own files.
+TIMESTAMP_FILE, SECRET_FILE = "timestamp.txt", "submission_secret.txt"
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def digest_file(path: Path | str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_files(root: Path, paths: Iterable[Path]) -> str:
+    return digest([(path.relative_to(root), digest_file(path)) for path in sorted(paths) if path.is_file()])
+
+
+def students_files(folder: Path) -> list[Path]:
+    """Without the checkpoints and caches that opening or running them leaves."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
+        found += [
+            Path(parent, name)
+            for name in files
+            if name[0] != "." and name not in (TIMESTAMP_FILE, SECRET_FILE)
+        ]
+    return found
+
+
+def digest_submission(folder: Path) -> str:
+    """Empty if there is none, or it cannot be read."""
+    try:
+        return digest_files(folder, students_files(folder)) if folder.is_dir() else ""
+    except OSError:
+        return ""
+
+
+@functools.cache
+def checker_version() -> str:
+    """Changes with any of tritonlab's code, and with the libraries that it compiles and computes with."""
+    package = Path(tritonlab.__file__).parent
+    code = [path for pattern in ("*.py", "*.h", "*.cpp") for path in package.rglob(pattern)]
+    return digest(digest_files(package, code), *map(importlib.metadata.version, ("triton", "torch", "numpy")))
