@@ -232,6 +232,7 @@ def test_a_lesson_from_the_exchange_brings_its_checks_and_its_amendments(course,
     shutil.copy(course.root / "nbgrader_config.py", student.root)
     prepare_workspace(student)
     ExchangeReleaseAssignment(**api(course)).start()
+    assert (tmp_path / "exchange").stat().st_mode & 0o7777 == 0o1777
     # A later bundle's shared code must survive the fetch of an earlier lesson.
     unpack(course, tmp_path, "00-gpu-model")
     (shared := student.root / "tritonlab" / "layout.py").write_text("later")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,13 @@ class ExchangeReleaseAssignment(_Refusing, default.ExchangeReleaseAssignment):
     """The lesson goes out with its hand-out, which holds what its checks need."""
 
     force = Bool(True, help="Replace the edition that is in the exchange.").tag(config=True)
+
+    def ensure_root(self) -> None:
+        super().ensure_root()
+        # Everyone may write here. As in /tmp, the sticky bit stops a student from replacing the course's folder.
+        status = os.stat(self.root)
+        if status.st_uid == os.geteuid():
+            os.chmod(self.root, status.st_mode | stat.S_ISVTX)
 
     def copy_files(self) -> None:
         edition, target = Path(self.src_path), Path(self.dest_path)

@@ -1,7 +1,8 @@
 """Whose work it is, and when it came."""
 
 import itertools
-from datetime import datetime
+import os
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -263,6 +264,55 @@ def test_work_that_a_classmate_sent_in_a_students_name_is_not_theirs(course, run
     )
     assert "from the account of another student, two" in run("collect 01", 1)
     assert work(course) == {"one": "their own"}
+
+
+@pytest.fixture
+def students_account(course, run, monkeypatch):
+    """The exchange's folders belong to someone other than the instructor."""
+    monkeypatch.setattr(os, "geteuid", lambda: -1)
+    set_options(course, "Tritonlab.late_percent_per_day = 10")
+    run("due 01 2026-01-10 12:00 UTC")
+
+
+def standing_of_one(course, run):
+    give_scores(course, "one", 1)
+    row = exported(run)["one"]
+    return float(row["late_submission_penalty"]), row["status"]
+
+
+@pytest.mark.parametrize(
+    ("settle", "cost"), [("received 01 one 2026-01-11 10:00 UTC", 2), ("collect 01 --force", 0)]
+)
+def test_a_backdated_folder_in_the_exchange_waits_for_its_time(course, run, students_account, settle, cost):
+    send(course, 9, "written today")
+    for _ in range(2):
+        assert "after the time in its name" in run("collect 01")
+        assert standing_of_one(course, run) == (0, "awaiting manual grade")
+    run(settle)
+    run("collect 01")
+    assert standing_of_one(course, run) == (cost, "graded")
+
+
+@pytest.mark.parametrize("in_between", [False, True])
+def test_a_backdated_copy_does_not_lend_its_time_to_the_same_work(course, run, students_account, in_between):
+    send(course, 9, "same")
+    if in_between:
+        run("collect 01")
+    (backdated,) = course.root.glob("exchange/*/inbound/*")
+    now = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f} UTC"
+    write_whole(backdated.with_name(f"one+{LESSON}+{now}") / "a.ipynb", "same")
+    assert "after the time in its name" not in run("collect 01")
+    assert files_of(course, "one")["timestamp.txt"] == now
+    cost, status = standing_of_one(course, run)
+    assert cost > 0 and status == "graded"
+
+
+def test_an_exchange_that_is_restored_casts_no_doubt_on_what_was_collected(course, run, request):
+    send(course, 9, "on time")
+    run("collect 01")
+    request.getfixturevalue("students_account")
+    run("collect 01")
+    assert standing_of_one(course, run) == (0, "graded")
 
 
 def test_before_duedate_takes_the_last_version_within_a_students_own_deadline(course, run):

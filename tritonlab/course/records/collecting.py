@@ -1,6 +1,7 @@
 """Collects a lesson into `submitted/`. Its source is nbgrader's exchange, or one of the `downloads`."""
 
 import getpass
+import os
 import pwd
 import re
 import shutil
@@ -9,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -31,6 +32,8 @@ from tritonlab.layout import CourseError
 
 NO_NOTEBOOK = "It holds no notebook."
 _SCRATCH_PREFIX = ".collecting-"
+#: Enough to copy a submission, and for a file server's clock to be a little out.
+_TIME_TO_SEND = timedelta(minutes=5)
 _CHANGES: dict[Change, str] = {
     "new": "collected",
     "replaced": "resubmitted",
@@ -224,6 +227,15 @@ def _other_owner(books: Books, student: str, attempt: Path) -> str:
     return "" if owner == student else owner
 
 
+def _altered_at(attempt: Path, time: datetime) -> datetime | None:
+    """A sender can rename or edit their folder later, but cannot set the time at which that happened."""
+    if attempt.stat().st_uid == os.geteuid():  # The instructor's own copy, whose times say nothing.
+        return None
+    seconds = max(path.lstat().st_ctime for path in (attempt, *attempt.rglob("*")))
+    changed = datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
+    return changed if changed > time + _TIME_TO_SEND else None
+
+
 def _files_in(attempt: Path) -> list[Member]:
     members = list_folder(attempt, STUDENT_LIMITS)
     return [replace(m, label=f"{attempt.name}/{m.label}") for m in members if m.label != TIMESTAMP_FILE]
@@ -234,7 +246,7 @@ def _first_sent(version: Version, earlier: list[tuple[datetime, Path]]) -> datet
     for time, path in earlier:
         with tempfile.TemporaryDirectory(dir=version.folder.parent) as copy, suppress(ArchiveError):
             Unpacker().unpack(_files_in(path), Path(copy))
-            if digest_work(Path(copy)) == work:
+            if digest_work(Path(copy)) == work and not _altered_at(path, time):
                 return time
     return None
 
@@ -258,6 +270,10 @@ def _stage_attempts(collector: Collector, student: str, attempts: list[tuple[dat
     version, time, path = tried[0]
     collector.versions.append(version)
     version.first_time = _first_sent(version, sorted(attempt for attempt in attempts if attempt[0] < time))
+    if any(version.folder.iterdir()) and (changed := _altered_at(path, time)):
+        version.is_altered = True
+        when = collector.books.policy.show(changed)
+        result.notes[student].append(f"was changed in the exchange on {when}, after the time in its name")
     if len(attempts) > 1:
         which = "the latest" if (time, path) == max(attempts) else "an earlier one"
         result.notes[student].append(f"{which} of {len(attempts)} submissions in the exchange")

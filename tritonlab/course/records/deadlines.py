@@ -124,7 +124,7 @@ def untimed_work(rows: Iterable[Standing]) -> Iterator[str]:
     for row in (row for row in rows if row.lacks_time):
         lesson, student = row.assignment, row.student_id
         what = (
-            f"the latest {lesson} came with no time, so it has that of the one before"
+            f"the latest {lesson} came with no time that can be trusted, and may be later than it says"
             if row.timestamp
             else f"Canvas marks {lesson} LATE but gives no time"
         )

@@ -39,6 +39,8 @@ class Version:
     group: list[str] = field(default_factory=list)
     #: The sender's number, if only their name ties them to the student.
     guessed_from: str | None = None
+    #: The sender changed the files after `time`, or wrote an earlier one than the true one.
+    is_altered: bool = False
 
 
 def _digest_bytes(folder: Path) -> str:
@@ -224,9 +226,9 @@ class History:
             version.time = None
         is_known_upload = bool(version.upload) and digest_work(version.folder) in record.get("sent", {})
         is_repeat = is_same and not force and sure and version.time == _time(record.get("time"))
-        first = self._as_first_sent(
-            replace(version, time=None, first_time=None) if is_repeat else version, sure
-        )
+        is_doubted = version.is_altered and not is_same and not force
+        trusted = replace(version, time=None) if is_repeat or is_doubted else version
+        first = self._as_first_sent(replace(trusted, first_time=None) if is_repeat else trusted, sure)
         if force and version.time:
             first.time = version.first_time or version.time
         fields = {"digest": files, "time": version.time, "upload": version.upload, "group": version.group}
@@ -240,5 +242,5 @@ class History:
                 self.set_time(new_time)
             self.note()
             return why, self._set_aside(version, files)
-        shelved = self._put_in_place(first, fields, None if is_known_upload else stamp)
+        shelved = self._put_in_place(first, fields, version.time or (None if is_known_upload else stamp))
         return "replaced" if shelved else "new", shelved
