@@ -1,5 +1,7 @@
 import pytest
 
+from tests.course.small_class import small_course
+
 
 @pytest.fixture(scope="module", autouse=True)
 def no_site_settings():
@@ -7,3 +9,8 @@ def no_site_settings():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JUPYTER_NO_CONFIG", "1")
         yield
+
+
+@pytest.fixture
+def small(tmp_path):
+    return small_course(tmp_path / "a course")

@@ -26,17 +26,11 @@ from tests.course.small_class import (
     contents,
     enrol,
     run,
-    small_course,
 )
 from tritonlab.cli.grading import _slow
 from tritonlab.course import allowance, cycle, judge_process, judges
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
-
-
-@pytest.fixture
-def small(tmp_path):
-    return small_course(tmp_path / "a course")
 
 
 def grade(course, **options):

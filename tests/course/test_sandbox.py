@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from scripts.demo import submit
-from tests.course.small_class import LESSON, cli, formgrader, small_course
+from tests.course.small_class import LESSON, cli, formgrader
 from tritonlab import doctor
 from tritonlab.checking import bubblewrap
 from tritonlab.checking.answer_file import Answer
@@ -25,11 +25,6 @@ needs_sandbox = pytest.mark.skipif(bool(bubblewrap.why_unusable()), reason="bubb
 def choose(course, value):
     with (course.root / "nbgrader_config.py").open("a") as file:
         file.write(f"\nc.Tritonlab.sandbox = {value!r}\n")
-
-
-@pytest.fixture
-def small(tmp_path):
-    return small_course(tmp_path / "course")
 
 
 @pytest.fixture(params=["not installed", "No permissions to create new namespace"])

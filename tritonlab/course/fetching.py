@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from tritonlab.course import updating
 from tritonlab.course.bundle import STAMPS
-from tritonlab.course.workspace import edition_of
+from tritonlab.course.workspace import give_copy
 from tritonlab.files import write_whole
 from tritonlab.layout import HAND_OUT, STUDENT_FOLDER, Course, CourseError
 
@@ -61,8 +61,7 @@ def fetch(course: Course, released: Path, mine: Path) -> Iterator[str]:
     work, is_new = mine.parent, has_news(course, released, mine)
     for original, copy in _copies(released, mine).items():
         if not copy.exists():
-            for path in (edition_of(work, copy), copy):
-                write_whole(path, original.read_bytes())
+            give_copy(work, original, copy)
         elif is_new and updating.is_behind(work, original, copy):
             done = updating.update(work, original, copy)
             yield f"Updated {copy.name}, with your answers carried over. Your earlier copy is {done.backup}."

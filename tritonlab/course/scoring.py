@@ -25,7 +25,10 @@ from tritonlab.course.standing import standing, standings
 from tritonlab.course.unrecorded import read_graded
 
 
-def _is_blank(cell: NotebookNode) -> bool:
+def _is_left_blank(cell: NotebookNode, intake: Intake) -> bool:
+    """Never for a submission that could not be read, which is rebuilt as the blank edition."""
+    if intake.problem or not utils.is_solution(cell):
+        return False
     return bool(cell.metadata.nbgrader.get("checksum") == utils.compute_checksum(cell))
 
 
@@ -100,8 +103,7 @@ class Scoring:
                 share = result.verdicts[name].share
                 basis.scores[name] = None if share is None else round(points * share, 2)
             else:
-                is_blank = not intake.problem and utils.is_solution(cells[name]) and _is_blank(cells[name])
-                basis.scores[name] = 0 if is_blank else None
+                basis.scores[name] = 0 if _is_left_blank(cells[name], intake) else None
         scoring = cls(_entry(books, paper.lesson, student), basis, paper)
         basis.earlier = {name: work for name in paper.points if (work := scoring._outdated_work(name))}
         return scoring
@@ -164,16 +166,14 @@ class Scoring:
 
     def save(self, books: Books, student: str, notebook: NotebookNode) -> None:
         """Manual grades and comments stay. One that is outdated shows in the formgrader as unresolved."""
-        lesson, cells = self.paper.lesson, _tagged(notebook)
+        lesson, cells, intake = self.paper.lesson, _tagged(notebook), Intake.of(notebook)
         submitted = books.gradebook.find_submission_notebook(lesson, lesson, student)
         for grade in submitted.grades:
             grade.auto_score = self.basis.scores[grade.name]
             is_unscored = grade.auto_score is None and grade.manual_score is None
             grade.needs_manual_grade = is_unscored or self.basis.earlier.get(grade.name, Earlier()).has_points
         for comment in submitted.comments:
-            cell = cells[comment.name]
-            is_blank = not Intake.of(notebook).problem and utils.is_solution(cell) and _is_blank(cell)
-            comment.auto_comment = "No response." if is_blank else None
+            comment.auto_comment = "No response." if _is_left_blank(cells[comment.name], intake) else None
         # The time is that of the files that were graded, never that of an earlier submission.
         submitted.assignment.timestamp = None
         save_basis(books.gradebook, self.entry, self.basis)

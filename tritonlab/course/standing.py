@@ -148,13 +148,13 @@ def _share_marks(row: Standing, group: list[Standing]) -> None:
     """An answer that was marked for one member is marked for all, unless they have different marks."""
     for cell, mark in row.marks.items():
         answer = row.entry.basis and row.entry.basis.answers.get(cell)
+        if not answer or row.lapse or mark.manual is not None:
+            continue
         alike = [
             mate.marks[cell]
             for mate in group
             if mate.entry.basis and mate.entry.basis.answers.get(cell) == answer
         ]
-        if not answer or row.lapse or mark.manual is not None:
-            continue
         given = {(one.manual, one.extra_credit) for one in alike if one.manual is not None}
         if len(given) == 1:
             manual, extra = given.pop()

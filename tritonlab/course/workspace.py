@@ -72,6 +72,11 @@ def edition_of(work: Path, copy: Path) -> Path:
     return work / ".editions" / f"{copy.relative_to(work)}.given"
 
 
+def give_copy(work: Path, original: Path, copy: Path) -> None:
+    for path in (edition_of(work, copy), copy):
+        write_whole(path, original.read_bytes())
+
+
 def newer_editions(course: Course) -> list[Path]:
     return [
         copy
@@ -86,8 +91,7 @@ def prepare_workspace(course: Course) -> list[Path]:
     copies, added = originals(course), []
     for original, copy in copies.items():
         if not copy.exists() or (copy.suffix == ".ipynb" and _is_notice(copy)):
-            for path in (edition_of(course.work, copy), copy):
-                write_whole(path, original.read_bytes())
+            give_copy(course.work, original, copy)
             added.append(copy)
     _leave_notices(course, [path for path in copies if path.suffix == ".ipynb"])
     if (course.root / _CONFIG_FILE).is_file() and not (course.work / _CONFIG_FILE).exists():

@@ -274,12 +274,6 @@ def students_account(course, run, monkeypatch):
     run("due 01 2026-01-10 12:00 UTC")
 
 
-def standing_of_one(course, run):
-    give_scores(course, "one", 1)
-    row = exported(run)["one"]
-    return float(row["late_submission_penalty"]), row["status"]
-
-
 @pytest.mark.parametrize(
     ("settle", "cost"), [("received 01 one 2026-01-11 10:00 UTC", 2), ("collect 01 --force", 0)]
 )
@@ -287,10 +281,10 @@ def test_a_backdated_folder_in_the_exchange_waits_for_its_time(course, run, stud
     send(course, 9, "written today")
     for _ in range(2):
         assert "after the time in its name" in run("collect 01")
-        assert standing_of_one(course, run) == (0, "awaiting manual grade")
+        assert penalty(course, run, "one") == (0, "awaiting manual grade")
     run(settle)
     run("collect 01")
-    assert standing_of_one(course, run) == (cost, "graded")
+    assert penalty(course, run, "one") == (cost, "graded")
 
 
 @pytest.mark.parametrize("in_between", [False, True])
@@ -303,7 +297,7 @@ def test_a_backdated_copy_does_not_lend_its_time_to_the_same_work(course, run, s
     write_whole(backdated.with_name(f"one+{LESSON}+{now}") / "a.ipynb", "same")
     assert "after the time in its name" not in run("collect 01")
     assert files_of(course, "one")["timestamp.txt"] == now
-    cost, status = standing_of_one(course, run)
+    cost, status = penalty(course, run, "one")
     assert cost > 0 and status == "graded"
 
 
@@ -312,7 +306,7 @@ def test_an_exchange_that_is_restored_casts_no_doubt_on_what_was_collected(cours
     run("collect 01")
     request.getfixturevalue("students_account")
     run("collect 01")
-    assert standing_of_one(course, run) == (0, "graded")
+    assert penalty(course, run, "one") == (0, "graded")
 
 
 def test_before_duedate_takes_the_last_version_within_a_students_own_deadline(course, run):

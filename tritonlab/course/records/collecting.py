@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
+from itertools import count
 from pathlib import Path
 
 from nbgrader.api import Student
@@ -60,7 +61,7 @@ class Collection:
                 yield "; ".join([f"{student}: {_CHANGES[change]}", *self.notes[student]])
         for name, why in self.left_out:
             yield f"Not collected: {name}: {why.rstrip('.')}."
-        counts = [f"{count} {change}" for change, count in sorted(Counter(self.changes.values()).items())]
+        counts = [f"{number} {change}" for change, number in sorted(Counter(self.changes.values()).items())]
         yield f"Submissions: {', '.join(counts) or 'none'}. Files not collected: {len(self.left_out)}."
         yield from self.remarks
 
@@ -71,7 +72,7 @@ class Collector:
     def __init__(
         self, books: Books, lesson: str, scratch: Path, *, force: bool, before_duedate: bool
     ) -> None:
-        self.books, self.lesson, self.scratch, self.force = books, lesson, scratch, force
+        self.books, self.lesson, self.force = books, lesson, force
         self.result = Collection()
         self.unpacker = Unpacker(self.result.left_out)
         self.versions: list[Version] = []
@@ -85,17 +86,16 @@ class Collector:
         )
         #: Students who hold work that was matched to them by name, and is now shown to be another's.
         self.disproved: set[str] = set()
-        self._faults: dict[Path, str] = {}
+        self._folders = (scratch / str(number) for number in count())
 
-    def stage(self, version: Version, members: list[Member] | Path) -> Version:
-        """A path is that of files which are staged already, for another member of the group."""
-        version.folder = self.scratch / str(len(self._faults))
+    def unpack(self, version: Version, members: list[Member] | Path) -> Version:
+        """A path is that of files which are unpacked already, for another member of the group."""
+        version.folder = next(self._folders)
         if isinstance(members, Path):
             shutil.copytree(members, version.folder)
         else:
             self.unpacker.unpack(members, version.folder)
-        self._faults[version.folder] = self.why_not_this_lesson(version.folder)
-        self.versions.append(version)
+        version.fault = self.why_not_this_lesson(version.folder)
         return version
 
     def deadline(self, student: str) -> datetime | None:
@@ -117,9 +117,6 @@ class Collector:
         except UnreadableFileError:
             pass
         return ""
-
-    def fault_of(self, version: Version) -> str:
-        return self._faults[version.folder]
 
     def install(self) -> Collection:
         books, result = self.books, self.result
@@ -147,7 +144,7 @@ class Collector:
         # Newest first, so that a student's earlier attempts go straight to their history.
         for version in sorted(
             self.versions,
-            key=lambda v: (not self.fault_of(v), v.time or datetime.min, v.upload or 0),
+            key=lambda v: (not v.fault, v.time or datetime.min, v.upload or 0),
             reverse=True,
         ):
             self._install(version, histories[version.student])
@@ -164,20 +161,27 @@ class Collector:
     def _hand_work(self, student: str) -> Iterable[HandWork]:
         return self.before[student].entry.by_hand.values() if student in self.before else []
 
+    def _current_time(self, history: History) -> datetime | None:
+        try:
+            return read_timestamp(history.current, self.books.policy.local_zones)
+        except UnclearTimeError:
+            return None
+
     def _install(self, version: Version, history: History) -> None:
-        student, result, stamp = version.student, self.result, None
+        student, result, fault = version.student, self.result, version.fault
         notes, is_first = result.notes[student], student not in result.changes
-        if (fault := self.fault_of(version)) and history.current.is_dir():
+        if fault and history.current.is_dir():
             is_empty = not any(version.folder.iterdir())
             if is_empty or not self.why_not_this_lesson(history.current):
                 result.left_out += [(version.label, fault)] * (not is_empty)
                 notes.append("none of the new files could be collected, so the earlier submission stays")
                 result.changes.setdefault(student, "unchanged")
                 return
-        with suppress(UnclearTimeError):
-            stamp = read_timestamp(history.current, self.books.policy.local_zones)
         change, shelved = history.add(
-            version, stamp, force=self.force and is_first, deadline=self.deadline(student)
+            version,
+            self._current_time(history),
+            force=self.force and is_first,
+            deadline=self.deadline(student),
         )
         if shelved:
             which = "earlier" if change in ("replaced", "older") else "other"
@@ -190,12 +194,9 @@ class Collector:
             notes.append(
                 "handed in no notebook that could be collected" if fault == NO_NOTEBOOK else fault.rstrip(".")
             )
-        if is_first and change in ("unchanged", "replaced") and version.time:
-            with suppress(UnclearTimeError):
-                if (
-                    kept := read_timestamp(history.current, self.books.policy.local_zones)
-                ) and kept < version.time:
-                    notes.append(f"keeps the earlier time of the same work, {self.books.policy.show(kept)}")
+        kept = self._current_time(history) if is_first and change in ("unchanged", "replaced") else None
+        if kept and version.time and kept < version.time:
+            notes.append(f"keeps the earlier time of the same work, {self.books.policy.show(kept)}")
 
 
 @contextmanager
@@ -255,19 +256,20 @@ def _stage_attempts(collector: Collector, student: str, attempts: list[tuple[dat
     result, deadline = collector.result, collector.deadline(student) or datetime.max
     on_time = [attempt for attempt in attempts if attempt[0] <= deadline]
     # The latest, unless it is no notebook of this lesson's and an earlier one is.
-    tried = []
+    faulty: list[tuple[Version, datetime, Path]] = []
     for time, path in sorted(on_time or attempts, reverse=True):
         try:
             members = _files_in(path)
         except ArchiveError as error:
             result.left_out.append((path.name, str(error)))
             members = []
-        tried.append((collector.stage(Version(student, path, path.name, time), members), time, path))
-        if not collector.fault_of(collector.versions.pop()):
-            result.left_out += [(one.label, collector.fault_of(one)) for one, *_ in tried[:-1]]
-            del tried[:-1]
+        version = collector.unpack(Version(student, path, path.name, time), members)
+        if not version.fault:
+            result.left_out += [(one.label, one.fault) for one, *_ in faulty]
             break
-    version, time, path = tried[0]
+        faulty.append((version, time, path))
+    else:
+        version, time, path = faulty[0]
     collector.versions.append(version)
     version.first_time = _first_sent(version, sorted(attempt for attempt in attempts if attempt[0] < time))
     if any(version.folder.iterdir()) and (changed := _altered_at(path, time)):

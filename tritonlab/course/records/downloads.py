@@ -73,7 +73,8 @@ def _stage_attempt(
         )  # fmt: skip
         if row.status:
             collector.extensions[student] = _read_time(collector, student, row.extension, is_deadline=True)
-        staged = collector.stage(version, staged or source).folder
+        staged = collector.unpack(version, staged or source).folder
+        collector.versions.append(version)
 
 
 def _stage(
@@ -125,15 +126,14 @@ def _apply_worksheet(
 
 
 def _refuse_another_lesson(collector: Collector) -> None:
-    faults = [(version, collector.fault_of(version)) for version in collector.versions]
-    others = [(version, fault) for version, fault in faults if fault not in ("", NO_NOTEBOOK)]
-    ours = sum(not fault for _, fault in faults)
+    others = [version for version in collector.versions if version.fault not in ("", NO_NOTEBOOK)]
+    ours = sum(not version.fault for version in collector.versions)
     if len(others) > ours:
         raise ArchiveError(
             f"{len(others)} of its {len(others) + ours} submissions are not {collector.lesson}, so it seems to be "
-            f"another lesson's. From {others[0][0].student}, {others[0][1].rstrip('.')}"
+            f"another lesson's. From {others[0].student}, {others[0].fault.rstrip('.')}"
         )
-    if faults and not ours and not collector.result.left_out:
+    if collector.versions and not ours and not collector.result.left_out:
         raise ArchiveError("it holds no notebook, so it seems to be another assignment's")
 
 

@@ -41,6 +41,8 @@ class Version:
     guessed_from: str | None = None
     #: The sender changed the files after `time`, or wrote an earlier one than the true one.
     is_altered: bool = False
+    #: Why the files are not this lesson's work, if so.
+    fault: str = ""
 
 
 def _digest_bytes(folder: Path) -> str:
@@ -146,9 +148,9 @@ class History:
             write_timestamp(version.folder, version.time)
         return self._shelve(version.folder)
 
-    def _as_first_sent(self, version: Version, stamp: datetime | None) -> Version:
+    def _as_first_sent(self, version: Version, work: str, stamp: datetime | None) -> Version:
         """Sending the same work again does not make it later. `stamp` is the current version's, if it is sure."""
-        sent, work = self._record.setdefault("sent", {}), digest_work(version.folder)
+        sent = self._record.setdefault("sent", {})
         if self.current.is_dir():
             known = {
                 "upload": self._record.get("upload"),
@@ -224,11 +226,16 @@ class History:
         borrowed = record.get("not_before") if is_same else None if as_collected else record.get("time")
         if version.time and version.time == _time(borrowed) and not force:
             version.time = None
-        is_known_upload = bool(version.upload) and digest_work(version.folder) in record.get("sent", {})
+        work = digest_work(version.folder)
+        is_known_upload = bool(version.upload) and work in record.get("sent", {})
         is_repeat = is_same and not force and sure and version.time == _time(record.get("time"))
         is_doubted = version.is_altered and not is_same and not force
-        trusted = replace(version, time=None) if is_repeat or is_doubted else version
-        first = self._as_first_sent(replace(trusted, first_time=None) if is_repeat else trusted, sure)
+        trusted = replace(
+            version,
+            time=None if is_repeat or is_doubted else version.time,
+            first_time=None if is_repeat else version.first_time,
+        )
+        first = self._as_first_sent(trusted, work, sure)
         if force and version.time:
             first.time = version.first_time or version.time
         fields = {"digest": files, "time": version.time, "upload": version.upload, "group": version.group}
@@ -238,7 +245,7 @@ class History:
         if is_same:
             return self._keep(fields, new_time, force), None
         if exists and not force and (why := self._why_not(version, first, stamp, deadline)):
-            if new_time and digest_work(version.folder) == digest_work(self.current):
+            if new_time and work == digest_work(self.current):
                 self.set_time(new_time)
             self.note()
             return why, self._set_aside(version, files)

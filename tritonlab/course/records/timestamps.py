@@ -12,7 +12,6 @@ from tritonlab.course.digests import TIMESTAMP_FILE
 from tritonlab.files import write_whole
 from tritonlab.layout import CourseError
 
-_AS_WRITTEN = "%Y-%m-%d %H:%M:%S.%f UTC"
 _EXAMPLE = "'2026-01-31 23:59 America/New_York'"
 #: Zones whose abbreviations have one usual meaning. CST, IST and BST have several.
 _FAMILIAR_ZONES = (
@@ -142,7 +141,7 @@ def read_timestamp(folder: Path, local_zones: Sequence[tzinfo] = ()) -> datetime
 
 
 def write_timestamp(folder: Path, time: datetime) -> None:
-    write_whole(folder / TIMESTAMP_FILE, f"{time:{_AS_WRITTEN}}")
+    write_whole(folder / TIMESTAMP_FILE, f"{time:%Y-%m-%d %H:%M:%S.%f} UTC")
 
 
 def show_time(time: datetime, zone: tzinfo | None = None) -> str:
