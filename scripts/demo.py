@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 from nbgrader.api import Gradebook
 
-from tritonlab.course import cycle
+from tritonlab.course.marking import cycle
 from tritonlab.layout import Course
 
 LESSON = "01-grids-and-masks"

@@ -5,13 +5,13 @@ import multiprocessing
 import sys
 
 from tests.answers import ROOT, all_variants, solution
+from tritonlab.answers.answer_file import Answer
 from tritonlab.checking import remote
-from tritonlab.checking.answer_file import Answer
-from tritonlab.checking.fork_server import ForkServer
 from tritonlab.checking.judge import judge
-from tritonlab.course.hidden import load_hidden
+from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course
+from tritonlab.sandbox.client import ForkServer
 
 server = functools.cache(ForkServer)
 

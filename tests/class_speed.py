@@ -18,7 +18,7 @@ import psutil
 from scripts.demo import CLASS, LESSON, submit
 from tests.conftest import copy_course
 from tests.course.small_class import ENVIRONMENT, contents
-from tritonlab.course import releasing
+from tritonlab.course.publish import releasing
 from tritonlab.layout import Course
 
 

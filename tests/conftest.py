@@ -54,7 +54,7 @@ def define(tmp_path):
 
 @pytest.fixture(scope="session")
 def server():
-    from tritonlab.checking.fork_server import ForkServer
+    from tritonlab.sandbox.client import ForkServer
 
     with ForkServer() as running:
         yield running
@@ -68,7 +68,7 @@ def open_gradebook(course):
 
 def copy_settings(folder):
     """The answers that the tests grade are our own, so they do without a sandbox where there is none."""
-    from tritonlab.checking import bubblewrap
+    from tritonlab.sandbox import bubblewrap
 
     choice = 'c.Tritonlab.sandbox = "off"\n' * bool(bubblewrap.why_unusable())
     (folder / "nbgrader_config.py").write_text((ROOT / "nbgrader_config.py").read_text() + choice)
@@ -87,3 +87,21 @@ def course(tmp_path):
     from tritonlab.layout import Course
 
     return Course.at(copy_course(tmp_path / "my course"))
+
+
+@pytest.fixture(scope="session")
+def lab_server(tmp_path_factory):
+    from tests.browser.lab import running_server
+
+    with running_server(copy_course(tmp_path_factory.mktemp("course"))) as running:
+        yield running
+
+
+# Not for the session: Playwright holds this thread's event loop until it stops, and other files need it.
+@pytest.fixture(scope="module")
+def lab(lab_server):
+    from tests.browser.lab import browsing
+
+    with browsing(*lab_server) as running:
+        yield running
+        assert running.outside_requests == [], "the course must work offline"

@@ -11,7 +11,7 @@ import torch
 
 from tests.answers import ROOT, all_variants, right, solution
 from tritonlab.checking.compare import allowed_error, from_spec
-from tritonlab.course.hidden import load_hidden
+from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course
 from tritonlab.runtime import machine

@@ -15,7 +15,7 @@ from nbgrader.api import Comment, Grade, Student, SubmittedAssignment, Submitted
 from scripts.demo import CLASS, LESSON, submit
 from tests.conftest import copy_course, open_gradebook
 from tests.course.small_class import run
-from tritonlab.course.results import results_folder
+from tritonlab.course.marking.results import results_folder
 from tritonlab.layout import Course
 
 MOST_SECONDS = 15

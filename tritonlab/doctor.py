@@ -124,7 +124,7 @@ def _cuda() -> Diagnosis:
 
 
 def _sandbox() -> Diagnosis:
-    from tritonlab.course.sandbox import protection
+    from tritonlab.course.marking.isolation import protection
     from tritonlab.layout import Course, CourseError
 
     course = Course.around(Path.cwd())
@@ -164,7 +164,7 @@ def diagnose() -> Iterator[Diagnosis]:
 
 def machine_report() -> None:
     """Shows the diagnosis in a notebook."""
-    from tritonlab.widgets import markup
+    from tritonlab.widgets.kit import markup
 
     found = list(diagnose())
     rows = [[f"{MARKS[one.level]} {markup.inline(one.subject)}", markup.inline(one.text)] for one in found]

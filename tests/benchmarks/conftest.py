@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tritonlab.widgets import markup
+from tritonlab.widgets.kit import markup
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from matplotlib.image import imread
 
 from tests.answers import ROOT
 from tests.benchmarks import mock_cuda
-from tests.test_cli import invoke
+from tests.cli.test_cli import invoke
 from tritonlab import references
 from tritonlab.benchmarks import ceilings, contest, peers, plots
 from tritonlab.benchmarks.ceilings import Ceilings

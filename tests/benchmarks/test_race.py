@@ -19,7 +19,7 @@ from tritonlab.benchmarks.timing import Timing
 from tritonlab.benchmarks.workloads import WORKLOADS
 from tritonlab.notebook import measuring
 from tritonlab.runtime import machine
-from tritonlab.widgets.race_view import race_html
+from tritonlab.widgets.views.race import race_html
 
 
 @pytest.fixture

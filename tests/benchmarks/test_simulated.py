@@ -3,9 +3,9 @@ import io
 import pytest
 
 from tritonlab.benchmarks.simulated import FLUSH_MS, LAUNCH_MS, SimulatedGPU, SimulatedKernel
-from tritonlab.checking import wire
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
+from tritonlab.sandbox import wire
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from tritonlab.capstone.comparison import train_both
 from tritonlab.capstone.sizes import LARGE, SMALL
 from tritonlab.capstone.stand_ins import STAND_INS
 from tritonlab.capstone.training import KernelTrainer
-from tritonlab.course.workspace import prepare_workspace
+from tritonlab.course.student.workspace import prepare_workspace
 from tritonlab.exercises.lesson_16_capstone import LESSON
 from tritonlab.layout import CourseError
 from tritonlab.runtime import machine

@@ -4,10 +4,10 @@ import pytest
 
 from tests.answers import ROOT, all_variants, solution
 from tritonlab.checking.judge import in_process, judge
-from tritonlab.course.hidden import load_hidden
+from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import all_exercises, find_exercise
 from tritonlab.layout import Course
-from tritonlab.widgets.report_view import report_html
+from tritonlab.widgets.views.report import report_html
 
 #: An answer to one of these can take a minute to judge.
 COSTLY = ("metropolis_step", "metropolis_chain")

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 import torch
 
-from tritonlab.checking import wire
 from tritonlab.checking.compare import Expectation, compare, from_spec
 from tritonlab.checking.wording import describe_argument
 from tritonlab.exercises import find_exercise
 from tritonlab.exercises.inputs import FLOATS
 from tritonlab.runtime.outcome import Opaque
-from tritonlab.widgets.report_view import _mismatch_html
+from tritonlab.sandbox import wire
+from tritonlab.widgets.views.report import _mismatch_html
 
 
 def kind_of(got, exercise, *args):

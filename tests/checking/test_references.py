@@ -7,7 +7,7 @@ import pytest
 
 from tests.answers import ROOT
 from tritonlab.checking.judge import in_process, judge
-from tritonlab.course.hidden import load_hidden
+from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import all_exercises
 from tritonlab.layout import Course
 from tritonlab.references import load_reference

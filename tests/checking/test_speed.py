@@ -8,9 +8,9 @@ import torch
 
 from kernels_ref.vector_add import vector_add
 from tests.answers import solution
+from tritonlab.answers.answer_file import Answer
 from tritonlab.benchmarks.suite import SUITE
 from tritonlab.checking import remote
-from tritonlab.checking.answer_file import Answer
 from tritonlab.checking.laps import Lap, Stopwatch
 from tritonlab.checking.speed import Scale, judge_speed
 from tritonlab.exercises import find_exercise

@@ -17,7 +17,7 @@ from tests.answers import ROOT
 from tritonlab.benchmarks.suite import SUITE
 from tritonlab.benchmarks.workloads import as_tuple
 from tritonlab.checking.judge import in_process, judge
-from tritonlab.course.hidden import load_hidden
+from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course
 from tritonlab.references import load_reference, load_tuned

@@ -9,8 +9,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from tests.answers import IMPORTS, ROOT, solution
+from tritonlab.answers.answer_file import UnreadableFileError, read_answer
 from tritonlab.checking import remote
-from tritonlab.checking.answer_file import UnreadableFileError, read_answer
 from tritonlab.exercises import find_exercise
 
 ADD = solution("vector_add").replace("BLOCK_SIZE = 8", "BLOCK_SIZE = 1024")

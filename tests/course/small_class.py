@@ -13,8 +13,8 @@ from scripts.demo import submit
 from tests.answers import ROOT
 from tests.conftest import copy_course, open_gradebook
 from tritonlab.cli import app
-from tritonlab.course import releasing
 from tritonlab.course.converters import course_directory
+from tritonlab.course.publish import releasing
 from tritonlab.layout import Course
 
 LESSON = "01-grids-and-masks"

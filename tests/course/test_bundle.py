@@ -19,12 +19,13 @@ from tests.answers import ROOT
 from tests.conftest import copy_course
 from tests.course.records.classroom import set_options
 from tritonlab.cli import app
-from tritonlab.course import releasing, updating
-from tritonlab.course.bundle import write_bundle
 from tritonlab.course.converters import course_directory
-from tritonlab.course.exchange import ExchangeFetchAssignment, ExchangeList, ExchangeReleaseAssignment
-from tritonlab.course.seed import secret_seed
-from tritonlab.course.workspace import prepare_workspace
+from tritonlab.course.marking.seed import secret_seed
+from tritonlab.course.publish import releasing
+from tritonlab.course.publish.bundle import write_bundle
+from tritonlab.course.records.exchange import ExchangeFetchAssignment, ExchangeList, ExchangeReleaseAssignment
+from tritonlab.course.student import updating
+from tritonlab.course.student.workspace import prepare_workspace
 from tritonlab.exercises import lessons
 from tritonlab.layout import STUDENT_FOLDER, Course
 

@@ -28,7 +28,7 @@ from tests.course.small_class import (
     run,
 )
 from tritonlab.cli.grading import _slow
-from tritonlab.course import allowance, cycle, judge_process, judges
+from tritonlab.course.marking import allowance, cycle, judge_process, judges
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 

@@ -6,8 +6,8 @@ import nbformat
 import pytest
 
 from tests.answers import ROOT
-from tritonlab.course import releasing
-from tritonlab.course.workspace import prepare_workspace
+from tritonlab.course.publish import releasing
+from tritonlab.course.student.workspace import prepare_workspace
 from tritonlab.exercises import lessons
 from tritonlab.layout import Course, CourseError
 

@@ -15,9 +15,9 @@ from scripts.demo import submit
 from tests.conftest import open_gradebook
 from tests.course.small_class import CEILING, HALF_RIGHT, LESSON, page_of, run, small_course
 from tritonlab.cli import app
-from tritonlab.course import cycle
 from tritonlab.course.converters import convert, course_directory
-from tritonlab.course.results import results_folder
+from tritonlab.course.marking import cycle
+from tritonlab.course.marking.results import results_folder
 from tritonlab.layout import Course
 
 pytestmark = pytest.mark.slow

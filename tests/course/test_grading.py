@@ -12,7 +12,9 @@ from nbgrader.api import Gradebook
 from scripts.demo import submit
 from tests.answers import ROOT
 from tests.conftest import copy_course
-from tritonlab.course import cycle, export, releasing
+from tritonlab.course.marking import cycle
+from tritonlab.course.publish import releasing
+from tritonlab.course.reports import export
 from tritonlab.exercises import lessons
 from tritonlab.layout import Course
 

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from tests.answers import ROOT
+from tritonlab.answers.answer_file import Answer
 from tritonlab.checking import remote
-from tritonlab.checking.answer_file import Answer
-from tritonlab.course import digests, grading, hidden
-from tritonlab.course.results import Paper, Task
-from tritonlab.course.seed import secret_seed
+from tritonlab.course import digests, grading
+from tritonlab.course.marking import hidden
+from tritonlab.course.marking.results import Paper, Task
+from tritonlab.course.marking.seed import secret_seed
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course, CourseError
 from tritonlab.notebook.calls import CheckFailedError

@@ -14,11 +14,11 @@ from nbconvert.filters import markdown2html
 
 from scripts.demo import solved_edition
 from tests.answers import ROOT
-from tritonlab.checking import definitions
-from tritonlab.checking.answer_file import answer_from_notebook
-from tritonlab.course import submission
-from tritonlab.course.intake import Intake, released_notebook, take_in
-from tritonlab.course.rebuild import as_text, rebuild
+from tritonlab.answers import definitions
+from tritonlab.answers.answer_file import answer_from_notebook
+from tritonlab.course.marking import submission
+from tritonlab.course.marking.intake import Intake, released_notebook, take_in
+from tritonlab.course.marking.rebuild import as_text, rebuild
 from tritonlab.exercises import lessons
 from tritonlab.layout import Course
 

@@ -9,9 +9,9 @@ from scripts.demo import submit
 from tests.answers import ROOT
 from tests.conftest import open_gradebook
 from tests.course.small_class import LESSON, contents, run, small_course
-from tritonlab.course import releasing
+from tritonlab.course.publish import releasing
 from tritonlab.course.records.books import open_books
-from tritonlab.course.standing import standings
+from tritonlab.course.records.standing import standings
 from tritonlab.layout import Course, CourseError
 
 WRITTEN, NEW = "written-tests", ("answer-vector_add", "test-vector_add")

@@ -9,11 +9,12 @@ import pytest
 from scripts.demo import solved_edition, submit
 from tests.answers import ROOT
 from tests.course.small_class import LESSON, run
+from tritonlab.answers.answer_file import answer_from_notebook
 from tritonlab.benchmarks.suite import SUITE
-from tritonlab.checking.answer_file import answer_from_notebook
-from tritonlab.course import grading, releasing
+from tritonlab.course import grading
 from tritonlab.course.lock import using_card
-from tritonlab.course.results import Paper, Task
+from tritonlab.course.marking.results import Paper, Task
+from tritonlab.course.publish import releasing
 from tritonlab.runtime import machine
 
 CELL = """\

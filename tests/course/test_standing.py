@@ -26,7 +26,8 @@ from tests.course.small_class import (
     page_of,
     small_course,
 )
-from tritonlab.course import autograde, grounds
+from tritonlab.course.marking import autograde
+from tritonlab.course.records import grounds
 from tritonlab.course.records.history import History
 from tritonlab.layout import Course
 

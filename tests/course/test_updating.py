@@ -9,8 +9,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from scripts.demo import solved_edition
-from tests.test_cli import invoke
-from tritonlab.course.workspace import newer_editions, prepare_workspace
+from tests.cli.test_cli import invoke
+from tritonlab.course.student.workspace import newer_editions, prepare_workspace
 
 LESSON = "01-grids-and-masks"
 NOTE = "My *note* on $x_1$ <b>and</b> [a link](y)"

@@ -11,9 +11,9 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.answers import ROOT, solution
+from tests.cli.test_cli import invoke
 from tests.course.test_bundle import distinctive, given_away, solution_lines, texts_in
-from tests.test_cli import invoke
-from tritonlab.course import packaged
+from tritonlab.course.student import packaged
 from tritonlab.exercises import lessons
 from tritonlab.layout import Course
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.answers import IMPORTS, solution
-from tritonlab.checking.answer_file import Answer
+from tritonlab.answers.answer_file import Answer
 from tritonlab.checking.remote import judge_answer
 from tritonlab.exercises import find_exercise
 from tritonlab.runtime import machine, routing

@@ -7,7 +7,7 @@ import torch
 from tests.answers import solution
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
-from tritonlab.widgets.ownership_view import ownership_view
+from tritonlab.widgets.views.ownership import ownership_view
 
 
 @pytest.fixture

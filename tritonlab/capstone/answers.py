@@ -13,13 +13,13 @@ from typing import Any
 from unittest import mock
 
 from tritonlab import role
+from tritonlab.answers import replay
+from tritonlab.answers.answer_file import UnreadableFileError, read_answer
 from tritonlab.capstone.calls import calls_of_a_step
 from tritonlab.capstone.kernel_layers import Kernels, on_tensors
 from tritonlab.capstone.observed import observed
 from tritonlab.capstone.sizes import LARGE, SMALL
 from tritonlab.capstone.stand_ins import STAND_INS
-from tritonlab.checking import replay
-from tritonlab.checking.answer_file import UnreadableFileError, read_answer
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.report import Report
 from tritonlab.exercises import lessons

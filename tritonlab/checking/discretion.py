@@ -7,7 +7,7 @@ kernel's name. So nothing is filtered. The finding is written anew from what the
 import builtins
 from dataclasses import replace
 
-from tritonlab.checking.answer_file import Answer
+from tritonlab.answers.answer_file import Answer
 from tritonlab.checking.report import FailedCase, Finding, Kind, Report
 
 _TITLES: dict[Kind, str] = {

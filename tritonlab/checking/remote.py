@@ -17,12 +17,11 @@ from typing import Any
 
 import psutil
 
-from tritonlab.checking import keeper, own_modules, replies, wire
-from tritonlab.checking.answer_file import Answer
-from tritonlab.checking.fork_server import ForkServer, ForkServerError
+from tritonlab.answers import own_modules
+from tritonlab.answers.answer_file import Answer
+from tritonlab.checking import replies
 from tritonlab.checking.judge import Hidden, judge, not_defined, report_without_cases
 from tritonlab.checking.laps import Lap
-from tritonlab.checking.limits import HANGS, Limits
 from tritonlab.checking.report import Report
 from tritonlab.checking.speed import Scale, judge_speed
 from tritonlab.exercises.model import Exercise
@@ -31,6 +30,9 @@ from tritonlab.runtime import machine
 from tritonlab.runtime.errors import MachineLimitError
 from tritonlab.runtime.outcome import Failure, Run
 from tritonlab.runtime.session import Options
+from tritonlab.sandbox import keeper, wire
+from tritonlab.sandbox.client import ForkServer, ForkServerError
+from tritonlab.sandbox.limits import HANGS, Limits
 
 #: Backstops for what the worker cannot stop from inside. The first two apply to one request.
 CPU_SECONDS = 90.0

@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from tritonlab.checking.wire import TooLargeError, WireError
 from tritonlab.runtime.outcome import Failure, Opaque, Run
 from tritonlab.runtime.recording import Launch, Recording, View
+from tritonlab.sandbox.wire import TooLargeError, WireError
 
 #: The judge makes arrays of these sizes to follow a recording, so they bound its memory.
 _MOST_ELEMENTS, _MOST_BYTES = 1 << 25, 1 << 28

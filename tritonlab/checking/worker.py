@@ -14,12 +14,13 @@ from typing import BinaryIO
 import torch
 
 from tritonlab import role
-from tritonlab.checking import replay, wire
-from tritonlab.checking.answer_file import Answer
+from tritonlab.answers import replay
+from tritonlab.answers.answer_file import Answer
 from tritonlab.runtime import compiler
 from tritonlab.runtime.cuda import host_build
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.outcome import Failure, Run
+from tritonlab.sandbox import wire
 
 _REFERENCES = "kernels_ref"
 _prepared: set[str] = set()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tritonlab.checking.answer_file import UnreadableFileError, read_answer
+from tritonlab.answers.answer_file import UnreadableFileError, read_answer
 from tritonlab.cli.common import CourseOption, find_course, refusing, say
 from tritonlab.layout import Course, CourseError
 
@@ -44,7 +44,7 @@ def check(
         found = find_course(context, course) if hidden or solution else None
         in_a_course = found or course or context.obj or Course.around(Path.cwd())
 
-        from tritonlab.course.sandbox import protection, start_server
+        from tritonlab.course.marking.isolation import protection, start_server
 
         # The reference is judged in this process, so it needs no sandbox.
         around = find_course(context, course) if in_a_course and not solution else None
@@ -56,7 +56,7 @@ def check(
         from tritonlab.checking.judge import in_process, judge
         from tritonlab.checking.remote import judge_answer
         from tritonlab.checking.report import Report
-        from tritonlab.course.hidden import load_hidden
+        from tritonlab.course.marking.hidden import load_hidden
         from tritonlab.course.settings import compile_target
         from tritonlab.exercises import UnknownNameError, find_exercise
         from tritonlab.references import load_reference

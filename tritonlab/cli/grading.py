@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
-from tritonlab.course.marks import cell_title
+from tritonlab.course.records.marks import cell_title
 from tritonlab.layout import CourseError
 
 if TYPE_CHECKING:
-    from tritonlab.course.recorder import Outcome
+    from tritonlab.course.marking.recorder import Outcome
 
 
 #: A submission is slow on an exercise if it times out, or takes both this long and this many times the median.
@@ -69,8 +69,9 @@ def grade(
     course: CourseOption = None,
 ) -> None:
     """Autograde submitted/*/LESSON and write feedback. Exits 1 if anything was not graded."""
-    from tritonlab.course import cycle, judges, sandbox
     from tritonlab.course.converters import course_directory
+    from tritonlab.course.marking import cycle, judges
+    from tritonlab.course.marking import isolation as sandbox
 
     with refusing(OSError):
         found = find_course(context, course)

@@ -17,7 +17,7 @@ def _is_vacant(folder: Path) -> bool:
 
 
 def _find_or_make_course(context: typer.Context, named: Path | None) -> Course:
-    from tritonlab.course.packaged import unpack
+    from tritonlab.course.student.packaged import unpack
 
     try:
         return find_course(context, named)
@@ -32,8 +32,8 @@ def _find_or_make_course(context: typer.Context, named: Path | None) -> Course:
 
 
 def _refresh(course: Course) -> None:
-    from tritonlab.course.packaged import is_unpacked, unpack
-    from tritonlab.course.workspace import prepare_workspace
+    from tritonlab.course.student.packaged import is_unpacked, unpack
+    from tritonlab.course.student.workspace import prepare_workspace
 
     for path in unpack(course) if is_unpacked(course) else []:
         say(f"{path} has been edited, so it was left alone. Move it away to get the package's edition.")
@@ -43,7 +43,7 @@ def _refresh(course: Course) -> None:
 
 def lab(context: typer.Context, course: CourseOption = None) -> None:
     """Open the course in JupyterLab, or make one here. Other options, such as --no-browser, are passed on."""
-    from tritonlab.course.workspace import START_PAGE, newer_editions
+    from tritonlab.course.student.workspace import START_PAGE, newer_editions
 
     with refusing(OSError):
         _refresh(found := _find_or_make_course(context, course))
@@ -65,7 +65,7 @@ def update(
     course: CourseOption = None,
 ) -> None:
     """Take newer editions of your notebooks, with your answers carried over and a backup kept."""
-    from tritonlab.course import updating
+    from tritonlab.course.student import updating
 
     with refusing(OSError):
         _refresh(found := find_course(context, course))

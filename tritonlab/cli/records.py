@@ -219,7 +219,7 @@ def export(
     course: CourseOption = None,
 ) -> None:
     """Write the gradebook as CSV, as an Excel workbook, or for import into Canvas."""
-    from tritonlab.course import export as exporting
+    from tritonlab.course.reports import export as exporting
 
     with refusing(OSError):
         found = find_course(context, course)

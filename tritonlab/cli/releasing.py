@@ -15,7 +15,7 @@ def release(
     course: CourseOption = None,
 ) -> None:
     """Write a lesson's student edition to release/, and record its tests in the gradebook."""
-    from tritonlab.course import releasing
+    from tritonlab.course.publish import releasing
 
     with refusing(OSError):
         found = find_course(context, course)
@@ -32,7 +32,7 @@ def bundle(
     course: CourseOption = None,
 ) -> None:
     """Write a hand-out for students: these lessons and the package, with no solution or hidden case."""
-    from tritonlab.course.bundle import default_file, write_bundle
+    from tritonlab.course.publish.bundle import default_file, write_bundle
 
     with refusing(OSError):
         found = find_course(context, course)

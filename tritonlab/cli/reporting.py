@@ -10,7 +10,7 @@ from tritonlab.files import write_whole
 from tritonlab.layout import CourseError
 
 if TYPE_CHECKING:
-    from tritonlab.course.class_report import ExerciseSummary
+    from tritonlab.course.reports.class_report import ExerciseSummary
 
 _MISTAKES_SHOWN = 3
 
@@ -41,8 +41,8 @@ def report(
     course: CourseOption = None,
 ) -> None:
     """Show a class's scores and most common mistakes by exercise, and write them as a web page."""
-    from tritonlab.course import pages
-    from tritonlab.course.class_report import class_report
+    from tritonlab.course.reports import pages
+    from tritonlab.course.reports.class_report import class_report
 
     with refusing(OSError):
         found = find_course(context, course)

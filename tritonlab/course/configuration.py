@@ -13,8 +13,8 @@ from nbgrader.converters import BaseConverter
 from sqlalchemy import Engine, event
 from traitlets.config import Config
 
-from tritonlab.course.formgrader_api import mend_formgrader
 from tritonlab.course.records.nbgrader_times import mend_time_parsing
+from tritonlab.course.reports.formgrader_api import mend_formgrader
 from tritonlab.course.settings import site_config
 from tritonlab.files import write_whole
 from tritonlab.layout import CourseError

@@ -5,19 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import tritonlab
+from tritonlab.answers.answer_file import Answer
+from tritonlab.answers.definitions import as_python
 from tritonlab.benchmarks.suite import SUITE
-from tritonlab.checking.answer_file import Answer
-from tritonlab.checking.definitions import as_python
 from tritonlab.checking.discretion import for_student
-from tritonlab.checking.fork_server import ForkServer
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.laps import Stopwatch
 from tritonlab.checking.remote import judge_answer, time_answer
 from tritonlab.checking.report import Report
 from tritonlab.checking.speed import Scale, judge_speed
-from tritonlab.course.hidden import load_hidden
 from tritonlab.course.lock import using_card
-from tritonlab.course.results import Result, Task, Verdict
+from tritonlab.course.marking.hidden import load_hidden
+from tritonlab.course.marking.results import Result, Task, Verdict
 from tritonlab.course.settings import CONFIG_FILE, compile_target
 from tritonlab.exercises import find_exercise
 from tritonlab.exercises.model import Exercise
@@ -27,8 +26,9 @@ from tritonlab.notebook.racing import race
 from tritonlab.references import load_reference, load_tuned
 from tritonlab.runtime import machine
 from tritonlab.runtime.cuda import nvrtc
-from tritonlab.widgets import markup
-from tritonlab.widgets.report_view import report_html
+from tritonlab.sandbox.client import ForkServer
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.views.report import report_html
 
 _NO_GPU = "Points for speed need a GPU, and this grader has none."
 _NO_NVRTC = f"Without NVRTC, CUDA C++ that no GPU compiler accepts would pass. {nvrtc.INSTALL}"

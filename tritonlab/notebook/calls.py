@@ -26,13 +26,13 @@ from tritonlab.runtime.observe import observe
 from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.recording import Recording
 from tritonlab.runtime.session import Options, tensors_in
-from tritonlab.widgets import markup
-from tritonlab.widgets.cost_view import cost_html, cost_text
-from tritonlab.widgets.draws_view import draws_view
-from tritonlab.widgets.explorer import Explorer
-from tritonlab.widgets.ownership_view import ownership_view
-from tritonlab.widgets.prompts import NO_HINTS, hints_html, question_view
-from tritonlab.widgets.report_view import finding_html, report_html
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.explorer import Explorer
+from tritonlab.widgets.views.cost import cost_html, cost_text
+from tritonlab.widgets.views.draws import draws_view
+from tritonlab.widgets.views.ownership import ownership_view
+from tritonlab.widgets.views.prompts import NO_HINTS, hints_html, question_view
+from tritonlab.widgets.views.report import finding_html, report_html
 
 Function = Callable[..., Any]
 

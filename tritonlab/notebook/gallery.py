@@ -7,9 +7,9 @@ from tritonlab.checking.judge import in_process, judge
 from tritonlab.checking.report import Report
 from tritonlab.exercises import UnknownNameError
 from tritonlab.exercises.gallery import OPERATORS
-from tritonlab.widgets import markup
-from tritonlab.widgets.ownership_view import LaunchPicture
-from tritonlab.widgets.report_view import report_html
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.views.ownership import LaunchPicture
+from tritonlab.widgets.views.report import report_html
 
 
 def examine(function: Callable[..., Any]) -> Report:

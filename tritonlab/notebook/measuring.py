@@ -19,10 +19,10 @@ from tritonlab.exercises import all_exercises, find_exercise
 from tritonlab.notebook.calls import Function, defined_by_caller, say
 from tritonlab.runtime import host_clock, machine
 from tritonlab.runtime.outcome import failure_from
-from tritonlab.widgets import markup
-from tritonlab.widgets.harness_view import timeline
-from tritonlab.widgets.log_chart import plain
-from tritonlab.widgets.speed_view import comparisons_html, time_text
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.log_chart import plain
+from tritonlab.widgets.views.harness import timeline
+from tritonlab.widgets.views.speed import comparisons_html, time_text
 
 _HARNESS_SECONDS = 4.0
 _REAL_SIZE, _REAL_REPEATS = 2**25, 30

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from tritonlab.checking.report import Report
 from tritonlab.exercises import lessons
 from tritonlab.layout import Course
-from tritonlab.widgets import markup
+from tritonlab.widgets.kit import markup
 
 FORMAT = 1
 _MARKS = {"passed": "✓", "failed": "✗"}

@@ -9,9 +9,9 @@ from typing import Any
 
 from tritonlab.benchmarks import break_even
 from tritonlab.checking.wording import count
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 Timings = dict[str, Any]
 

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any
 
 from tritonlab.checking.wording import count
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 _WIDTH, _HEIGHT = 34, 24
 

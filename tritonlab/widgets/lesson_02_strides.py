@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tritonlab.checking.wording import count
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 Pair = tuple[int, int]
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from tritonlab.checking.wording import count
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 Combine = Callable[[float, float], float]
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import torch
 
 from tritonlab.checking.wording import dtype_name
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 _LEFT, _WIDTH, _HEIGHT, _PITCH = 118, 70, 26, 31

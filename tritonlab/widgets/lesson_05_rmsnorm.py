@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import torch
 
 from tritonlab.checking.wording import count, dtype_name
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 #: In the order of their colours.
 _SCOPES = ("per element", "per row", "per column")

@@ -11,9 +11,9 @@ import torch
 from tritonlab.checking.wording import count, dtype_name
 from tritonlab.exercises._mistakes_06 import rounded_sum, tf32
 from tritonlab.exercises.lesson_06_matmul import EXAMPLE_A, EXAMPLE_B, cancelling, operands
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 _A, _B = np.array(EXAMPLE_A), np.array(EXAMPLE_B)
 (_M, _K), _N = _A.shape, _B.shape[1]

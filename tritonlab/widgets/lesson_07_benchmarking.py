@@ -10,12 +10,12 @@ from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.survey import HarnessRun, Survey
 from tritonlab.benchmarks.timing import METHODS, Action, Timing
 from tritonlab.benchmarks.workloads import WORKLOADS, Comparison
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
-from tritonlab.widgets.harness_view import timed_intervals, timeline
-from tritonlab.widgets.log_chart import LEFT, TOP, Axis, Chart, decades, plain
-from tritonlab.widgets.speed_view import (
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.log_chart import LEFT, TOP, Axis, Chart, decades, plain
+from tritonlab.widgets.views.harness import timed_intervals, timeline
+from tritonlab.widgets.views.speed import (
     METHODS_KEY,
     Point,
     floor_table,

@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from tritonlab.checking.wording import count
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 ROWS, BLOCK = 3, 4
 #: How much wider than `x` the matrix is that it was sliced from.

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from tritonlab.runtime.recording import WARP_SIZE
-from tritonlab.widgets import block_model, markup
+from tritonlab.widgets import block_model
 from tritonlab.widgets.block_model import OFFSETS, SLOW_WARP, Tick
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 _LEFT, _WIDTH, _HEIGHT = 66, 24, 22
 _LEVEL_PITCH, _WARP_PITCH, _TICK_WIDTH = 50, 25, 58

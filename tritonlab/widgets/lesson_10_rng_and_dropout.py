@@ -6,9 +6,9 @@ import numpy as np
 
 from tritonlab.checking.wording import count
 from tritonlab.runtime import philox
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 _NEIGHBOURS, _SAMPLE, _BIT = 12, 1024, 17
 

@@ -15,10 +15,10 @@ from tritonlab.checking import rules
 from tritonlab.runtime import philox
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
-from tritonlab.widgets.report_view import finding_html
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.views.report import finding_html
 
 STEP_SIZES = (0.05, 0.1, 0.2, 0.4, 0.7, 1, 1.5, 2.4, 4, 7, 12, 20, 50)
 LAYOUTS = ("separate counters", "same counter", "seed + 1")

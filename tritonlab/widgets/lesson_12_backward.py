@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from tritonlab.checking.wording import count
-from tritonlab.widgets import markup
 from tritonlab.widgets._flows_12 import FLOWS, Flow, Node, evaluate
-from tritonlab.widgets.canvas import Canvas, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 _CELL, _HEIGHT = 54, 26
 #: In the order of their colours.

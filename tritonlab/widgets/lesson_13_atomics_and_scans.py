@@ -7,9 +7,9 @@ from typing import Any
 
 from tritonlab.checking.wording import count
 from tritonlab.exercises.lesson_13_atomics_and_scans import Turn, replay_turns, turns_of
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 START, AMOUNTS = 10, [3, 4]
 PLAIN, ATOMIC = "load, then store", "atomic add"

@@ -11,9 +11,9 @@ from tritonlab.checking.wording import count
 from tritonlab.exercises._row_mistakes_14 import walked
 from tritonlab.exercises._rows_14 import state_of
 from tritonlab.exercises.lesson_14_attention import EXAMPLE_BLOCKS
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 ROWS = {
     "the example": [x for block in EXAMPLE_BLOCKS for x in block],

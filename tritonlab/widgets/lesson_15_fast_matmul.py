@@ -9,9 +9,9 @@ import numpy as np
 
 from tritonlab.checking.wording import count
 from tritonlab.exercises._products_15 import ZERO_CODE, output_length, tiles_in_groups
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, State, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 #: The tiles along each side of C, and the steps along K.
 SIDE, STEPS = 16, 4

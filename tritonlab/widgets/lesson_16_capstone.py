@@ -15,11 +15,11 @@ from tritonlab.capstone.stand_ins import STAND_INS
 from tritonlab.capstone.text import ALPHABET
 from tritonlab.capstone.training import ADAM_EPS, BETAS
 from tritonlab.exercises.lesson_16_capstone import adamw_step
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, legend
-from tritonlab.widgets.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.log_chart import Chart
 from tritonlab.widgets.lesson_16_results import gradients_html, linear_axis, losses_html
-from tritonlab.widgets.log_chart import Chart
 
 
 @dataclass(frozen=True)

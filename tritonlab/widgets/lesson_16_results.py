@@ -7,12 +7,12 @@ from tritonlab.capstone.accounts import Counts, StepCost, Times
 from tritonlab.capstone.answers import THIS_LESSON, Answers, Part
 from tritonlab.capstone.comparison import Comparison
 from tritonlab.checking.wording import count, dtype_name
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas, legend
-from tritonlab.widgets.explorer import Buttons, Explorer
-from tritonlab.widgets.log_chart import Axis, Chart, plain
-from tritonlab.widgets.report_view import finding_html
-from tritonlab.widgets.speed_view import time_text, with_spread
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer
+from tritonlab.widgets.kit.log_chart import Axis, Chart, plain
+from tritonlab.widgets.views.report import finding_html
+from tritonlab.widgets.views.speed import time_text, with_spread
 
 _YOURS, _PYTORCH = 0, 1
 _LEFT, _WIDTH, _ROW = 160, 510, 20

@@ -11,8 +11,8 @@ from tritonlab import role
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.recording import Launch, Recording
 from tritonlab.runtime.session import Options
-from tritonlab.widgets import markup
-from tritonlab.widgets.canvas import Canvas
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas
 
 #: Positions to a cell: the smallest tile that `tl.dot` takes.
 _GRAIN = 16

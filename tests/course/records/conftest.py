@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from tests.answers import ROOT
 from tests.course.records.classroom import LESSON
 from tritonlab.cli import app
-from tritonlab.course import releasing
+from tritonlab.course.publish import releasing
 from tritonlab.layout import Course
 
 

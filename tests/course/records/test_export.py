@@ -10,7 +10,7 @@ from tests.answers import ROOT
 from tests.conftest import open_gradebook
 from tests.course.records.classroom import CANVAS_ROSTER, LESSON, enrol, exported, give_scores
 from tritonlab.course.converters import course_directory
-from tritonlab.course.export import GradeTable
+from tritonlab.course.reports.export import GradeTable
 
 
 def fill(course, run):

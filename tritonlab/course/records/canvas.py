@@ -10,8 +10,8 @@ from typing import Any
 from nbgrader.api import Student
 
 from tritonlab.course.records.sheets import Rows
+from tritonlab.course.records.standing import Standing
 from tritonlab.course.records.tables import Table, letters
-from tritonlab.course.standing import Standing
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 

@@ -17,18 +17,18 @@ from pathlib import Path
 
 from nbgrader.api import Student
 
-from tritonlab.checking.answer_file import UnreadableFileError
-from tritonlab.course import intake
+from tritonlab.answers.answer_file import UnreadableFileError
 from tritonlab.course.digests import TIMESTAMP_FILE
 from tritonlab.course.lock import sole_writer
+from tritonlab.course.marking import intake
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.deadlines import describe_late_work, due_date
 from tritonlab.course.records.entries import HandWork
 from tritonlab.course.records.history import Change, History, Version, digest_work
 from tritonlab.course.records.roster import id_fault
+from tritonlab.course.records.standing import standings
 from tritonlab.course.records.timestamps import UnclearTimeError, read_time, read_timestamp
 from tritonlab.course.records.unpacking import STUDENT_LIMITS, ArchiveError, Member, Unpacker, list_folder
-from tritonlab.course.standing import standings
 from tritonlab.layout import CourseError
 
 NO_NOTEBOOK = "It holds no notebook."

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 
 from nbgrader.api import MissingEntry, SubmittedAssignment
 
+from tritonlab.course.publish.releasing import student_edition
 from tritonlab.course.records.books import Books, find_submission
 from tritonlab.course.records.history import History
+from tritonlab.course.records.standing import UNCLEAR_TIME, Standing, standings
 from tritonlab.course.records.timestamps import UnclearTimeError, show_duration
-from tritonlab.course.releasing import student_edition
-from tritonlab.course.standing import UNCLEAR_TIME, Standing, standings
 from tritonlab.layout import CourseError
 
 NONE = "none"

@@ -9,8 +9,8 @@ from typing import Any
 from nbgrader.api import Assignment, Comment, Grade, Gradebook, SubmittedAssignment, SubmittedNotebook
 from sqlalchemy import Column, MetaData, String, Table, Text
 
-from tritonlab.checking.answer_file import TEST_CELL_PREFIX
-from tritonlab.course.rebuild import ANSWER_CELL_PREFIX
+from tritonlab.answers.answer_file import TEST_CELL_PREFIX
+from tritonlab.course.marking.rebuild import ANSWER_CELL_PREFIX
 from tritonlab.layout import CourseError
 
 _FORMAT = 1

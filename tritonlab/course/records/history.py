@@ -9,10 +9,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from tritonlab.checking.answer_file import UnreadableFileError
+from tritonlab.answers.answer_file import UnreadableFileError
 from tritonlab.course.digests import TIMESTAMP_FILE, digest, digest_file, students_files
+from tritonlab.course.marking.submission import read_cells
 from tritonlab.course.records.timestamps import write_timestamp
-from tritonlab.course.submission import read_cells
 from tritonlab.files import write_whole
 from tritonlab.layout import CourseError
 

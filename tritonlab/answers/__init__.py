@@ -1,0 +1,1 @@
+"""From a student's file or notebook to the code that is run."""

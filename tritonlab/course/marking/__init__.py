@@ -1,0 +1,1 @@
+"""From a submitted folder to a result: rebuilding, hidden cases, and the judges."""

@@ -1,0 +1,94 @@
+"""Grades a class: many judges leave results, and this one process writes the gradebook from them."""
+
+from collections.abc import Iterator
+from concurrent import futures
+
+from nbformat import NotebookNode
+
+from tritonlab.course.converters import course_directory
+from tritonlab.course.lock import sole_writer
+from tritonlab.course.marking import isolation as sandbox
+from tritonlab.course.marking.intake import Intake, released_notebook, take_in
+from tritonlab.course.marking.judges import WAIT_SECONDS, cluster_judges, local_judges
+from tritonlab.course.marking.recorder import Outcome, Recorder
+from tritonlab.course.marking.results import Paper, Result, Task
+from tritonlab.course.publish.releasing import student_edition
+from tritonlab.course.records.books import Books, open_books, submitters
+from tritonlab.course.records.entries import read_scheme
+from tritonlab.course.records.scoring import complete_bases
+from tritonlab.layout import Course
+
+#: Submissions handed out for each judge, so that none idles while a result is written.
+_QUEUE_DEPTH = 2
+_RECOUNT_SECONDS = 1
+
+
+def students_of(course: Course, lesson: str) -> list[str]:
+    directory = course_directory(course)
+    return sorted(submitters(directory, lesson) - set(directory.student_id_exclude.split(",")))
+
+
+def _paper(books: Books, lesson: str) -> Paper:
+    if not read_scheme(books.gradebook, lesson).points:
+        with student_edition(books.course, lesson, record=True):
+            books.gradebook.db.expire_all()
+    return Paper.of(books, lesson)
+
+
+def _result_without_judging(task: Task, rebuilt: NotebookNode, force: bool) -> Result | None:
+    if problem := Intake.of(rebuilt).problem:
+        return Result.not_graded(task, problem)
+    stored = None if force else Result.load(task.result_file)
+    # What this machine could not judge gets another try.
+    return stored if stored and stored.key == task.key and stored.is_complete else None
+
+
+def grade(
+    course: Course,
+    lesson: str,
+    students: list[str],
+    *,
+    force: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    wait: float = WAIT_SECONDS,
+    dry_run: bool = False,
+    may_lack_sandbox: bool = False,
+) -> Iterator[Outcome]:
+    """Yields each student's outcome as it is written. One bad submission does not stop the rest."""
+    template = released_notebook(course, lesson)
+    if not scheduler:  # On a cluster it is each worker's own machine that counts.
+        sandbox.for_grading(course, may_lack_sandbox=may_lack_sandbox)
+    with (
+        sole_writer(course),
+        cluster_judges(scheduler, wait) if scheduler else local_judges(workers) as judges,
+        open_books(course) as books,
+    ):
+        paper, recorder = _paper(books, lesson), Recorder(books, lesson)
+        complete_bases(books, lesson, set(students))
+        waiting = list(dict.fromkeys(students))[::-1]
+        running: dict[futures.Future[Result], tuple[Task, NotebookNode]] = {}
+        finished: list[tuple[Task, NotebookNode, Result]] = []
+        while waiting or running or finished:
+            room = _QUEUE_DEPTH * judges.capacity()
+            while waiting and len(running) < room:
+                folder = books.folder(lesson, student := waiting.pop())
+                rebuilt = take_in(folder, lesson, template)
+                task = Task.of(
+                    paper, student, rebuilt, folder, is_trial=dry_run, may_lack_sandbox=may_lack_sandbox
+                )
+                if result := _result_without_judging(task, rebuilt, force):
+                    yield recorder.record(task, rebuilt, result, was_judged=False)
+                else:
+                    running[judges.submit(task)] = task, rebuilt
+            while finished:
+                yield recorder.record(*finished.pop(), was_judged=True)
+            for future in futures.wait(running, _RECOUNT_SECONDS, futures.FIRST_COMPLETED).done:
+                task, rebuilt = running.pop(future)
+                try:
+                    result = future.result()
+                except (Exception, futures.CancelledError) as error:
+                    result = Result.not_graded(
+                        task, f"No judge could take it: {type(error).__name__}: {error}"
+                    )
+                finished.append((task, rebuilt, result))

@@ -1,0 +1,1 @@
+"""From `source/` to students: editions, their cells in the gradebook, and hand-outs."""

@@ -1,0 +1,228 @@
+"""A hand-out for students: chosen lessons, the companions and the package, and nothing that grades."""
+
+import importlib.metadata
+import io
+import json
+import re
+import tomllib
+import zipfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import nbformat
+from nbconvert.preprocessors import ClearOutputPreprocessor
+
+import tritonlab
+from tritonlab.course.publish.releasing import shipped_files, student_edition
+from tritonlab.course.student.workspace import STUDENT_PAGES, companions
+from tritonlab.files import write_whole
+from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
+
+_PACKAGE = Path(tritonlab.__file__).parent
+#: The folder that says when each lesson was handed out, so that fetching never goes back in time.
+STAMPS = ".handed-out"
+_PACKAGE_SUFFIXES = {".py", ".js", ".css", ".json", ".jsonl", ".j2", ".h", ".cpp"}
+_AS_THEY_ARE = (
+    "LICENSE",
+    ".devcontainer/devcontainer.json",
+    "docs/install.md",
+    *STUDENT_PAGES,
+)
+#: lesson_06_matmul.py, _questions_06.py and the like.
+_OF_ONE_LESSON = re.compile(r"(?:lesson|(?:_[a-z]+)+)_(\d\d)(?:_\w+)?\.py")
+
+_README = """\
+# tritonlab
+
+A Jupyter course in writing GPU kernels with Triton. You do not need a GPU.
+
+You need Linux, Python 3.11 or later, make and a C compiler. In this folder:
+
+```
+make lab     # builds .venv/ and opens the course in JupyterLab
+```
+
+In an environment of your own, run `pip install --editable '.[cuda]'` and then `tritonlab lab`.
+
+On macOS or Windows, open this folder in its dev container, or use WSL.
+
+You work on copies in `work/`. Hand in `work/LESSON/LESSON.ipynb`.
+When you get more lessons, unpack them over this folder and run `make lab` again.
+
+| Command, in `.venv/bin/` | Does |
+|---|---|
+| `tritonlab update` | Takes newer editions of your lessons, with your answers carried over and a backup kept |
+| `tritonlab doctor` | Tests this machine, and says how to mend it |
+| `tritonlab check EXERCISE FILE` | Judges your answer in a notebook or a `.py` file. Grading adds hidden cases. |
+
+In this hand-out: {lessons}.
+"""
+
+_MAKEFILE = """\
+PYTHON ?= python3
+
+.PHONY: lab setup
+
+lab: .venv/.installed
+\t.venv/bin/tritonlab lab $(ARGS)
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+\t@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tritonlab needs Python 3.11 or later. \
+Name one: make PYTHON=python3.12")'
+\t$(PYTHON) -m venv .venv
+\t.venv/bin/python -m pip install --constraint constraints.txt --editable '.[cuda]'
+\ttouch $@
+"""
+
+_PYPROJECT = """\
+[build-system]
+requires = ["hatchling>=1.25"]
+build-backend = "hatchling.build"
+
+[project]
+name = "tritonlab"
+version = "{version}"
+requires-python = ">=3.11"
+dependencies = {dependencies}
+
+[project.optional-dependencies]
+cuda = {cuda}
+
+[project.scripts]
+tritonlab = "tritonlab.cli:app"
+
+[tool.hatch.build.targets.wheel]
+packages = ["tritonlab"]
+"""
+
+
+@dataclass
+class Bundle:
+    #: Lessons whose copy in `release/`, on which submissions are graded, is not the one handed out.
+    unreleased: list[str]
+    #: Other lessons whose specs, hints and questions are in the package, since a chosen one imports them.
+    borrowed: list[str]
+
+
+def _number(lesson: str) -> str:
+    return lesson.partition("-")[0]
+
+
+def default_file(course: Course, lessons: Sequence[str]) -> Path:
+    return course.root / "dist" / f"tritonlab-{'-'.join(map(_number, lessons))}.zip"
+
+
+def _requirements() -> tuple[list[str], list[str]]:
+    """What the package needs, and its `cuda` extra. A checkout's list is newer than its installation's."""
+    if (path := _PACKAGE.parent / "pyproject.toml").is_file():
+        project = tomllib.loads(path.read_text(encoding="utf-8"))["project"]
+        return project["dependencies"], project["optional-dependencies"]["cuda"]
+    needs = importlib.metadata.requires("tritonlab") or []
+    for_cuda = re.compile(r"(;| and) extra == ['\"]cuda['\"]")
+    cuda = [for_cuda.sub("", need) for need in needs if for_cuda.search(need)]
+    return [need for need in needs if "extra ==" not in need], cuda
+
+
+def _project_files(lessons: Sequence[str]) -> dict[str, bytes]:
+    dependencies, cuda = (json.dumps(needs, indent=4) for needs in _requirements())
+    pins = _PACKAGE.parent / "constraints.txt"
+    texts = {
+        "README.md": _README.format(lessons=", ".join(lessons)),
+        "Makefile": _MAKEFILE,
+        "pyproject.toml": _PYPROJECT.format(
+            version=tritonlab.__version__, dependencies=dependencies, cuda=cuda
+        ),
+        "constraints.txt": pins.read_text(encoding="utf-8") if pins.is_file() else "",
+    }
+    return {name: text.encode() for name, text in texts.items()}
+
+
+def _package_files(lessons: Sequence[str], notebooks: bytes) -> dict[str, bytes]:
+    """Another lesson's modules stay out unless something names them: the exam's are its questions."""
+    numbers = set(map(_number, lessons))
+    kept: dict[Path, bytes] = {}
+    others: dict[Path, bytes] = {}
+    for path in _PACKAGE.rglob("*"):
+        name = path.relative_to(_PACKAGE.parent)
+        if path.suffix in _PACKAGE_SUFFIXES and not any(part.startswith(".") for part in name.parts):
+            owner = _OF_ONE_LESSON.fullmatch(path.name)
+            (others if owner and owner[1] not in numbers else kept)[name] = path.read_bytes()
+
+    def is_imported(name: Path, code: bytes) -> bool:
+        pattern = rf"\b{name.parent.name}(\.| import (\([^)]*|[^\n]*)\b){name.stem}\b"
+        return re.search(pattern.encode(), code) is not None
+
+    while True:
+        code = b"\n".join([notebooks, *kept.values()])
+        if not (needed := [name for name in others if is_imported(name, code)]):
+            return {name.as_posix(): content for name, content in kept.items()}
+        kept |= {name: others.pop(name) for name in needed}
+
+
+def _without_outputs(path: Path) -> bytes:
+    try:
+        notebook = nbformat.read(path, 4)
+    except (ValueError, nbformat.ValidationError):
+        raise CourseError(f"{path} is not a notebook. Mend it, or move it out of that folder.") from None
+    notebook.metadata.pop("widgets", None)
+    return str(nbformat.writes(ClearOutputPreprocessor().preprocess(notebook, {})[0])).encode()
+
+
+def _zipped(files: dict[str, bytes]) -> bytes:
+    """Every hand-out has the same folder, so that a later one unpacks over an earlier one."""
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in sorted(files.items()):
+            archive.writestr(f"{STUDENT_FOLDER}/{name}", content)
+            archive.infolist()[-1].external_attr = 0o100644 << 16
+    return zipped.getvalue()
+
+
+def _files(course: Course, editions: Sequence[Path]) -> dict[str, bytes]:
+    lessons = [edition.name for edition in editions]
+    files = {f"notebooks/{path.name}": _without_outputs(path) for path in companions(course)}
+    for edition in editions:
+        for path in shipped_files(edition):
+            files[f"release/{path.relative_to(edition.parent).as_posix()}"] = path.read_bytes()
+        files[f"{STAMPS}/{edition.name}"] = datetime.now(UTC).isoformat(timespec="microseconds").encode()
+    files |= {name: path.read_bytes() for name in _AS_THEY_ARE if (path := course.root / name).is_file()}
+    return files | _package_files(lessons, b"\n".join(files.values())) | _project_files(lessons)
+
+
+def hand_out(course: Course, editions: Sequence[Path]) -> bytes:
+    return _zipped(_files(course, editions))
+
+
+def _is_bundle(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return f"{STUDENT_FOLDER}/Makefile" in archive.namelist()
+
+
+def write_bundle(course: Course, lessons: Sequence[str], to: Path) -> Bundle:
+    if to.suffix.lower() != ".zip" or to.is_dir():
+        raise CourseError(f"--to takes the name of a .zip file, not {str(to)!r}.")
+    if to.exists() and not _is_bundle(to):
+        raise CourseError(f"{to} exists and is not a hand-out, so it was left alone. Choose another name.")
+    with ExitStack() as stack:
+        files = _files(
+            course, [stack.enter_context(student_edition(course, one, record=False)) for one in lessons]
+        )
+    write_whole(to, _zipped(files))
+    released = {lesson: course.notebook(course.release, lesson) for lesson in lessons}
+    unreleased = [
+        lesson
+        for lesson, path in released.items()
+        if not path.is_file() or path.read_bytes() != files[f"release/{lesson}/{path.name}"]
+    ]
+    borrowed = [
+        lesson
+        for lesson in course.lessons(course.source)
+        if lesson not in lessons and f"tritonlab/exercises/lesson_{lesson.replace('-', '_')}.py" in files
+    ]
+    return Bundle(unreleased, borrowed)

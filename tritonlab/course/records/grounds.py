@@ -1,0 +1,94 @@
+"""What a lesson's scores rest on just now, to hold against what they rested on when they were given."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from tritonlab.course.digests import checker_version, digest, digest_files
+from tritonlab.course.marking.seed import read_seed
+from tritonlab.course.records.books import Books
+from tritonlab.course.records.entries import Scheme
+from tritonlab.course.settings import Tritonlab
+from tritonlab.layout import Course
+
+REASONS = {
+    "files": "the submitted files changed",
+    "tests": "the test cells changed",
+    "points": "the points changed",
+    "references": "the references or hidden cases changed",
+    "seed": "the secret seed changed",
+    "target": "the compile target changed",
+    "checker": "tritonlab or Triton changed",
+}
+_IMPORT = re.compile(r"^\s*(?:from|import) (?:[^\n(]*\([^)]*|.*)", re.MULTILINE)
+
+
+def _digest_references(folder: Path, tests: str) -> str:
+    """Of the files that the tests name and those that they import, so that another lesson's do not count."""
+    unused = [path for path in folder.rglob("*.py") if path.parent.name != "fast" or "tuned" in tests]
+    used, words = list[Path](), set(re.findall(r"\w+", tests))
+    while named := [path for path in unused if path.stem in words]:
+        used, unused = used + named, [path for path in unused if path not in named]
+        for path in named:
+            words.update(re.findall(r"\w+", " ".join(_IMPORT.findall(path.read_text(errors="replace")))))
+    return digest_files(folder, used)
+
+
+def lesson_grounds(books: Books, scheme: Scheme) -> dict[str, str]:
+    """The seed and the references are left out on a machine that lacks them: they have not changed."""
+    grounds = {
+        "tests": digest(scheme.tests),
+        "points": digest(scheme.points),
+        "target": str(
+            books.directory.config.Tritonlab.get("compile_target", Tritonlab.compile_target.default())
+        ),
+        "checker": checker_version(),
+    }
+    if (references := books.course.root / "kernels_ref").is_dir():
+        grounds["references"] = _digest_references(references, "\n".join(scheme.tests.values()))
+    if (seed := read_seed(books.course)) is not None:
+        grounds["seed"] = digest(seed)
+    return grounds
+
+
+def changed(then: dict[str, str], now: dict[str, str]) -> list[str]:
+    return [name for name in REASONS if name in then and name in now and then[name] != now[name]]
+
+
+def graded_cells(notebook: dict[str, Any]) -> dict[str, tuple[float, str]]:
+    """Each one's points and source."""
+    return {
+        tags["grade_id"]: (float(tags["points"]), "".join(cell["source"]))
+        for cell in notebook["cells"]
+        if (tags := cell["metadata"].get("nbgrader", {})).get("grade") or tags.get("task")
+    }
+
+
+def _cells_in(folder: Path, lesson: str) -> dict[str, tuple[float, str]]:
+    try:
+        return graded_cells(json.loads(Course.notebook(folder, lesson).read_bytes()))
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}  # Whatever needs the notebook says what is wrong with it.
+
+
+def release_differs(course: Course, scheme: Scheme) -> str:
+    """How the points in `release/` differ from the gradebook's, as they may after a `git pull`."""
+    points = {name: worth for name, (worth, _) in _cells_in(course.release, scheme.lesson).items()}
+    for name in sorted(points.keys() | scheme.points.keys()) if points and scheme.points else []:
+        if points.get(name) != scheme.points.get(name):
+            here, there = (
+                f"{one[name]:g} points" if name in one else "no place" for one in (points, scheme.points)
+            )
+            return f"{name} has {here} in release/ and {there} in the gradebook"
+    return ""
+
+
+def source_differs(course: Course, scheme: Scheme) -> str:
+    """The same for `source/`, where a new cell may be a draft, and so does not count."""
+    for name, (points, text) in _cells_in(course.source, scheme.lesson).items():
+        if points != scheme.points.get(name, points):
+            return f"{name} has {points:g} points in source/ and {scheme.points[name]:g} in the gradebook"
+        if text != scheme.tests.get(name, text):
+            return f"{name} in source/ is not the test in the gradebook"
+    return ""

@@ -1,0 +1,54 @@
+"""Migrates scores that have no basis on record, by reading it from the notebook that was graded."""
+
+import json
+from typing import Any
+
+from tritonlab.course.digests import TIMESTAMP_FILE, digest
+from tritonlab.course.marking.intake import Intake, is_students, released_notebook, take_in
+from tritonlab.course.marking.rebuild import gist
+from tritonlab.course.records.books import Books
+from tritonlab.course.records.entries import Basis, Entry, Scheme
+from tritonlab.course.records.grounds import graded_cells
+
+
+def read_graded(books: Books, lesson: str, student: str) -> dict[str, Any] | None:
+    try:
+        notebook: dict[str, Any] = json.loads(books.graded_notebook(lesson, student).read_bytes())
+        return notebook
+    except (OSError, ValueError):
+        return None
+
+
+def _is_same_work(books: Books, lesson: str, student: str, graded: dict[str, Any]) -> bool:
+    folder = books.folder(lesson, student)
+    now = take_in(folder, lesson, released_notebook(books.course, lesson))
+    if Intake.of(now).problem or Intake.of(graded).problem:
+        return bool(Intake.of(now).problem and Intake.of(graded).problem)
+
+    def texts(notebook: dict[str, Any], *, answers: bool) -> set[str]:
+        cells = [
+            c for c in notebook["cells"] if not answers or c["metadata"].get("nbgrader", {}).get("solution")
+        ]
+        return {gist("".join(cell["source"])) for cell in cells if is_students(cell)}
+
+    # A newer edition can make cells of the older one look like the student's own, so added cells prove
+    # nothing by themselves. With another time of submission they do.
+    stamps = [path / TIMESTAMP_FILE for path in (folder, books.graded_notebook(lesson, student).parent)]
+    is_resent = len({path.read_bytes() for path in stamps if path.is_file()}) > 1
+    before, after = texts(graded, answers=False), texts(now, answers=False)
+    return texts(graded, answers=True) == texts(now, answers=True) and (
+        before == after if is_resent else before <= after
+    )
+
+
+def infer_basis(books: Books, scheme: Scheme, student: str, entry: Entry, now: dict[str, str]) -> Basis:
+    """What the graded notebook does not show, such as the seed, is taken to be as it is now."""
+    basis = Basis(now | {"checker": ""}, points=scheme.points, scores=entry.automatic)
+    if graded := read_graded(books, scheme.lesson, student):
+        cells = graded_cells(graded)
+        basis.points = {name: points for name, (points, _) in cells.items()}
+        basis.grounds["points"] = digest(basis.points)
+        basis.grounds["tests"] = digest({name: cells[name][1] for name in scheme.tests if name in cells})
+        if now.get("files") and not _is_same_work(books, scheme.lesson, student, graded):
+            basis.grounds["files"] = "others"
+    return basis

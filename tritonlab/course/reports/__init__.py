@@ -1,0 +1,1 @@
+"""What people read after grading: exports, feedback, the class report and the formgrader."""

@@ -1,0 +1,101 @@
+"""A picture that is redrawn as its controls move. Every interactive widget in the course is one."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+from IPython.display import display
+
+from tritonlab import role
+from tritonlab.widgets.kit import markup
+
+
+@dataclass(frozen=True)
+class Slider:
+    label: str
+    values: Sequence[Any]
+    #: The first value if None.
+    start: Any = None
+    text: Callable[[Any], str] = str
+
+
+@dataclass(frozen=True)
+class Buttons(Slider):
+    #: One under another, with none pressed to begin with: the picture gets None.
+    stacked: bool = False
+
+
+#: A function makes a slider whose range depends on the values of the controls before it.
+Control = Slider | Callable[[dict[str, Any]], Slider]
+
+
+class Explorer:
+    """Calls `draw(**values)` for HTML. As a cell's last value it shows the widget and a still picture."""
+
+    def __init__(self, draw: Callable[..., str], *, intro: str = "", **controls: Control) -> None:
+        self.draw, self.intro, self.controls = draw, intro, controls
+
+    def view(self, picks: dict[str, int]) -> dict[str, Any]:
+        """The controls and the picture, given the index picked on each control that has been moved."""
+        values: dict[str, Any] = {}
+        states = []
+        for name, control in self.controls.items():
+            control = control if isinstance(control, Slider) else control(values)
+            stacked = isinstance(control, Buttons) and control.stacked
+            index = None if stacked else 0 if control.start is None else control.values.index(control.start)
+            if name in picks:
+                index = max(0, min(picks[name], len(control.values) - 1))
+            values[name] = None if index is None else control.values[index]
+            state: dict[str, Any] = {
+                "name": name,
+                "label": control.label,
+                "index": index,
+                "count": len(control.values),
+            }
+            state["text"] = "" if index is None else control.text(values[name])
+            if isinstance(control, Buttons):
+                state |= {
+                    "choices": [markup.inline(control.text(v)) for v in control.values],
+                    "stacked": stacked,
+                }
+            states.append(state)
+        return {"controls": states, "html": self.draw(**values), "picks": picks}
+
+    def _still(self, view: dict[str, Any]) -> str:
+        settings = ", ".join(f"{c['label']}: {c['text']}" for c in view["controls"] if c["index"] is not None)
+        unpicked = [choice for c in view["controls"] if c["index"] is None for choice in c["choices"]]
+        choices = "<ul>" + "".join(f"<li>{choice}</li>" for choice in unpicked) + "</ul>" if unpicked else ""
+        return self.intro + choices + markup.paragraph(settings, soft=True) + view["html"]
+
+    def _answer(self, widget: "_Widget", picks: dict[str, int]) -> None:
+        same = picks == widget.view["picks"]
+        # The count makes every answer a change, which is what the browser waits for.
+        widget.view = {
+            **(widget.view if same else self.view(picks)),
+            "count": widget.view.get("count", 0) + 1,
+        }
+
+    def _ipython_display_(self) -> None:
+        if not role.has_reader():
+            return
+        key = uuid.uuid4().hex
+        widget = _Widget(intro=self.intro, view=self.view({}), key=key, model_id=key)
+        widget.on_msg(lambda _, picks, buffers: self._answer(widget, picks))
+        # With empty HTML beside it, an export shows nothing here and the still picture below.
+        bundle = widget._repr_mimebundle_()
+        data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
+        display({**(data or {}), "text/html": "<span></span>", "text/plain": ""}, metadata=metadata, raw=True)
+        markup.present(self._still(widget.view), "(a picture)", extra_class=f"tl-still-{widget.key}")
+
+
+class _Widget(anywidget.AnyWidget):
+    _esm = Path(__file__).with_name("explorer.js").read_text(encoding="utf-8")
+    _css = markup.stylesheet()
+
+    key = traitlets.Unicode().tag(sync=True)
+    intro = traitlets.Unicode().tag(sync=True)
+    view = traitlets.Dict().tag(sync=True)

@@ -1,0 +1,1 @@
+"""Pictures of any recording, report or measurement."""

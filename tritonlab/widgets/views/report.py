@@ -1,0 +1,107 @@
+"""A report as HTML. It needs no kernel and no script, so the same page serves as feedback."""
+
+import numpy as np
+
+from tritonlab.checking.report import FailedCase, Finding, Mismatch, Report
+from tritonlab.runtime.recording import index_name
+from tritonlab.widgets.kit import markup
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.views.ownership import LaunchPicture, owner_label
+
+_ROWS, _COLUMNS = 5, 10
+_WIDTH, _HEIGHT, _MARGIN = 64, 22, 34
+_HEADINGS: dict[str, tuple[str, markup.Tone]] = {
+    "passed": ("✓ `{}` passed.", "good"),
+    "failed": ("✗ `{}` is not right yet.", "bad"),
+    "not-started": ("○ `{}`: not started.", ""),
+    "unavailable": ("! `{}` cannot be judged on this machine.", "warn"),
+}
+
+
+def finding_html(finding: Finding) -> str:
+    title = f"<b>{markup.inline(finding.title)}</b>{markup.inline(f'{finding.place}. {finding.explanation}')}"
+    mistake = markup.paragraph(finding.mistake, lead="Likely cause:") if finding.mistake else ""
+    return f'<div class="tl-text tl-finding" data-kind="{finding.kind}">{title}</div>{mistake}'
+
+
+def _values(
+    caption: str, values: np.ndarray, wrong: np.ndarray, rows: range, columns: range, mark: bool
+) -> str:
+    canvas = Canvas(caption)
+    left = _MARGIN if len(values) > 1 else 0
+    for j, column in enumerate(columns):
+        canvas.text(left + (j + 0.5) * _WIDTH, 7, str(column), anchor="middle", style="soft small")
+    for i, row in enumerate(rows):
+        y = 14 + i * _HEIGHT
+        if left:
+            canvas.text(left - 6, y + _HEIGHT / 2, str(row), anchor="end", style="soft small")
+        for j, column in enumerate(columns):
+            state: State = "wrong" if mark and wrong[row, column] else ""
+            canvas.cell(
+                left + j * _WIDTH, y, _WIDTH, _HEIGHT, markup.number(values[row, column], 8), state=state
+            )
+    return markup.figure(caption, canvas.svg())
+
+
+def _mismatch_html(mismatch: Mismatch) -> str:
+    width = mismatch.wrong.shape[-1] if mismatch.wrong.ndim else 1
+    got, expected, wrong = (
+        np.reshape(a, (-1, width)) for a in (mismatch.got, mismatch.expected, mismatch.wrong)
+    )
+    example = divmod(int(np.ravel_multi_index(mismatch.example, mismatch.wrong.shape)), width)
+    starts = [max(0, min(place - 2, n - size)) for place, n, size in zip(
+        example, wrong.shape, (_ROWS, _COLUMNS), strict=True
+    )]  # fmt: skip
+    rows, columns = range(len(wrong))[starts[0] :][:_ROWS], range(width)[starts[1] :][:_COLUMNS]
+    part = (
+        "" if len(rows) * len(columns) == wrong.size else f", around element {index_name(mismatch.example)}"
+    )
+    pair = [
+        _values(f"Your result{part}", got, wrong, rows, columns, mark=True),
+        _values("Expected", expected, wrong, rows, columns, mark=False),
+    ]
+    return markup.row(pair) + legend(["wrong"])
+
+
+def _evidence_html(failure: FailedCase) -> str:
+    recording = failure.recording
+    parts = [_mismatch_html(failure.mismatch)] if failure.mismatch else []
+    sites = {finding.site for finding in failure.findings}
+    launches = [launch for launch in recording.launches if launch.views]
+    if launches and failure.findings[0].kind not in ("timeout", "compile-error", "error"):
+        blamed = next(
+            (one for one in launches[::-1] if any(a.site in sites for a in one.accesses)), launches[-1]
+        )
+        owner = owner_label(blamed)
+        picture = LaunchPicture(recording, blamed).draw(label=owner, source=False)
+        if owner == "program":
+            picture += markup.paragraph("Each number is the program that touched the element.", soft=True)
+        folded = f"<details><summary>Which {owner} touched what</summary>{picture}</details>"
+        parts.append(folded if failure.mismatch else picture)
+    if failure.printed:
+        parts.append(markup.figure("What your code printed", markup.listing(failure.printed)))
+    return "".join(parts)
+
+
+def _groups_html(report: Report) -> str:
+    chips = (
+        f"<span>{'✓' if group.passed else '✗' if group.failure else '○'} {markup.inline(group.name)}</span>"
+        for group in report.groups
+    )
+    return f'<div class="tl-text tl-chips tl-soft">{"".join(chips)}</div>' if report.groups else ""
+
+
+def report_html(report: Report) -> str:
+    heading, tone = _HEADINGS[report.status]
+    if report.speed is not None:
+        heading, tone = f"`{{}}` runs at {report.speed}.", "good" if report.speed.share == 1 else ""
+    parts = [markup.paragraph(report.note, lead=heading.format(report.exercise))]
+    if report.failure is not None:
+        parts += map(finding_html, report.failure.findings)
+        if report.failure.arguments:
+            parts.append(
+                markup.paragraph("; ".join(report.failure.arguments) + ".", lead="Smallest failing input:")
+            )
+        parts.append(_evidence_html(report.failure))
+    parts.append(_groups_html(report))
+    return f'<div class="tl-report" data-status="{report.status}">{markup.box("".join(parts), tone)}</div>'
