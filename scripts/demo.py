@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 from nbgrader.api import Gradebook
 
-from tritonlab.course.marking import cycle
+from tritonlab.course.marking import whole_class
 from tritonlab.layout import Course
 
 LESSON = "01-grids-and-masks"
@@ -54,7 +54,9 @@ def submit(course: Course, lesson: str, student: str, edits: list[tuple[str, str
 def main() -> None:
     course = Course.at(Path.cwd())
     students = {
-        student for lesson in course.lessons(course.source) for student in cycle.students_of(course, lesson)
+        student
+        for lesson in course.lessons(course.source)
+        for student in whole_class.students_of(course, lesson)
     }
     if course.gradebook.exists():
         with Gradebook(f"sqlite:///{course.gradebook}") as gradebook:

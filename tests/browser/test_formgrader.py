@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from scripts.demo import solved_edition
 from tests.browser.lab import running_lab
 from tests.conftest import open_gradebook
-from tests.course.records.classroom import set_options
+from tests.course.classroom import set_options
 from tests.course.small_class import HALF_RIGHT, LESSON, cli, small_course
 
 pytestmark = pytest.mark.slow

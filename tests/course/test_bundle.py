@@ -17,13 +17,13 @@ from typer.testing import CliRunner
 from scripts.demo import solved_edition
 from tests.answers import ROOT
 from tests.conftest import copy_course
-from tests.course.records.classroom import set_options
+from tests.course.classroom import set_options
 from tritonlab.cli import app
 from tritonlab.course.converters import course_directory
-from tritonlab.course.marking.seed import secret_seed
+from tritonlab.course.exchange import ExchangeFetchAssignment, ExchangeList, ExchangeReleaseAssignment
 from tritonlab.course.publish import releasing
 from tritonlab.course.publish.bundle import write_bundle
-from tritonlab.course.records.exchange import ExchangeFetchAssignment, ExchangeList, ExchangeReleaseAssignment
+from tritonlab.course.records.seed import secret_seed
 from tritonlab.course.student import updating
 from tritonlab.course.student.workspace import prepare_workspace
 from tritonlab.exercises import lessons

@@ -12,7 +12,7 @@ from nbgrader.api import Gradebook
 from scripts.demo import submit
 from tests.answers import ROOT
 from tests.conftest import copy_course
-from tritonlab.course.marking import cycle
+from tritonlab.course.marking import whole_class
 from tritonlab.course.publish import releasing
 from tritonlab.course.reports import export
 from tritonlab.exercises import lessons
@@ -44,7 +44,7 @@ def nbgrader(course, *arguments):
 def test_solution_earns_every_automatic_point_and_the_blank_edition_none(course, lesson):
     submit(course, lesson.id, "solved", [])
     submit(course, lesson.id, "blank", None)
-    outcomes = cycle.grade(course, lesson.id, ["blank", "solved"], workers=1)
+    outcomes = whole_class.grade(course, lesson.id, ["blank", "solved"], workers=1)
     blank, solved = sorted(outcomes, key=lambda outcome: outcome.row.student_id)
     assert (blank.problems, solved.problems) == ([], [])
     assert (blank.row.score, blank.row.status) == (0, "graded")
@@ -77,7 +77,7 @@ def graded(tmp_path_factory):
     submit(course, LESSON, "torn", None).write_text("{")
     outcomes = {
         outcome.row.student_id: outcome
-        for outcome in cycle.grade(course, LESSON, ["exotic", "mixed", "torn"])
+        for outcome in whole_class.grade(course, LESSON, ["exotic", "mixed", "torn"])
     }
     return course, outcomes
 

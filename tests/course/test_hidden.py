@@ -10,7 +10,7 @@ from tritonlab.checking import remote
 from tritonlab.course import digests, grading
 from tritonlab.course.marking import hidden
 from tritonlab.course.marking.results import Paper, Task
-from tritonlab.course.marking.seed import secret_seed
+from tritonlab.course.records.seed import secret_seed
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course, CourseError
 from tritonlab.notebook.calls import CheckFailedError

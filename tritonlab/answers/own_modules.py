@@ -7,12 +7,11 @@ from pathlib import Path
 
 from tritonlab.answers.answer_file import Answer
 from tritonlab.layout import Course
-from tritonlab.sandbox.environment import PACKAGE
 
 MOST_BYTES = 16 << 20
 _REFERENCES = "kernels_ref"
 #: The installed one comes first, so a file or folder of the same name is never needed.
-_NOT_THEIRS = {_REFERENCES, PACKAGE.name, "numpy", "scipy", "torch", "triton", *sys.stdlib_module_names}
+_NOT_THEIRS = {_REFERENCES, "tritonlab", "numpy", "scipy", "torch", "triton", *sys.stdlib_module_names}
 # By text, so that a cell with a syntax error or a magic counts too. A name too many does no harm.
 _IMPORT = re.compile(
     r"""\bfrom\s+(\w*+)[\w.]*+\s+import\b|\bimport\s+([\w.,\\ \t]+)|import(?:_module|__)\(\s*["'](\w+)"""
@@ -69,7 +68,7 @@ def input_checks(answer: Answer) -> dict[str, str]:
     if not any(f"{_REFERENCES}._validate" in cell for cell in answer.cells):
         return {}
     course = Course.around(Path(answer.folder or "."))
-    for root in [*([course.root] if course else []), PACKAGE.parent]:
+    for root in [*([course.root] if course else []), Path(__file__).resolve().parents[2]]:
         if files := list((root / _REFERENCES).glob("_validate*.py")):
             return {f"{_REFERENCES}/__init__.py": ""} | {f"{_REFERENCES}/{f.name}": _read(f) for f in files}
     return {}

@@ -12,14 +12,14 @@ from typing import Any
 
 from tritonlab.answers import definitions
 from tritonlab.answers.answer_file import Answer
-from tritonlab.checking.trial import HOST_SECONDS
 from tritonlab.runtime import host, host_clock, routing
 from tritonlab.runtime.outcome import Failure, failure_from
 from tritonlab.runtime.session import Options, Session
 
 #: A scratch launch beside the definitions is cut short, and the rest still loads.
 _SCRATCH_WORK = 20_000
-_IMPORT_SECONDS = 30.0
+#: The CPU time that one statement may take.
+_STATEMENT_SECONDS, _IMPORT_SECONDS = 4.0, 30.0
 _LONGEST_LINE = 120
 
 
@@ -83,7 +83,7 @@ class _Replay:
 
     def execute(self, index: int) -> None:
         path, node = self.statements[index]
-        seconds = _IMPORT_SECONDS if isinstance(node, ast.Import | ast.ImportFrom) else HOST_SECONDS
+        seconds = _IMPORT_SECONDS if isinstance(node, ast.Import | ast.ImportFrom) else _STATEMENT_SECONDS
         before = dict(self.names)
         self.errors.pop(index, None)
         try:

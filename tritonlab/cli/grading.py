@@ -70,13 +70,13 @@ def grade(
 ) -> None:
     """Autograde submitted/*/LESSON and write feedback. Exits 1 if anything was not graded."""
     from tritonlab.course.converters import course_directory
-    from tritonlab.course.marking import cycle, judges
     from tritonlab.course.marking import isolation as sandbox
+    from tritonlab.course.marking import judges, whole_class
 
     with refusing(OSError):
         found = find_course(context, course)
         lesson, directory = found.find_lesson(lesson), course_directory(found)
-        submitters = cycle.students_of(found, lesson)
+        submitters = whole_class.students_of(found, lesson)
         if not submitters or set(student or []) - set(submitters):
             who = next((name for name in student or [] if name not in submitters), "STUDENT")
             raise CourseError(
@@ -89,7 +89,7 @@ def grade(
         students, incomplete, moved = list(dict.fromkeys(student or submitters)), 0, []
         times: dict[str, dict[str, tuple[float, bool]]] = defaultdict(dict)
         say(f"Grading {lesson} for {len(students)} student{'s' * (len(students) != 1)}.")
-        outcomes = cycle.grade(
+        outcomes = whole_class.grade(
             found, lesson, students, force=force, workers=workers, scheduler=scheduler,
             wait=judges.WAIT_SECONDS if wait is None else wait, dry_run=dry_run, may_lack_sandbox=trusted,
         )  # fmt: skip

@@ -109,7 +109,8 @@ def collect(
     course: CourseOption = None,
 ) -> None:
     """Put submissions in submitted/. Exits 1 if any file was not collected."""
-    from tritonlab.course.records import collecting, downloads
+    from tritonlab.course.collecting import downloads, inbound
+    from tritonlab.course.collecting.collector import collecting
     from tritonlab.course.records.books import open_books
 
     with refusing(OSError):
@@ -124,10 +125,10 @@ def collect(
             )
         with (
             open_books(found) as books,
-            collecting.collector(books, lesson, force=force, before_duedate=before_duedate) as collector,
+            collecting(books, lesson, force=force, before_duedate=before_duedate) as collector,
         ):
             if archive is None:
-                collecting.stage_exchange(collector)
+                inbound.stage_exchange(collector)
             else:
                 downloads.stage_zip(collector, archive, dict(given), worksheet, groups, drafts=drafts)
             collection = collector.install()

@@ -13,14 +13,13 @@ from nbgrader.converters import BaseConverter
 from sqlalchemy import Engine, event
 from traitlets.config import Config
 
-from tritonlab.course.records.nbgrader_times import mend_time_parsing
+from tritonlab.course.nbgrader_mends import mend_time_parsing
 from tritonlab.course.reports.formgrader_api import mend_formgrader
 from tritonlab.course.settings import site_config
 from tritonlab.files import write_whole
 from tritonlab.layout import CourseError
 
 _STOCK = "nbgrader.preprocessors."
-_OURS = "tritonlab.course."
 
 
 @event.listens_for(Engine, "connect")
@@ -78,36 +77,39 @@ def configure(c: Config, root: Path) -> None:
     default("Exchange", root=str(root / "exchange"), cache=str(root / "exchange" / "cache"))
     default(
         "ExchangeFactory",
-        list=_OURS + "exchange.ExchangeList",
-        release_assignment=_OURS + "exchange.ExchangeReleaseAssignment",
-        fetch_assignment=_OURS + "exchange.ExchangeFetchAssignment",
-        collect=_OURS + "exchange.ExchangeCollect",
-        release_feedback=_OURS + "exchange.ExchangeReleaseFeedback",
+        list="tritonlab.course.exchange.ExchangeList",
+        release_assignment="tritonlab.course.exchange.ExchangeReleaseAssignment",
+        fetch_assignment="tritonlab.course.exchange.ExchangeFetchAssignment",
+        collect="tritonlab.course.exchange.ExchangeCollect",
+        release_feedback="tritonlab.course.exchange.ExchangeReleaseFeedback",
     )
     # Students submit the copies that `tritonlab lab` gave them.
     if (root / "work" / "nbgrader_config.py").is_file():
         default("Exchange", assignment_dir=str(root / "work"))
-    default("ExportApp", plugin_class=_OURS + "export.GradeTable")
+    default("ExportApp", plugin_class="tritonlab.course.reports.export.GradeTable")
     # A page that is already there may be from before a manual grade.
     default("GenerateFeedback", force=True)
     # Validate runs whole lessons, and a first check has kernels to compile.
     default("Execute", timeout=300)
 
     c.GenerateAssignment.preprocessors = [
-        _OURS + "stray_files.DropFromRelease",
+        "tritonlab.course.publish.stray_files.DropFromRelease",
         _STOCK + "LockCells",
-        _OURS + "editions.ClearSolutions",
+        "tritonlab.course.publish.editions.ClearSolutions",
         _STOCK + "ClearOutput",
         _STOCK + "CheckCellMetadata",
-        _OURS + "editions.CheckMarkers",
+        "tritonlab.course.publish.editions.CheckMarkers",
         _STOCK + "ComputeChecksums",
-        _OURS + "saved_cells.SaveCells",
+        "tritonlab.course.publish.saved_cells.SaveCells",
         _STOCK + "ClearHiddenTests",
         _STOCK + "ClearMarkScheme",
         _STOCK + "ComputeChecksums",
         _STOCK + "CheckCellMetadata",
     ]
-    c.Autograde.exporter_class = _OURS + "autograde.Rebuild"
-    c.Autograde.autograde_preprocessors = [_OURS + "autograde.Judge", _STOCK + "CheckCellMetadata"]
-    c.GenerateFeedback.exporter_class = _OURS + "feedback.FeedbackPage"
-    c.GenerateFeedback.preprocessors = [_OURS + "stray_files.DropFromFeedback"]
+    c.Autograde.exporter_class = "tritonlab.course.marking.autograde.Rebuild"
+    c.Autograde.autograde_preprocessors = [
+        "tritonlab.course.marking.autograde.Judge",
+        _STOCK + "CheckCellMetadata",
+    ]
+    c.GenerateFeedback.exporter_class = "tritonlab.course.reports.feedback.FeedbackPage"
+    c.GenerateFeedback.preprocessors = ["tritonlab.course.publish.stray_files.DropFromFeedback"]

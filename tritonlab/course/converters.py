@@ -1,10 +1,10 @@
-"""Runs nbgrader's converters, and opens its gradebook, with a course's configuration."""
+"""Runs nbgrader's converters with a course's configuration."""
 
 import logging
 from pathlib import Path
 from typing import Any
 
-from nbgrader.converters import NbGraderException
+from nbgrader.converters import GenerateFeedback, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from traitlets import HasTraits, Unicode
 
@@ -53,3 +53,12 @@ def convert(converter_class: type, directory: CourseDirectory, **settings: Any) 
     except NbGraderException as error:
         return errors.causes or [str(error)]
     return errors.causes
+
+
+class _FeedbackForOne(OneStudent, GenerateFeedback):
+    pass
+
+
+def write_feedback(directory: CourseDirectory, student: str) -> list[str]:
+    """On the directory's assignment. Returns what went wrong."""
+    return convert(_FeedbackForOne, directory, student=student)

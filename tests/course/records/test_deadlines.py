@@ -9,7 +9,7 @@ from nbgrader.converters import GenerateFeedback
 
 from tests.answers import ROOT
 from tests.conftest import open_gradebook
-from tests.course.records.classroom import LESSON, enrol, exported, give_scores, set_options
+from tests.course.classroom import LESSON, enrol, exported, give_scores, set_options
 from tritonlab.course.converters import convert, course_directory
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import open_gradebook
-from tests.course.records.classroom import CANVAS_ROSTER, MOODLE_ROSTER, enrol
+from tests.course.classroom import CANVAS_ROSTER, MOODLE_ROSTER, enrol
 
 CLEAN = 'id,first_name,last_name,email\n007,Tést,"Alpha, Jr.",one@example.org\nNA,Test,Beta,\n'
 STUDENTS = {"007": ("Tést", "Alpha, Jr.", "one@example.org", None), "NA": ("Test", "Beta", None, None)}

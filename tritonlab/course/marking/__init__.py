@@ -1,1 +1,1 @@
-"""From a submitted folder to a result: rebuilding, hidden cases, and the judges."""
+"""From a submission to its scores: hidden cases, the judges, and writing down what they found."""

@@ -11,15 +11,15 @@ from nbformat import NotebookNode
 from nbgrader.converters import Autograde, BaseConverter, NbGraderException
 from nbgrader.preprocessors import NbGraderPreprocessor
 
+from tritonlab.answers.rebuild import as_text
 from tritonlab.course.marking import isolation as sandbox
-from tritonlab.course.marking.intake import NOTE_PREFIX, Intake, released_notebook, take_in
 from tritonlab.course.marking.judge_process import JudgeProcess
-from tritonlab.course.marking.rebuild import as_text
 from tritonlab.course.marking.results import Paper, Result, Task, Verdict
+from tritonlab.course.marking.scoring import Scoring, complete_bases
 from tritonlab.course.publish.releasing import ASSETS
 from tritonlab.course.records.books import Books, books_of
+from tritonlab.course.records.intake import NOTE_PREFIX, Intake, released_notebook, take_in
 from tritonlab.course.records.marks import cell_title
-from tritonlab.course.records.scoring import Scoring, complete_bases
 from tritonlab.layout import Course, CourseError
 
 #: In nbconvert's resources: a result that is already known.

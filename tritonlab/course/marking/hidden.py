@@ -9,7 +9,7 @@ import numpy as np
 
 from tritonlab.checking.judge import Hidden
 from tritonlab.course.digests import checker_version, digest_files
-from tritonlab.course.marking.seed import secret_seed, write_new
+from tritonlab.course.records.seed import secret_seed, write_new
 from tritonlab.exercises.model import Exercise
 from tritonlab.layout import Course, CourseError
 from tritonlab.references import import_from, load_reference

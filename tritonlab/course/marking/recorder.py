@@ -7,17 +7,16 @@ from nbformat import NotebookNode
 from nbgrader.converters import Autograde
 from traitlets import Instance
 
-from tritonlab.course.converters import OneStudent, convert, course_directory
+from tritonlab.course.converters import OneStudent, convert, course_directory, write_feedback
 from tritonlab.course.digests import SECRET_FILE, TIMESTAMP_FILE, digest, digest_files
 from tritonlab.course.marking.autograde import RESULT
-from tritonlab.course.marking.intake import Intake
 from tritonlab.course.marking.results import Result, Task
+from tritonlab.course.marking.scoring import Scoring
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.deadlines import untimed_work
+from tritonlab.course.records.intake import Intake
 from tritonlab.course.records.marks import cell_title
-from tritonlab.course.records.scoring import Scoring
 from tritonlab.course.records.standing import Standing, standing
-from tritonlab.course.reports.feedback import write_feedback
 from tritonlab.files import write_whole
 
 

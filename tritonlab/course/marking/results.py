@@ -10,10 +10,10 @@ from nbgrader import utils
 
 from tritonlab.answers.answer_file import Answer, answer_from_notebook
 from tritonlab.course.digests import digest, digest_files
-from tritonlab.course.marking.seed import secret_seed
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.records.grounds import lesson_grounds, release_differs, source_differs
+from tritonlab.course.records.seed import secret_seed
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 

@@ -17,13 +17,11 @@ from nbconvert.preprocessors import ClearOutputPreprocessor
 
 import tritonlab
 from tritonlab.course.publish.releasing import shipped_files, student_edition
-from tritonlab.course.student.workspace import STUDENT_PAGES, companions
+from tritonlab.course.student.workspace import STAMPS, STUDENT_PAGES, companions
 from tritonlab.files import write_whole
 from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
 _PACKAGE = Path(tritonlab.__file__).parent
-#: The folder that says when each lesson was handed out, so that fetching never goes back in time.
-STAMPS = ".handed-out"
 _PACKAGE_SUFFIXES = {".py", ".js", ".css", ".json", ".jsonl", ".j2", ".h", ".cpp"}
 _AS_THEY_ARE = (
     "LICENSE",

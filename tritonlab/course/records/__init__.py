@@ -1,1 +1,1 @@
-"""Who is in the class, what they handed in and when, and how grades get back to an LMS."""
+"""What is on record: who is in the class, what they handed in and when, and which scores stand."""

@@ -10,7 +10,7 @@ from nbgrader.api import Assignment, Comment, Grade, Gradebook, SubmittedAssignm
 from sqlalchemy import Column, MetaData, String, Table, Text
 
 from tritonlab.answers.answer_file import TEST_CELL_PREFIX
-from tritonlab.course.marking.rebuild import ANSWER_CELL_PREFIX
+from tritonlab.answers.rebuild import ANSWER_CELL_PREFIX
 from tritonlab.layout import CourseError
 
 _FORMAT = 1

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tritonlab.course.digests import checker_version, digest, digest_files
-from tritonlab.course.marking.seed import read_seed
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import Scheme
+from tritonlab.course.records.seed import read_seed
 from tritonlab.course.settings import Tritonlab
 from tritonlab.layout import Course
 

@@ -16,9 +16,9 @@ from tritonlab.course.records import grounds
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import Entry, read_entries, read_scheme, save_basis
 from tritonlab.course.records.history import History
+from tritonlab.course.records.inferred_basis import infer_basis
 from tritonlab.course.records.marks import Mark
 from tritonlab.course.records.timestamps import UnclearTimeError, read_timestamp
-from tritonlab.course.records.unrecorded import infer_basis
 
 Status = Literal["graded", "awaiting manual grade", "not graded", "missing"]
 UNCLEAR_TIME = "the time in timestamp.txt is unclear"

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from tritonlab.course.marking.intake import released_notebook
 from tritonlab.course.marking.results import Result, results_folder
 from tritonlab.course.records.books import has_gradebook, open_books
+from tritonlab.course.records.intake import released_notebook
 from tritonlab.course.records.marks import AWAITING, NOT_GRADED, Mark, points_text
 from tritonlab.course.records.standing import Standing, lapses, standings
 from tritonlab.layout import Course, CourseError

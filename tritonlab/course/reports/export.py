@@ -7,11 +7,11 @@ from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.plugins import ExportPlugin
 
-from tritonlab.course.records import canvas
 from tritonlab.course.records.books import Books, books_of, has_gradebook, open_books
 from tritonlab.course.records.deadlines import untimed_work
-from tritonlab.course.records.sheets import Rows, as_csv, as_workbook
 from tritonlab.course.records.standing import Standing, lapses, standings
+from tritonlab.course.reports import canvas_upload
+from tritonlab.course.reports.sheets import Rows, as_csv, as_workbook
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
@@ -105,7 +105,9 @@ def export(
                 "`tritonlab grade LESSON --dry-run` shows whether a score would move."
             )
         if layout == "canvas":
-            uploads = canvas.uploads(course, books.gradebook.students, rows, canvas_columns or {}, notes)
+            uploads = canvas_upload.uploads(
+                course, books.gradebook.students, rows, canvas_columns or {}, notes
+            )
             return _write_for_canvas(destination, uploads, {row.assignment for row in rows}), notes
     ids = {row.student_id for row in rows if layout == "csv" and row.student_id.isdecimal()}
     if fragile := sorted(name for name in ids if name.startswith("0") or len(name) > 11):

@@ -14,12 +14,10 @@ from nbconvert.filters import markdown2html
 from nbformat import NotebookNode
 from nbgrader import utils
 from nbgrader.converters import GenerateFeedback
-from nbgrader.coursedir import CourseDirectory
 from traitlets import default
 
-from tritonlab.course.converters import OneStudent, convert
-from tritonlab.course.marking.intake import NOTE_PREFIX, Intake, is_students
 from tritonlab.course.records.books import books_of
+from tritonlab.course.records.intake import NOTE_PREFIX, Intake, is_students
 from tritonlab.course.records.marks import AWAITING, NOT_GRADED, Mark, points_text
 from tritonlab.course.records.standing import standing
 from tritonlab.course.reports import pages
@@ -131,12 +129,3 @@ class FeedbackPage(Exporter):
         parts = _parts(nb, row.marks, was_read=not intake.problem)
         awaited = sum(mark.points for mark in row.marks.values() if mark.awaits_a_person)
         return pages.render("feedback", row=row, parts=parts, awaited=awaited, intake=intake), resources
-
-
-class _FeedbackForOne(OneStudent, GenerateFeedback):
-    pass
-
-
-def write_feedback(directory: CourseDirectory, student: str) -> list[str]:
-    """On the directory's assignment. Returns what went wrong."""
-    return convert(_FeedbackForOne, directory, student=student)

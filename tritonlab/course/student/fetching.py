@@ -4,9 +4,8 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from tritonlab.course.publish.bundle import STAMPS
 from tritonlab.course.student import updating
-from tritonlab.course.student.workspace import give_copy
+from tritonlab.course.student.workspace import STAMPS, give_copy
 from tritonlab.files import write_whole
 from tritonlab.layout import HAND_OUT, STUDENT_FOLDER, Course, CourseError
 

@@ -14,8 +14,8 @@ from nbformat import NotebookNode
 from nbgrader import utils
 
 from tritonlab.answers.answer_file import UnreadableFileError
-from tritonlab.course.marking.rebuild import ANSWER_CELL_PREFIX, rebuild
-from tritonlab.course.marking.submission import Cell, cells_of, read_cells
+from tritonlab.answers.notebooks import Cell, cells_of, read_cells
+from tritonlab.answers.rebuild import ANSWER_CELL_PREFIX, rebuild
 from tritonlab.course.student.workspace import edition_of, originals
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError

@@ -12,6 +12,8 @@ from tritonlab.layout import Course
 START_PAGE = "start-here.ipynb"
 #: The pages of the manual that the start page links to.
 STUDENT_PAGES = ("docs/glossary.md", "docs/triton.md")
+#: The folder that says when each lesson was handed out, so that fetching never goes back in time.
+STAMPS = ".handed-out"
 _CONFIG_FILE = "nbgrader_config.py"
 _USE_COURSE_CONFIG = """\
 # nbgrader's assignment list reads its settings from this folder. They are the course's.

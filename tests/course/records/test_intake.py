@@ -14,11 +14,10 @@ from nbconvert.filters import markdown2html
 
 from scripts.demo import solved_edition
 from tests.answers import ROOT
-from tritonlab.answers import definitions
+from tritonlab.answers import definitions, notebooks
 from tritonlab.answers.answer_file import answer_from_notebook
-from tritonlab.course.marking import submission
-from tritonlab.course.marking.intake import Intake, released_notebook, take_in
-from tritonlab.course.marking.rebuild import as_text, rebuild
+from tritonlab.answers.rebuild import as_text, rebuild
+from tritonlab.course.records.intake import Intake, released_notebook, take_in
 from tritonlab.exercises import lessons
 from tritonlab.layout import Course
 
@@ -59,7 +58,7 @@ def insert(notebook, after, *cells):
 
 
 def rebuilt(notebook, template=TEMPLATE):
-    result = rebuild(template, submission.cells_of(notebook))
+    result = rebuild(template, notebooks.cells_of(notebook))
     nbformat.validate(result.notebook)
     return result
 
@@ -302,7 +301,7 @@ def test_what_cannot_be_read_says_why(hand_in, files, cause):
 
 def test_a_file_past_the_limit_or_a_link_is_refused_unread(hand_in, tmp_path):
     with (tmp_path / NAME).open("wb") as file:
-        file.truncate(50 * submission.LARGEST_NOTEBOOK)
+        file.truncate(50 * notebooks.LARGEST_NOTEBOOK)
     assert "the limit is 100,000,000" in Intake.of(hand_in({})).problem
     (tmp_path / NAME).unlink()
     (tmp_path / NAME).symlink_to(COURSE.notebook(COURSE.source, LESSON))

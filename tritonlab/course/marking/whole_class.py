@@ -8,14 +8,14 @@ from nbformat import NotebookNode
 from tritonlab.course.converters import course_directory
 from tritonlab.course.lock import sole_writer
 from tritonlab.course.marking import isolation as sandbox
-from tritonlab.course.marking.intake import Intake, released_notebook, take_in
 from tritonlab.course.marking.judges import WAIT_SECONDS, cluster_judges, local_judges
 from tritonlab.course.marking.recorder import Outcome, Recorder
 from tritonlab.course.marking.results import Paper, Result, Task
+from tritonlab.course.marking.scoring import complete_bases
 from tritonlab.course.publish.releasing import student_edition
 from tritonlab.course.records.books import Books, open_books, submitters
 from tritonlab.course.records.entries import read_scheme
-from tritonlab.course.records.scoring import complete_bases
+from tritonlab.course.records.intake import Intake, released_notebook, take_in
 from tritonlab.layout import Course
 
 #: Submissions handed out for each judge, so that none idles while a result is written.

@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from tritonlab.course.records.collecting import NO_NOTEBOOK, Collector
+from tritonlab.course.collecting.collector import NO_NOTEBOOK, Collector
+from tritonlab.course.collecting.lms_names import Claim, Sender, read_claims
+from tritonlab.course.collecting.matching import Matches, match_senders
+from tritonlab.course.collecting.unpacking import CLASS_LIMITS, ArchiveError, Member, open_zip
+from tritonlab.course.collecting.worksheet import Participant, Worksheet, read_groups, read_worksheet
 from tritonlab.course.records.history import History, Version
-from tritonlab.course.records.lms_names import Claim, Sender, read_claims
-from tritonlab.course.records.matching import Matches, match_senders
 from tritonlab.course.records.timestamps import RepeatedTimeError, UnclearTimeError
-from tritonlab.course.records.unpacking import CLASS_LIMITS, ArchiveError, Member, open_zip
-from tritonlab.course.records.worksheet import Participant, Worksheet, read_groups, read_worksheet
 from tritonlab.layout import CourseError
 
 Attempts = dict[tuple[Sender, str], list[tuple[Claim, Member]]]

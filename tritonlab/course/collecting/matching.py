@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from nbgrader.api import Student
 
+from tritonlab.course.collecting.lms_names import Sender, spellings
+from tritonlab.course.collecting.worksheet import Worksheet
 from tritonlab.course.records.canvas import TEST_STUDENT
-from tritonlab.course.records.lms_names import Sender, spellings
 from tritonlab.course.records.tables import letters
-from tritonlab.course.records.worksheet import Worksheet
 
 
 @dataclass

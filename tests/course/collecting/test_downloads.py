@@ -8,7 +8,7 @@ import pytest
 from nbgrader.auth import Authenticator
 from nbgrader.exchange.default import ExchangeReleaseAssignment, ExchangeSubmit
 
-from tests.course.records.classroom import (
+from tests.course.classroom import (
     CANVAS_ROSTER,
     LESSON,
     MOODLE_ROSTER,

@@ -13,16 +13,16 @@ from nbgrader import utils
 from tritonlab.answers import own_modules
 from tritonlab.answers.answer_file import TEST_CELL_PREFIX
 from tritonlab.answers.definitions import as_python, needed_for
+from tritonlab.answers.rebuild import ANSWER_CELL_PREFIX, gist
 from tritonlab.course.digests import digest
-from tritonlab.course.marking.intake import Intake
-from tritonlab.course.marking.rebuild import ANSWER_CELL_PREFIX, gist
 from tritonlab.course.marking.results import Paper, Result, answer_in
 from tritonlab.course.records import grounds
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import Basis, Earlier, Entry, read_entries, read_scheme, save_basis
+from tritonlab.course.records.inferred_basis import read_graded
+from tritonlab.course.records.intake import Intake
 from tritonlab.course.records.marks import AWAITING, NOT_GRADED, cell_title, points_text
 from tritonlab.course.records.standing import standing, standings
-from tritonlab.course.records.unrecorded import read_graded
 
 
 def _is_left_blank(cell: NotebookNode, intake: Intake) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nbgrader.api import Student
 
-from tritonlab.course.records.lms_names import Sender
+from tritonlab.course.collecting.lms_names import Sender
 from tritonlab.course.records.roster import EMAIL, IDS
 from tritonlab.course.records.tables import Table, letters, read_table
 from tritonlab.layout import CourseError

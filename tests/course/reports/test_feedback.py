@@ -16,7 +16,7 @@ from tests.conftest import open_gradebook
 from tests.course.small_class import CEILING, HALF_RIGHT, LESSON, page_of, run, small_course
 from tritonlab.cli import app
 from tritonlab.course.converters import convert, course_directory
-from tritonlab.course.marking import cycle
+from tritonlab.course.marking import whole_class
 from tritonlab.course.marking.results import results_folder
 from tritonlab.layout import Course
 
@@ -70,7 +70,7 @@ def graded(tmp_path_factory):
     (path.parent / f"{LESSON}.html").write_text(MARKUP)
     torn = submit(course, LESSON, "torn", [])
     torn.rename(torn.with_name(f"named {MARKUP}.ipynb")).write_text('{"cells": [')
-    list(cycle.grade(course, LESSON, cycle.students_of(course, LESSON), workers=1))
+    list(whole_class.grade(course, LESSON, whole_class.students_of(course, LESSON), workers=1))
     with open_gradebook(course) as gradebook:
         gradebook.update_or_create_student("absent", last_name=f"called {MARKUP}")
     return course

@@ -11,13 +11,13 @@ from nbgrader.exchange import default
 from nbgrader.utils import notebook_hash
 from traitlets import Bool
 
-from tritonlab.course.converters import course_directory
+from tritonlab.course.collecting.collector import collecting
+from tritonlab.course.collecting.inbound import stage_exchange
+from tritonlab.course.converters import course_directory, write_feedback
 from tritonlab.course.digests import SECRET_FILE
 from tritonlab.course.publish import bundle
-from tritonlab.course.records import collecting
 from tritonlab.course.records.books import books_of
 from tritonlab.course.records.standing import standings
-from tritonlab.course.reports.feedback import write_feedback
 from tritonlab.course.student import fetching
 from tritonlab.course.student.workspace import holds_only_notice
 from tritonlab.files import write_whole
@@ -123,13 +123,9 @@ class ExchangeCollect(_Refusing, default.ExchangeCollect):
         directory = self.coursedir
         with (
             books_of(directory) as books,
-            collecting.collector(
-                books, directory.assignment_id, before_duedate=self.before_duedate
-            ) as collector,
+            collecting(books, directory.assignment_id, before_duedate=self.before_duedate) as collector,
         ):
-            collecting.stage_exchange(
-                collector, self.root, students=directory.student_id or "*", update=self.update
-            )
+            stage_exchange(collector, self.root, students=directory.student_id or "*", update=self.update)
             collection = collector.install()
         for line in collection.lines():
             self.log.info(line)

@@ -4,13 +4,19 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import pytest
 from sqlalchemy import Engine, event
 
 from tests.answers import ROOT
 from tests.conftest import open_gradebook
-from tests.course.records.classroom import CANVAS_ROSTER, LESSON, enrol, exported, give_scores
+from tests.course.classroom import CANVAS_ROSTER, LESSON, enrol, exported, give_scores
 from tritonlab.course.converters import course_directory
 from tritonlab.course.reports.export import GradeTable
+
+
+@pytest.fixture
+def course(one_lesson):
+    return one_lesson
 
 
 def fill(course, run):

@@ -91,7 +91,9 @@ def test_from_the_wheel_alone_a_course_is_made_and_an_answer_judged(installed, t
 
 
 def test_a_bundle_made_from_the_wheel_asks_for_the_same_packages(installed):
-    code = "import json; from tritonlab.course import bundle; print(json.dumps(bundle._requirements()))"
+    code = (
+        "import json; from tritonlab.course.publish import bundle; print(json.dumps(bundle._requirements()))"
+    )
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     wanted = project["dependencies"], project["optional-dependencies"]["cuda"]
     for found, needs in zip(json.loads(installed("-c", code)), wanted, strict=True):

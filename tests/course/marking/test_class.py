@@ -28,13 +28,15 @@ from tests.course.small_class import (
     run,
 )
 from tritonlab.cli.grading import _slow
-from tritonlab.course.marking import allowance, cycle, judge_process, judges
+from tritonlab.course.marking import allowance, judge_process, judges, whole_class
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
 
 def grade(course, **options):
-    outcomes = cycle.grade(course, LESSON, cycle.students_of(course, LESSON), workers=1, **options)
+    outcomes = whole_class.grade(
+        course, LESSON, whole_class.students_of(course, LESSON), workers=1, **options
+    )
     return {outcome.row.student_id: outcome for outcome in outcomes}
 
 
@@ -110,7 +112,7 @@ def test_a_lost_gradebook_is_written_again_from_the_results(small):
 
 def test_a_held_lock_is_waited_for_and_a_second_run_is_refused(small):
     submit(small, LESSON, "torn", []).write_text("{")
-    running = cycle.grade(small, LESSON, ["torn"])
+    running = whole_class.grade(small, LESSON, ["torn"])
     holder = sqlite3.connect(small.gradebook, check_same_thread=False)
     holder.execute("BEGIN EXCLUSIVE")
     threading.Timer(6, holder.close).start()
@@ -265,4 +267,4 @@ def test_a_scheduler_that_is_not_there_is_named(small, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(CourseError, match=f"No Dask scheduler answers at {address}"):
-            next(cycle.grade(small, LESSON, ["anyone"], scheduler=address))
+            next(whole_class.grade(small, LESSON, ["anyone"], scheduler=address))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.answers import ROOT
-from tests.course.records.classroom import (
+from tests.course.classroom import (
     CANVAS_ROSTER,
     LESSON,
     MOODLE_ROSTER,
@@ -20,7 +20,7 @@ from tests.course.records.classroom import (
     set_options,
 )
 from tests.course.small_class import formgrader
-from tritonlab.course.records import collecting
+from tritonlab.course.collecting import inbound
 from tritonlab.course.records.history import History, Version
 from tritonlab.course.records.timestamps import read_timestamp
 from tritonlab.files import write_whole
@@ -260,7 +260,7 @@ def test_work_that_a_classmate_sent_in_a_students_name_is_not_theirs(course, run
     send(course, 9, "planted")
     owners = {"08": "", "09": "two"}
     monkeypatch.setattr(
-        collecting, "_other_owner", lambda books, student, path: owners[path.name.split()[0][-2:]]
+        inbound, "_other_owner", lambda books, student, path: owners[path.name.split()[0][-2:]]
     )
     assert "from the account of another student, two" in run("collect 01", 1)
     assert work(course) == {"one": "their own"}

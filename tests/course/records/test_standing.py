@@ -7,7 +7,6 @@ import shutil
 import signal
 import tarfile
 import zipfile
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -15,7 +14,7 @@ import pytest
 from scripts.demo import solved_edition, submit
 from tests.answers import ROOT
 from tests.conftest import open_gradebook
-from tests.course.records.classroom import set_options
+from tests.course.classroom import set_options
 from tests.course.small_class import (
     HALF_RIGHT,
     LESSON,
@@ -351,7 +350,7 @@ def test_a_release_that_is_killed_leaves_the_last_edition(course, monkeypatch):
 @pytest.fixture
 def old(tmp_path):
     """Made by commit 8cb04c7's own commands, from model-written answers, with its export in `grades.csv`."""
-    with tarfile.open(Path(__file__).with_name("course-at-8cb04c7.tar.xz")) as archive:
+    with tarfile.open(ROOT / "tests/course/course-at-8cb04c7.tar.xz") as archive:
         for member in (member for member in archive if member.isfile()):
             (path := tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(archive.extractfile(member).read())

@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
+from tritonlab.answers.rebuild import gist
 from tritonlab.course.digests import TIMESTAMP_FILE, digest
-from tritonlab.course.marking.intake import Intake, is_students, released_notebook, take_in
-from tritonlab.course.marking.rebuild import gist
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import Basis, Entry, Scheme
 from tritonlab.course.records.grounds import graded_cells
+from tritonlab.course.records.intake import Intake, is_students, released_notebook, take_in
 
 
 def read_graded(books: Books, lesson: str, student: str) -> dict[str, Any] | None:

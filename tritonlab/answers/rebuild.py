@@ -11,7 +11,7 @@ from nbformat import NotebookNode, v4
 from nbgrader import utils
 
 from tritonlab.answers.answer_file import TEST_CELL_PREFIX
-from tritonlab.course.marking.submission import Cell, cells_of
+from tritonlab.answers.notebooks import Cell, cells_of
 
 ANSWER_CELL_PREFIX = "answer-"
 

@@ -11,9 +11,9 @@ import nbformat
 from nbformat import NotebookNode
 
 from tritonlab.answers.answer_file import UnreadableFileError
+from tritonlab.answers.notebooks import notebooks_in, read_cells
+from tritonlab.answers.rebuild import Rebuilt, as_text, rebuild
 from tritonlab.course.digests import digest_submission
-from tritonlab.course.marking.rebuild import Rebuilt, as_text, rebuild
-from tritonlab.course.marking.submission import notebooks_in, read_cells
 from tritonlab.layout import Course, CourseError
 
 _KEY = "tritonlab"

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def course(one_lesson):
+    return one_lesson

@@ -1,0 +1,1 @@
+"""From an LMS's download or nbgrader's exchange to `submitted/`."""
