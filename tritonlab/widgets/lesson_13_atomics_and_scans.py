@@ -6,18 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from tritonlab.checking.wording import count
-from tritonlab.exercises.lesson_13_atomics_and_scans import Turn, replay_turns, turns_of
+from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State, legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
-START, AMOUNTS = 10, [3, 4]
-PLAIN, ATOMIC = "load, then store", "atomic add"
-#: Every order in which two programs can take their turns.
-ORDERS = {
-    PLAIN: ("L0 S0 L1 S1", "L0 L1 S0 S1", "L0 L1 S1 S0", "L1 L0 S0 S1", "L1 L0 S1 S0", "L1 S1 L0 S0"),
-    ATOMIC: ("A0 A1", "A1 A0"),
-}
+_COLLISIONS = recorded.load("collisions")
+START, AMOUNTS = _COLLISIONS["start"], _COLLISIONS["amounts"]
+PLAIN, ATOMIC = _COLLISIONS["runs"]
 DIGITS = (3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3)
 _LEFT, _HEIGHT = 104, 26
 
@@ -67,9 +63,13 @@ class Event:
         return f"Program {self.program} stores {self.after}, from the {self.seen} that it loaded{stale}."
 
 
-def events_of(turns: list[Turn]) -> list[Event]:
-    totals = itertools.pairwise([START, *replay_turns.spec(START, AMOUNTS, turns)])
-    return [Event(*turn, *pair) for turn, pair in zip(turns, totals, strict=True)]
+def events_of(update: str, order: int) -> list[Event]:
+    turns = _COLLISIONS["runs"][update][order]
+    befores = [START, *(after for _, _, after in turns)]
+    return [
+        Event(program, op, before, after)
+        for (program, op, after), before in zip(turns, befores, strict=False)
+    ]
 
 
 def _timeline(events: list[Event], step: int) -> Canvas:
@@ -110,8 +110,8 @@ def _timeline(events: list[Event], step: int) -> Canvas:
     return canvas
 
 
-def draw_collision(update: str, order: str, step: int) -> str:
-    events, wanted = events_of(turns_of(order)), START + sum(AMOUNTS)
+def draw_collision(update: str, order: int, step: int) -> str:
+    events, wanted = events_of(update, order), START + sum(AMOUNTS)
     if step == 0:
         heading = _note(
             f"The total is {START}.", f"With {AMOUNTS[0]} and {AMOUNTS[1]} added it should be {wanted}."
@@ -135,14 +135,14 @@ def draw_collision(update: str, order: str, step: int) -> str:
 
 def collision_widget() -> Explorer:
     def orders(values: dict[str, Any]) -> Slider:
-        every = ORDERS[values["update"]]
-        return Slider("order", every, text=lambda order: f"{every.index(order) + 1} of {len(every)}")
+        total = len(_COLLISIONS["runs"][values["update"]])
+        return Slider("order", range(total), text=lambda order: f"{order + 1} of {total}")
 
     def steps(values: dict[str, Any]) -> Slider:
-        last = len(values["order"].split())
+        last = len(events_of(values["update"], values["order"]))
         return _steps(last, start=last)
 
-    return Explorer(draw_collision, update=Buttons("update", tuple(ORDERS)), order=orders, step=steps)
+    return Explorer(draw_collision, update=Buttons("update", (PLAIN, ATOMIC)), order=orders, step=steps)
 
 
 def doubling_levels(values: Sequence[int]) -> list[list[int]]:

@@ -8,19 +8,12 @@ from typing import Any
 import numpy as np
 
 from tritonlab.checking.wording import count
-from tritonlab.exercises._row_mistakes_14 import walked
-from tritonlab.exercises._rows_14 import state_of
-from tritonlab.exercises.lesson_14_attention import EXAMPLE_BLOCKS
+from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State, legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
-ROWS = {
-    "the example": [x for block in EXAMPLE_BLOCKS for x in block],
-    "rising": [1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5],
-    "falling": [4.5, 4, 3.5, 3, 2.5, 2, 1.5, 1],
-    "starts with −inf": [-math.inf] * 3 + [1, 2, -math.inf, 3, 2],
-}
+ROWS = recorded.load("normalisers")["rows"]
 RIGHT, NO_RESCALING, NO_GUARD = "right", "no rescaling", "no guard"
 _LEFT, _LANE, _BAR, _HEIGHT = 112, 62, 84, 25
 
@@ -46,17 +39,7 @@ def _draw_terms(canvas: Canvas, before: list[float], now: list[float], floor: fl
         canvas.text(x - 14 + _LANE / 2, floor + 11, _figure(term), anchor="middle", style=style)
 
 
-def _terms(blocks: list[list[float]], tops: list[float], update: str) -> list[float]:
-    """What each logit so far counts for in the running sum."""
-    terms = []
-    for block, top in zip(blocks, tops, strict=False):
-        spoilt = update == NO_GUARD and top == -math.inf
-        shift = top if update == NO_RESCALING else tops[len(blocks) - 1]
-        terms += [math.nan if spoilt else math.exp(x - shift) if x > -math.inf else 0.0 for x in block]
-    return terms
-
-
-def _normaliser_verdict(blocks: list[list[float]], tops: list[float], total: float, update: str) -> str:
+def _normaliser_verdict(tops: list[float], total: float, right: float, update: str) -> str:
     old, new = [-math.inf, *tops][-2:]
     if new == -math.inf:
         text = "Nothing is finite yet, so " + (
@@ -69,34 +52,32 @@ def _normaliser_verdict(blocks: list[list[float]], tops: list[float], total: flo
     else:
         verb = "should shrink" if update == NO_RESCALING else "shrink"
         text = f"The maximum rises to {_figure(new)}, so the old terms {verb} by exp({_figure(old - new)})."
-    right = state_of([x for block in blocks for x in block])[1]
-    agrees = math.isclose(total, right)
+    agrees = math.isclose(total, right, abs_tol=1e-5)
     text += f" The sum is {_figure(total)}, " + ("which is right." if agrees else f"not {_figure(right)}.")
-    return markup.box(markup.paragraph(text, lead=f"Step {len(blocks)}."), "good" if agrees else "bad")
+    return markup.box(markup.paragraph(text, lead=f"Step {len(tops)}."), "good" if agrees else "bad")
 
 
 def draw_normaliser(row: str, size: int, step: int, update: str) -> str:
-    logits = ROWS[row]
-    blocks = [logits[start : start + size] for start in range(0, (step + 1) * size, size)]
-    states = walked(blocks, rescales=update != NO_RESCALING, guards=update != NO_GUARD)
-    tops = [top for top, _ in states]
+    logits, runs = ROWS[row], recorded.load("normalisers")[f"{row} by {size}"]
+    states = runs[update][: step + 1]
+    tops = [state["top"] for state in states]
     canvas, floor = Canvas("a row's logits, their terms, and the running maximum and sum"), 42 + _BAR
     canvas.text(_LEFT - 10, _HEIGHT / 2, "logit", anchor="end")
     for lane, logit in enumerate(logits):
         colour = None if lane // size > step else int(lane // size == step)
         x = _LEFT + lane * _LANE
         canvas.cell(x, 0, _LANE, _HEIGHT, _figure(logit), colour=colour, faint=colour is None)
-    _draw_terms(canvas, _terms(blocks[:-1], tops, update), _terms(blocks, tops, update), floor)
+    _draw_terms(canvas, states[-2]["terms"] if step else [], states[-1]["terms"], floor)
     for part, name in enumerate(["top", "total"]):
         y = floor + 30 + part * _HEIGHT
         canvas.text(_LEFT - 10, y + _HEIGHT / 2, name, anchor="end", style="mono")
         for index, state in enumerate(states):
             canvas.cell(
-                _LEFT + index * size * _LANE, y, size * _LANE, _HEIGHT, _figure(state[part]),
+                _LEFT + index * size * _LANE, y, size * _LANE, _HEIGHT, _figure(state[name]),
                 colour=2 if index == step else None, faint=index < step, tip=f"{name} after step {index + 1}",
             )  # fmt: skip
     return (
-        _normaliser_verdict(blocks, tops, states[-1][1], update)
+        _normaliser_verdict(tops, states[-1]["total"], runs[RIGHT][step]["total"], update)
         + markup.figure("Dashes show how tall a term was before this step.", canvas.svg())
         + legend(colours=("earlier blocks", "this block", "all that is kept"))
     )

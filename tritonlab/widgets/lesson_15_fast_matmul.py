@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tritonlab.checking.wording import count
-from tritonlab.exercises._products_15 import ZERO_CODE, output_length, tiles_in_groups
+from tritonlab.exercises._products_15 import ZERO_CODE, output_length
+from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State, legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
@@ -23,13 +24,17 @@ _AT_ONCE = (4, 16, 64)
 InputTile = tuple[str, int, int]
 
 
+def _order(group_m: int) -> list[tuple[int, int]]:
+    return [divmod(place, SIDE) for place in recorded.load("tile_orders")[str(group_m)]]
+
+
 @functools.cache
 def fetches(group_m: int, at_once: int, capacity: int) -> tuple[frozenset[InputTile], ...]:
     """What each wave fetches from memory, through a cache that drops the tile unused for longest.
 
     A wave's programs take each step together, so they share a fetch however small the cache is.
     """
-    order = tiles_in_groups(SIDE, SIDE, group_m)
+    order = _order(group_m)
     cache: OrderedDict[InputTile, None] = OrderedDict()
     waves = []
     for first in range(0, len(order), at_once):
@@ -70,7 +75,7 @@ def _wave_map(group_m: int, pids: range, strips: dict[str, set[int]], fetched: f
                 colour, use = _CACHED, "found in the cache"
             tip = f"strip {strip} of {matrix}, step {step + 1} of {STEPS}\n{use}"
             canvas.cell(*box, colour=colour, faint=colour is None, tip=tip)
-    for pid, (row, column) in enumerate(tiles_in_groups(SIDE, SIDE, group_m)):
+    for pid, (row, column) in enumerate(_order(group_m)):
         canvas.cell(
             left + column * _WIDTH, top + row * _HEIGHT, _WIDTH, _HEIGHT, str(pid),
             colour=_RUNNING if pid in pids else None, faint=pid >= pids.stop,
@@ -97,7 +102,7 @@ def _totals_chart(chosen: int, at_once: int, capacity: int) -> str:
 
 def draw_order(group_m: int, at_once: int, capacity: int, wave: int) -> str:
     pids = range(wave * at_once, min((wave + 1) * at_once, SIDE * SIDE))
-    rows, columns = map(set, zip(*tiles_in_groups(SIDE, SIDE, group_m)[pids.start : pids.stop], strict=True))
+    rows, columns = map(set, zip(*_order(group_m)[pids.start : pids.stop], strict=True))
     fetched = fetches(group_m, at_once, capacity)[wave]
     verdict = (
         f"It needs {count(len(rows), 'strip')} of A and {len(columns)} of B, which is "

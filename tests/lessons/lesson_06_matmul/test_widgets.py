@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from tritonlab.exercises.lesson_06_matmul import EXAMPLE_A, EXAMPLE_B, tile_steps
+from kernels_ref.tile_steps import tile_steps
+from tritonlab.exercises.lesson_06_matmul import EXAMPLE_A, EXAMPLE_B
 from tritonlab.widgets.lesson_06_matmul import (
     FORMATS,
     NO_MASK,
@@ -40,7 +41,7 @@ def test_the_last_tile_has_one_real_row_column_and_term():
 @pytest.mark.parametrize("blocks", [(2, 3, 2), (5, 4, 3), (1, 5, 1)])
 def test_the_accumulator_drawn_is_the_first_exercises_answer(blocks):
     for program in np.ndindex(-(-5 // blocks[0]), -(-7 // blocks[1])):
-        for step, acc in enumerate(tile_steps.spec(EXAMPLE_A, EXAMPLE_B, program, blocks)):
+        for step, acc in enumerate(tile_steps(EXAMPLE_A, EXAMPLE_B, program, blocks)):
             drawn = accumulator_drawn(draw_steps(*blocks, program, step, PADDED))
             assert drawn == [str(value) for row in acc for value in row]
 

@@ -2,12 +2,10 @@ import itertools
 
 import pytest
 
-from tritonlab.exercises.lesson_13_atomics_and_scans import turns_of
 from tritonlab.widgets.lesson_13_atomics_and_scans import (
     ARRIVALS,
     ATOMIC,
     DIGITS,
-    ORDERS,
     PLAIN,
     RETURNED,
     SCANNED,
@@ -22,18 +20,21 @@ from tritonlab.widgets.lesson_13_atomics_and_scans import (
 def test_the_orders_are_all_those_in_which_each_program_loads_before_it_stores():
     orders = map(" ".join, itertools.permutations(["L0", "S0", "L1", "S1"]))
     possible = {order for order in orders if all(order.index(f"L{p}") < order.index(f"S{p}") for p in (0, 1))}
-    assert set(ORDERS[PLAIN]) == possible
+    drawn = (events_of(PLAIN, order) for order in range(6))
+    assert {" ".join(f"{e.operation[0].upper()}{e.program}" for e in events) for events in drawn} == possible
 
 
 def test_an_update_is_lost_just_when_a_store_is_stale():
-    runs = [events_of(turns_of(order)) for order in ORDERS[PLAIN] + ORDERS[ATOMIC]]
+    runs = [
+        events_of(update, order) for update, orders in ((PLAIN, 6), (ATOMIC, 2)) for order in range(orders)
+    ]
     assert [events[-1].after for events in runs] == [17, 14, 13, 14, 13, 17, 17, 17]
     assert all(any(event.is_stale for event in events) == (events[-1].after != 17) for events in runs)
 
 
 def test_the_lost_update_is_named():
-    assert "3 is lost" in draw_collision(PLAIN, "L0 L1 S0 S1", 4)
-    assert "4 is lost" in draw_collision(PLAIN, "L0 L1 S1 S0", 4)
+    assert "3 is lost" in draw_collision(PLAIN, 1, 4)
+    assert "4 is lost" in draw_collision(PLAIN, 2, 4)
 
 
 @pytest.mark.parametrize(("block", "steps"), [(4, 2), (8, 3), (16, 4)])
