@@ -124,7 +124,7 @@ def _cuda() -> Diagnosis:
 
 
 def _sandbox() -> Diagnosis:
-    from tritonlab.course.marking.isolation import protection
+    from tritonlab.course.marking.sandbox_policy import protection
     from tritonlab.layout import Course, CourseError
 
     course = Course.around(Path.cwd())

@@ -82,9 +82,9 @@ def test_a_call_that_cannot_be_served_says_why(call, says, monkeypatch, shown):
     assert says.replace("`", "") in shown[0]
 
 
-def test_nothing_runs_during_grading(monkeypatch, shown):
-    monkeypatch.setenv(role.VARIABLE, "worker")
-    measure("swiglu"), show_harness(time_kernel)
+def test_nothing_runs_during_grading(shown):
+    with role.Grading():
+        measure("swiglu"), show_harness(time_kernel)
     assert shown == []
 
 

@@ -125,9 +125,9 @@ def test_a_call_that_cannot_be_served_says_why(call, says, shown):
     assert says in shown[0]
 
 
-def test_nothing_runs_during_grading(monkeypatch, shown):
-    monkeypatch.setenv(role.VARIABLE, "judge")
-    race(softmax)
+def test_nothing_runs_during_grading(shown):
+    with role.Grading():
+        race(softmax)
     assert shown == []
 
 

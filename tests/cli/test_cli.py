@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from tests.answers import ROOT, solution
 from tritonlab import doctor
 from tritonlab.cli import app
-from tritonlab.course.marking.isolation import protection
+from tritonlab.course.marking.sandbox_policy import protection
 
 ADD = solution("vector_add").replace("BLOCK_SIZE = 8", "BLOCK_SIZE = 1024")
 

@@ -13,9 +13,9 @@ from tests.course.small_class import LESSON, cli, formgrader
 from tritonlab import doctor
 from tritonlab.answers.answer_file import Answer
 from tritonlab.cli import app
-from tritonlab.course.marking.isolation import protection
 from tritonlab.course.marking.judge_process import JudgeProcess
 from tritonlab.course.marking.results import Paper, Task
+from tritonlab.course.marking.sandbox_policy import protection
 from tritonlab.layout import CourseError
 from tritonlab.sandbox import bubblewrap
 
@@ -97,7 +97,7 @@ def test_a_misspelt_setting_is_refused(course, value):
 
 
 def test_choosing_a_sandbox_does_not_import_torch():
-    code = "import sys, tritonlab.course.marking.isolation as s; s.protection(None); sys.exit('torch' in sys.modules)"
+    code = "import sys, tritonlab.course.marking.sandbox_policy as s; s.protection(None); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -33,7 +33,6 @@ def test_no_lesson_gives_points_for_speed():
 
 @pytest.fixture
 def verdict(course, server, monkeypatch):
-    monkeypatch.setenv("TRITONLAB_ROLE", "judge")
     monkeypatch.setitem(SUITE, "vector_add", replace(SUITE["vector_add"], smaller=(64,)))
 
     def judge(edits, *, gpu, cell=CELL):

@@ -117,8 +117,8 @@ def test_only_a_passed_kernel_in_a_notebook_offers_its_cost(shown):
     assert "cost(" not in report_html(judge(find_exercise(name), in_process(reference(name))))
 
 
-def test_cost_runs_nothing_during_grading(monkeypatch):
-    monkeypatch.setenv(role.VARIABLE, "worker")
+def test_cost_runs_nothing_during_grading():
     ran = []
-    assert cost(ran.append, 1) is None
+    with role.Grading():
+        assert cost(ran.append, 1) is None
     assert not ran

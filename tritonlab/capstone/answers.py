@@ -3,14 +3,12 @@
 import contextlib
 import functools
 import io
-import os
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from tritonlab import role
 from tritonlab.answers import replay
@@ -81,8 +79,7 @@ def _load(name: str, notebook: Path) -> Callable[..., Any] | Failure | None:
     if answer.folder not in sys.path:
         sys.path.append(answer.folder)  # It may import the student's own modules.
     # As in a worker, a `check` or a `show` beside the answer does nothing.
-    with mock.patch.dict(os.environ), contextlib.redirect_stdout(io.StringIO()):
-        role.assume("worker")
+    with role.Grading(), contextlib.redirect_stdout(io.StringIO()):
         return replay.load(answer, name, Path(tempfile.mkdtemp(dir=_scratch().name)))
 
 

@@ -44,7 +44,6 @@ class _NoReferences:
 
 def prepare() -> None:
     """Work that every forked worker would otherwise repeat. It must not touch CUDA."""
-    role.assume("worker")
     torch.set_num_threads(1)
     compiler.warm_up()
     torch.empty_like(torch.empty(0, device="meta"))  # Imports what a sample at full size needs.
@@ -100,7 +99,7 @@ def _answer_requests(connection: socket.socket, stream: BinaryIO, scratch: Path)
 
 def serve(connection: socket.socket, scratch: Path) -> None:
     """Loads one function, says whether that worked, then runs it for as long as it is asked to."""
-    with connection.makefile("rb") as stream:
+    with connection.makefile("rb") as stream, role.Grading():
         try:
             _answer_requests(connection, stream, scratch)
         except Exception as error:  # What the student's code raises is caught before it gets here.

@@ -44,7 +44,7 @@ def check(
         found = find_course(context, course) if hidden or solution else None
         in_a_course = found or course or context.obj or Course.around(Path.cwd())
 
-        from tritonlab.course.marking.isolation import protection, start_server
+        from tritonlab.course.marking.sandbox_policy import protection, start_server
 
         # The reference is judged in this process, so it needs no sandbox.
         around = find_course(context, course) if in_a_course and not solution else None

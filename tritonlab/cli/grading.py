@@ -70,8 +70,7 @@ def grade(
 ) -> None:
     """Autograde submitted/*/LESSON and write feedback. Exits 1 if anything was not graded."""
     from tritonlab.course.converters import course_directory
-    from tritonlab.course.marking import isolation as sandbox
-    from tritonlab.course.marking import judges, whole_class
+    from tritonlab.course.marking import pools, sandbox_policy, whole_class
 
     with refusing(OSError):
         found = find_course(context, course)
@@ -84,14 +83,14 @@ def grade(
             )
         if scheduler and workers:
             raise CourseError("With --scheduler the cluster decides how many workers there are.")
-        if not scheduler and (unprotected := sandbox.for_grading(found, may_lack_sandbox=trusted)):
+        if not scheduler and (unprotected := sandbox_policy.for_grading(found, may_lack_sandbox=trusted)):
             print(f"tritonlab: {unprotected}", file=sys.stderr)
         students, incomplete, moved = list(dict.fromkeys(student or submitters)), 0, []
         times: dict[str, dict[str, tuple[float, bool]]] = defaultdict(dict)
         say(f"Grading {lesson} for {len(students)} student{'s' * (len(students) != 1)}.")
         outcomes = whole_class.grade(
             found, lesson, students, force=force, workers=workers, scheduler=scheduler,
-            wait=judges.WAIT_SECONDS if wait is None else wait, dry_run=dry_run, may_lack_sandbox=trusted,
+            wait=pools.WAIT_SECONDS if wait is None else wait, dry_run=dry_run, may_lack_sandbox=trusted,
         )  # fmt: skip
         for done, outcome in enumerate(outcomes, 1):
             say(f"[{done}/{len(students)}] {_lines(outcome, dry_run)}", "failed" if outcome.problems else "")

@@ -1,10 +1,10 @@
 """What a hidden test calls. In autograde it is the judge; in `source/` it tests the live solution."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import tritonlab
+from tritonlab import role
 from tritonlab.answers.answer_file import Answer
 from tritonlab.answers.definitions import as_python
 from tritonlab.benchmarks.suite import SUITE
@@ -39,7 +39,7 @@ def _pacemaker(course: Course, exercise: Exercise, *, tuned: bool) -> Function:
 
 
 @dataclass
-class _Sitting:
+class _Sitting(role.Grading):
     """The submission that the judge is grading."""
 
     task: Task
@@ -74,23 +74,18 @@ class _Sitting:
             return time_answer(exercise, self.task.answer, self.server, reference, scale)
 
 
-_sitting: _Sitting | None = None
-
-
 def run_tests(task: Task, server: ForkServer) -> Result:
     """Runs the instructor's test cells, in which `grade` hands the student's code to workers."""
-    global _sitting
     verdicts, names = {}, {"check": check, "race": race, "tritonlab": tritonlab}
     sitting = _Sitting(task, server)
     for name, source in task.paper.tests.items():
-        _sitting, sitting.reports = sitting, []
+        sitting.reports = []
         try:
-            exec(compile(as_python(source), name, "exec"), dict(names))
-            verdicts[name] = _verdict(_sitting.reports, task.answer)
+            with sitting:
+                exec(compile(as_python(source), name, "exec"), dict(names))
+            verdicts[name] = _verdict(sitting.reports, task.answer)
         except Exception as error:
             verdicts[name] = Verdict(None, f"The test cell raised {type(error).__name__}: {error}")
-        finally:
-            _sitting = None
     return Result(task.key, verdicts)
 
 
@@ -114,7 +109,7 @@ def _verdict(reports: list[Report], answer: Answer) -> Verdict:
 
 
 def _live_course() -> Course:
-    if os.environ.get("NBGRADER_EXECUTION") == "autograde":
+    if role.current() == "autograde":
         raise CourseError(f"nbgrader did not read the course's {CONFIG_FILE}. Run it from the course folder.")
     if (course := Course.around(Path.cwd())) is None:
         raise CourseError("Hidden tests run only inside the course folder.")
@@ -124,8 +119,8 @@ def _live_course() -> Course:
 def grade(exercise: str) -> None:
     """Judges an exercise on its visible and hidden cases. The cell's points are shared among the groups."""
     task = find_exercise(exercise)
-    if _sitting is not None:
-        _sitting.reports.append(_sitting.judge(task))
+    if isinstance(sitting := role.current(), _Sitting):
+        sitting.reports.append(sitting.judge(task))
         return
 
     live_course = _live_course()
@@ -150,8 +145,8 @@ def grade_speed(
     task, scale = find_exercise(exercise), Scale(no_marks, full_marks)
     if exercise not in SUITE:
         raise CourseError(f"{exercise} cannot be timed. These can: {', '.join(SUITE)}.")
-    if _sitting is not None:
-        _sitting.reports.append(_sitting.time(task, scale, tuned=tuned))
+    if isinstance(sitting := role.current(), _Sitting):
+        sitting.reports.append(sitting.time(task, scale, tuned=tuned))
         return
 
     reference, function = _pacemaker(_live_course(), task, tuned=tuned), defined_by_caller(exercise)

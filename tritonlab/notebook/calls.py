@@ -1,7 +1,6 @@
 """Setting up, checking an answer, drawing a kernel or its cost, and asking for a question or a hint."""
 
 import functools
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -76,7 +75,7 @@ def check(exercise: str | Function, solution: Function | None = None) -> Report:
     offer = f'`tritonlab.cost("{name}")` counts the bytes that it moves.'
     footer = markup.paragraph(offer, soft=True) if report.passed and task.is_kernel else ""
     markup.present(report_html(report) + footer, str(report))
-    if os.environ.get("NBGRADER_EXECUTION") != "validate":
+    if role.current() != "validate":
         progress.save(report)
     elif not report.passed:
         raise CheckFailedError(str(report))

@@ -28,7 +28,7 @@ from tests.course.small_class import (
     run,
 )
 from tritonlab.cli.grading import _slow
-from tritonlab.course.marking import allowance, judge_process, judges, whole_class
+from tritonlab.course.marking import allowance, judge_process, pools, whole_class
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
@@ -147,16 +147,16 @@ def test_a_students_own_module_is_part_of_their_answer(small):
 def test_each_gpu_gets_a_judge_and_each_judge_one_gpu(monkeypatch):
     listing = "".join(f"{index}, GPU-{name}, 81559\n" for index, name in enumerate("abc"))
     monkeypatch.setattr(subprocess, "run", lambda *a, **k: subprocess.CompletedProcess(a, 0, listing))
-    monkeypatch.setattr(judges, "_BYTES_A_JUDGE", 1)
-    monkeypatch.setattr(judges, "_SPARE_BYTES", 0)
+    monkeypatch.setattr(pools, "_BYTES_A_JUDGE", 1)
+    monkeypatch.setattr(pools, "_SPARE_BYTES", 0)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(judges.allowance, "cores", lambda: 2)
-    assert judges.seats() == ["GPU-a", "GPU-b", "GPU-c"]
-    monkeypatch.setattr(judges.allowance, "cores", lambda: 4)
+    monkeypatch.setattr(pools.allowance, "cores", lambda: 2)
+    assert pools.seats() == ["GPU-a", "GPU-b", "GPU-c"]
+    monkeypatch.setattr(pools.allowance, "cores", lambda: 4)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,0")
-    assert judges.seats() == ["2", "0", "2", "0"]
+    assert pools.seats() == ["2", "0", "2", "0"]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert judges.seats() == [None] * 4
+    assert pools.seats() == [None] * 4
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_the_number_of_judges_keeps_within_a_containers_limits(tmp_path, monkeyp
     monkeypatch.setattr(allowance.os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**40))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert (allowance.cores(), allowance.memory(), len(judges.seats())) == (3, 2**33, 2)
+    assert (allowance.cores(), allowance.memory(), len(pools.seats())) == (3, 2**33, 2)
 
 
 def test_slow_submissions_are_named():
@@ -262,7 +262,7 @@ def test_a_dask_cluster_grades_the_class_though_a_worker_is_killed(small, tmp_pa
 
 def test_a_scheduler_that_is_not_there_is_named(small, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(judges, "_CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(pools, "_CONNECT_SECONDS", 0.5)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"

@@ -12,7 +12,7 @@ from nbgrader.converters import Autograde, BaseConverter, NbGraderException
 from nbgrader.preprocessors import NbGraderPreprocessor
 
 from tritonlab.answers.rebuild import as_text
-from tritonlab.course.marking import isolation as sandbox
+from tritonlab.course.marking import sandbox_policy
 from tritonlab.course.marking.judge_process import JudgeProcess
 from tritonlab.course.marking.results import Paper, Result, Task, Verdict
 from tritonlab.course.marking.scoring import Scoring, complete_bases
@@ -31,7 +31,7 @@ def _get_ready(converter: Autograde) -> None:
     folders = list(map(Path, converter.assignments))
     try:
         with books_of(converter.coursedir) as books:
-            if unprotected := sandbox.for_grading(books.course):
+            if unprotected := sandbox_policy.for_grading(books.course):
                 converter.log.warning(unprotected)
             for lesson in {folder.name for folder in folders}:
                 Paper.of(books, lesson)

@@ -16,8 +16,7 @@ from pathlib import Path
 from typing import IO, Self
 
 import tritonlab
-from tritonlab import role
-from tritonlab.course.marking import isolation as sandbox
+from tritonlab.course.marking import sandbox_policy
 from tritonlab.course.marking.results import Result, Task
 from tritonlab.layout import Course, CourseError
 
@@ -105,10 +104,9 @@ def _serve(course: Course, may_lack_sandbox: bool) -> None:
         os._exit(0)  # Whoever asked is gone, perhaps killed. The workers' server follows in the same way.
 
     threading.Thread(target=listen, daemon=True).start()
-    role.assume("judge")
-    sandbox.for_grading(course, may_lack_sandbox=may_lack_sandbox)
+    sandbox_policy.for_grading(course, may_lack_sandbox=may_lack_sandbox)
     # The server starts first, so that it and the judge import torch at the same time.
-    server = sandbox.start_server(course)
+    server = sandbox_policy.start_server(course)
     from tritonlab.course.grading import run_tests
 
     while True:

@@ -7,8 +7,8 @@ from nbformat import NotebookNode
 
 from tritonlab.course.converters import course_directory
 from tritonlab.course.lock import sole_writer
-from tritonlab.course.marking import isolation as sandbox
-from tritonlab.course.marking.judges import WAIT_SECONDS, cluster_judges, local_judges
+from tritonlab.course.marking import sandbox_policy
+from tritonlab.course.marking.pools import WAIT_SECONDS, cluster_pool, local_pool
 from tritonlab.course.marking.recorder import Outcome, Recorder
 from tritonlab.course.marking.results import Paper, Result, Task
 from tritonlab.course.marking.scoring import complete_bases
@@ -58,10 +58,10 @@ def grade(
     """Yields each student's outcome as it is written. One bad submission does not stop the rest."""
     template = released_notebook(course, lesson)
     if not scheduler:  # On a cluster it is each worker's own machine that counts.
-        sandbox.for_grading(course, may_lack_sandbox=may_lack_sandbox)
+        sandbox_policy.for_grading(course, may_lack_sandbox=may_lack_sandbox)
     with (
         sole_writer(course),
-        cluster_judges(scheduler, wait) if scheduler else local_judges(workers) as judges,
+        cluster_pool(scheduler, wait) if scheduler else local_pool(workers) as judges,
         open_books(course) as books,
     ):
         paper, recorder = _paper(books, lesson), Recorder(books, lesson)

@@ -1,4 +1,4 @@
-"""Where submissions are judged: on this machine's cores, or on a Dask cluster."""
+"""Pools of judges: on this machine's cores, or on a Dask cluster."""
 
 import os
 import queue
@@ -25,7 +25,7 @@ WAIT_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Judges:
+class Pool:
     submit: Callable[[Task], "Future[Result]"]
     #: How many submissions can be judged at once, just now.
     capacity: Callable[[], int]
@@ -59,7 +59,7 @@ def seats(workers: int | None = None) -> list[str | None]:
 
 
 @contextmanager
-def local_judges(workers: int | None = None) -> Iterator[Judges]:
+def local_pool(workers: int | None = None) -> Iterator[Pool]:
     gpus = seats(workers)
     # Last in, first out: one that has loaded torch is used again before another starts.
     idle: queue.LifoQueue[JudgeProcess] = queue.LifoQueue()
@@ -76,7 +76,7 @@ def local_judges(workers: int | None = None) -> Iterator[Judges]:
         stack.callback(threads.shutdown, cancel_futures=True)
         for gpu in reversed(gpus):
             idle.put(stack.enter_context(JudgeProcess(gpu)))
-        yield Judges(lambda task: threads.submit(judge, task), lambda: len(gpus))
+        yield Pool(lambda task: threads.submit(judge, task), lambda: len(gpus))
 
 
 _this_thread = threading.local()
@@ -89,7 +89,7 @@ def _judge_on_cluster(task: Task) -> Result:
 
 
 @contextmanager
-def cluster_judges(address: str, wait: float) -> Iterator[Judges]:
+def cluster_pool(address: str, wait: float) -> Iterator[Pool]:
     """Each thread of each Dask worker keeps a judge. The scheduler gives a lost worker's tasks to the others."""
     try:
         from distributed import Client
@@ -114,4 +114,4 @@ def cluster_judges(address: str, wait: float) -> Iterator[Judges]:
 
     with client:
         executor = client.get_executor(pure=False)
-        yield Judges(lambda task: executor.submit(_judge_on_cluster, task), capacity)
+        yield Pool(lambda task: executor.submit(_judge_on_cluster, task), capacity)
