@@ -1,6 +1,7 @@
 """Where things are in a course folder."""
 
 import difflib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -16,6 +17,12 @@ class CourseError(Exception):
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]
+
+
+def suggest(name: str, known: Collection[str]) -> str:
+    """What to tell someone who typed a name that is not among those known."""
+    close = difflib.get_close_matches(name, known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known) or 'none'}."
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class Course:
         return next((course for course in map(cls, [folder, *folder.parents]) if course._exists()), None)
 
     def _exists(self) -> bool:
-        return bool(self.lessons(self.source) or self.lessons(self.release))
+        return bool(self.all_lessons())
 
     @property
     def source(self) -> Path:
@@ -48,6 +55,11 @@ class Course:
     @property
     def release(self) -> Path:
         return self.root / "release"
+
+    @property
+    def exercises(self) -> Path:
+        """The course's own, beside those that come with the package."""
+        return self.root / "exercises"
 
     @property
     def work(self) -> Path:
@@ -83,6 +95,10 @@ class Course:
         except OSError:
             return []
 
+    def all_lessons(self) -> list[str]:
+        """Whether released or not."""
+        return sorted({*self.lessons(self.source), *self.lessons(self.release)})
+
     def find_lesson(self, name: str, folder: Path | None = None) -> str:
         """A lesson's id, from the id, its first words, or the path that a shell completes."""
         folder = folder or self.source
@@ -90,6 +106,4 @@ class Course:
         matches = [lesson for lesson in known if f"{lesson}-".startswith(f"{wanted}-")]
         if len(matches) == 1:
             return matches[0]
-        close = difflib.get_close_matches(wanted, known, n=1)
-        advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(known) or 'none'}."
-        raise CourseError(f"There is no lesson {name!r} in {folder}. {advice}")
+        raise CourseError(f"There is no lesson {name!r} in {folder}. {suggest(wanted, known)}")

@@ -4,7 +4,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import Values
-from tritonlab.exercises.lesson_09_cuda_warps import rows
+from tritonlab.exercises.lesson_09_cuda_warps.shared import rows
 from tritonlab.exercises.model import Case
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.norms import layer, rows_of_size
 from tritonlab.exercises.inputs import normal, uniform
-from tritonlab.exercises.lesson_05_rmsnorm import EPS, RANGE, ROUNDING, SIZES, WIDTHS, layer, rows_of_size
+from tritonlab.exercises.lesson_05_rmsnorm.shared import EPS, RANGE, ROUNDING, SIZES, WIDTHS
 from tritonlab.exercises.model import Case
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.logits import around, at_the_limits, climbing, rows
 from tritonlab.exercises.inputs import FLOATS
-from tritonlab.exercises.lesson_04_softmax import around, at_the_limits, climbing, rows
 from tritonlab.exercises.model import Case
 
 

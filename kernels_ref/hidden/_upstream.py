@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_12_backward import (
+from tritonlab.exercises.lesson_12_backward.shared import (
     BF16,
     BROADCAST,
     BROADCASTS,

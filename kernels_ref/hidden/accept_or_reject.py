@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS
-from tritonlab.exercises.lesson_11_metropolis import GivenDraws
+from tritonlab.exercises.lesson_11_metropolis.accept_or_reject import GivenDraws
 from tritonlab.exercises.model import Case
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_16_capstone import update
+from tritonlab.exercises.lesson_16_capstone.adamw_step import update
 from tritonlab.exercises.model import Case
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_14_attention import OPPOSED, PAST_A_TILE, SHARP, heads
+from tritonlab.exercises.lesson_14_attention.heads import OPPOSED, PAST_A_TILE, SHARP, heads
 from tritonlab.exercises.model import Case
 
 

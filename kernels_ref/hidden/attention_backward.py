@@ -3,7 +3,8 @@ import torch
 
 from kernels_ref.hidden import attention
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_14_attention import heads, with_upstream
+from tritonlab.exercises.lesson_14_attention.attention_backward import with_upstream
+from tritonlab.exercises.lesson_14_attention.heads import heads
 from tritonlab.exercises.model import Case
 
 

@@ -3,7 +3,7 @@ import torch
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import Tensor
-from tritonlab.exercises.lesson_08_checkpoint import WIDEST, gate
+from tritonlab.exercises.lesson_08_checkpoint.checked_gate import WIDEST, gate
 from tritonlab.exercises.model import Case
 
 

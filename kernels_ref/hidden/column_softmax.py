@@ -2,9 +2,9 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.logits import around, at_the_limits, climbing
 from tritonlab.exercises.inputs import FLOATS
-from tritonlab.exercises.lesson_04_softmax import around, at_the_limits, climbing
-from tritonlab.exercises.lesson_08_checkpoint import columns
+from tritonlab.exercises.lesson_08_checkpoint.column_softmax import columns
 from tritonlab.exercises.model import Case
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_15_fast_matmul import convolution
+from tritonlab.exercises.lesson_15_fast_matmul.conv2d import convolution
 from tritonlab.exercises.model import Case
 
 _MANY = "many pixels, filters and channels"

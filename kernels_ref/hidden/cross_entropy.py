@@ -4,7 +4,7 @@ import torch
 from kernels_ref.hidden import softmax_wide
 from kernels_ref.hidden._sizes import odd
 from tritonlab.exercises.inputs import Tensor
-from tritonlab.exercises.lesson_14_attention import with_targets
+from tritonlab.exercises.lesson_14_attention.cross_entropy import with_targets
 from tritonlab.exercises.model import Case
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._samplers import sampler_cases
-from tritonlab.exercises.lesson_11_metropolis import in_float32
+from tritonlab.exercises.lesson_11_metropolis.cuda_metropolis_step import in_float32
 from tritonlab.exercises.model import Case
 
 

@@ -2,9 +2,9 @@ import numpy as np
 
 from kernels_ref.hidden._blocks import block_cases
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.logits import around
 from tritonlab.exercises.inputs import normal
-from tritonlab.exercises.lesson_04_softmax import around
-from tritonlab.exercises.lesson_09_cuda_warps import rows
+from tritonlab.exercises.lesson_09_cuda_warps.shared import rows
 from tritonlab.exercises.model import Case
 
 

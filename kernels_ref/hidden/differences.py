@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS, uniform, wide_ranging
-from tritonlab.exercises.lesson_01_grids_and_masks import signal
+from tritonlab.exercises.lesson_01_grids_and_masks.differences import signal
 from tritonlab.exercises.model import Case
 
 

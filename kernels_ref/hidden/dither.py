@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_10_rng_and_dropout import dither_case
+from tritonlab.exercises.lesson_10_rng_and_dropout.dither import dither_case
 from tritonlab.exercises.model import Case
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between
 from kernels_ref.hidden._upstream import upstream_cases
-from tritonlab.exercises.lesson_12_backward import SEEDS, dropout_case
+from tritonlab.exercises.lesson_12_backward.dropout_backward import SEEDS, dropout_case
 from tritonlab.exercises.model import Case
 
 

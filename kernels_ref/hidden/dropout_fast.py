@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden import dropout
-from tritonlab.exercises.lesson_10_rng_and_dropout import four_words
+from tritonlab.exercises.lesson_10_rng_and_dropout.dropout_fast import four_words
 from tritonlab.exercises.model import Case
 
 

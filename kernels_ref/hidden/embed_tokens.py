@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_16_capstone import lookup
+from tritonlab.exercises.lesson_16_capstone.embed_tokens import lookup
 from tritonlab.exercises.model import Case
 
 

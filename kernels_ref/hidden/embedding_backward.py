@@ -3,7 +3,8 @@ import torch
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import Tensor, normal
-from tritonlab.exercises.lesson_13_atomics_and_scans import tokens, whole
+from tritonlab.exercises.lesson_13_atomics_and_scans.embedding_backward import tokens
+from tritonlab.exercises.lesson_13_atomics_and_scans.shared import whole
 from tritonlab.exercises.model import Case
 
 

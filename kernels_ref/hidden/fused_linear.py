@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_15_fast_matmul import layer, offset_layer
+from tritonlab.exercises.lesson_15_fast_matmul.fused_linear import layer, offset_layer
 from tritonlab.exercises.model import Case
 
 

@@ -2,8 +2,10 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.products import viewed
 from tritonlab.exercises.inputs import normal, uniform
-from tritonlab.exercises.lesson_06_matmul import transposed, vectors, viewed
+from tritonlab.exercises.lesson_06_matmul.gram_matrix import vectors
+from tritonlab.exercises.lesson_06_matmul.shared import transposed
 from tritonlab.exercises.model import Case
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_15_fast_matmul import grouped, grouped_views
+from tritonlab.exercises.lesson_15_fast_matmul.grouped_matmul import grouped, grouped_views
 from tritonlab.exercises.model import Case
 
 

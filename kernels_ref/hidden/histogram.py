@@ -1,7 +1,8 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_13_atomics_and_scans import binned, whole
+from tritonlab.exercises.lesson_13_atomics_and_scans.histogram import binned
+from tritonlab.exercises.lesson_13_atomics_and_scans.shared import whole
 from tritonlab.exercises.model import Case
 
 

@@ -3,7 +3,7 @@ import torch
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import normal
-from tritonlab.exercises.lesson_15_fast_matmul import quantised
+from tritonlab.exercises.lesson_15_fast_matmul.int4_matmul import quantised
 from tritonlab.exercises.model import Case
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_11_metropolis import probabilities, tails
+from tritonlab.exercises.lesson_11_metropolis.inverse_cdf_normal import probabilities, tails
 from tritonlab.exercises.model import Case
 
 

@@ -2,15 +2,10 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.products import operands
 from tritonlab.exercises.inputs import normal
-from tritonlab.exercises.lesson_06_matmul import (
-    cancelling,
-    linear_layer,
-    operands,
-    product,
-    transposed,
-    views,
-)
+from tritonlab.exercises.lesson_06_matmul.matmul import cancelling, linear_layer, product, views
+from tritonlab.exercises.lesson_06_matmul.shared import transposed
 from tritonlab.exercises.model import Case
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between
-from tritonlab.exercises._harnesses import speedup_case
+from tritonlab.exercises.lesson_07_benchmarking.measure_speedup import speedup_case
 from tritonlab.exercises.model import Case
 
 

@@ -2,9 +2,9 @@ import numpy as np
 
 from kernels_ref.hidden._samplers import sampler_cases
 from kernels_ref.hidden._sizes import between
-from tritonlab.exercises.lesson_11_metropolis import sampler_case
+from tritonlab.exercises.lesson_11_metropolis.sampling.experiments import long_run
+from tritonlab.exercises.lesson_11_metropolis.shared import sampler_case
 from tritonlab.exercises.model import Case
-from tritonlab.exercises.sampling.experiments import long_run
 
 
 def cases(rng: np.random.Generator) -> list[Case]:

@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS, wide_ranging
-from tritonlab.exercises.lesson_01_grids_and_masks import outer_pair
+from tritonlab.exercises.lesson_01_grids_and_masks.outer_sum import outer_pair
 from tritonlab.exercises.model import Case
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_13_atomics_and_scans import gappy, with_gaps
+from tritonlab.exercises.lesson_13_atomics_and_scans.pack_rows import gappy, with_gaps
 from tritonlab.exercises.model import Case
 
 

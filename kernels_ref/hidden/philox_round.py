@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between
-from tritonlab.exercises.lesson_10_rng_and_dropout import rounds_of_rand
+from tritonlab.exercises.lesson_10_rng_and_dropout.philox_round import rounds_of_rand
 from tritonlab.exercises.model import Case
 
 

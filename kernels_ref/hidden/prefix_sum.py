@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_13_atomics_and_scans import integers, whole
+from tritonlab.exercises.lesson_13_atomics_and_scans.shared import integers, whole
 from tritonlab.exercises.model import Case
 
 

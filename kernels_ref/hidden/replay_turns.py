@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between
-from tritonlab.exercises.lesson_13_atomics_and_scans import Turn
+from tritonlab.exercises.lesson_13_atomics_and_scans.replay_turns import Turn
 from tritonlab.exercises.model import Case
 
 

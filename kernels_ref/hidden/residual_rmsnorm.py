@@ -3,8 +3,9 @@ import torch
 
 from kernels_ref.hidden._layers import layer_cases
 from kernels_ref.hidden._sizes import between
+from tritonlab.exercises.common.norms import layer
 from tritonlab.exercises.inputs import FLOATS, uniform
-from tritonlab.exercises.lesson_05_rmsnorm import RANGE, layer
+from tritonlab.exercises.lesson_05_rmsnorm.shared import RANGE
 from tritonlab.exercises.model import Case
 
 

@@ -2,9 +2,10 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from kernels_ref.hidden._upstream import upstream_cases
+from tritonlab.exercises.common.norms import rows_of_size
 from tritonlab.exercises.inputs import normal, uniform
-from tritonlab.exercises.lesson_05_rmsnorm import rows_of_size
-from tritonlab.exercises.lesson_12_backward import DTYPES, F16, NEAR_ZERO, changing_sign, rmsnorm_case
+from tritonlab.exercises.lesson_12_backward.rmsnorm_backward import NEAR_ZERO, changing_sign, rmsnorm_case
+from tritonlab.exercises.lesson_12_backward.shared import DTYPES, F16
 from tritonlab.exercises.model import Case
 
 

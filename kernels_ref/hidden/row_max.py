@@ -2,7 +2,8 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS, normal, uniform
-from tritonlab.exercises.lesson_03_reductions import matrix, negative_with_peaks
+from tritonlab.exercises.lesson_03_reductions.row_max import negative_with_peaks
+from tritonlab.exercises.lesson_03_reductions.shared import matrix
 from tritonlab.exercises.model import Case
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.sums import POSITIVE
 from tritonlab.exercises.inputs import FLOATS, uniform, wide_ranging
-from tritonlab.exercises.lesson_03_reductions import POSITIVE, matrix
+from tritonlab.exercises.lesson_03_reductions.shared import matrix
 from tritonlab.exercises.model import Case
 
 

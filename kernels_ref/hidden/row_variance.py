@@ -1,8 +1,9 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.sums import POSITIVE
 from tritonlab.exercises.inputs import FLOATS, normal, uniform
-from tritonlab.exercises.lesson_03_reductions import POSITIVE, matrix
+from tritonlab.exercises.lesson_03_reductions.shared import matrix
 from tritonlab.exercises.model import Case
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS, wide_ranging
-from tritonlab.exercises.lesson_08_checkpoint import NOT_FINITE, sequences
+from tritonlab.exercises.lesson_08_checkpoint.sequence_sum import NOT_FINITE, sequences
 from tritonlab.exercises.model import Case
 
 

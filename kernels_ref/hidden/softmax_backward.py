@@ -3,7 +3,7 @@ import numpy as np
 from kernels_ref.hidden._sizes import between
 from kernels_ref.hidden._upstream import upstream_cases
 from tritonlab.exercises.inputs import FLOATS, normal
-from tritonlab.exercises.lesson_12_backward import CANCELLING, probabilities, softmax_case
+from tritonlab.exercises.lesson_12_backward.softmax_backward import CANCELLING, probabilities, softmax_case
 from tritonlab.exercises.model import Case
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.logits import around, climbing, rows
 from tritonlab.exercises.inputs import FLOATS
-from tritonlab.exercises.lesson_04_softmax import around, climbing, rows
-from tritonlab.exercises.lesson_14_attention import forbidding
+from tritonlab.exercises.lesson_14_attention.wide_rows import forbidding
 from tritonlab.exercises.model import Case
 
 

@@ -3,7 +3,7 @@ import torch
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import Tensor
-from tritonlab.exercises.lesson_16_capstone import a_third
+from tritonlab.exercises.lesson_16_capstone.swap_heads import a_third
 from tritonlab.exercises.model import Case
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
+from tritonlab.exercises.common.gates import pair
 from tritonlab.exercises.inputs import FLOATS, normal
-from tritonlab.exercises.lesson_07_benchmarking import pair
 from tritonlab.exercises.model import Case
 
 

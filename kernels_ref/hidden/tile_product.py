@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between
 from tritonlab.exercises.inputs import normal, wide_ranging
-from tritonlab.exercises.lesson_06_matmul import one_tile
+from tritonlab.exercises.lesson_06_matmul.tile_product import one_tile
 from tritonlab.exercises.model import Case
 
 

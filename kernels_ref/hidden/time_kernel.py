@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between
-from tritonlab.exercises._harnesses import timing_case
+from tritonlab.exercises.lesson_07_benchmarking.time_kernel import timing_case
 from tritonlab.exercises.model import Case
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS
-from tritonlab.exercises.lesson_08_checkpoint import two_vectors
+from tritonlab.exercises.lesson_08_checkpoint.uneven_add import two_vectors
 from tritonlab.exercises.model import Case
 
 

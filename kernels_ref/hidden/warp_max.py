@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import normal
-from tritonlab.exercises.lesson_09_cuda_warps import NEGATIVE_PEAKS, POSITIVE_PEAKS, rows
+from tritonlab.exercises.lesson_09_cuda_warps.shared import NEGATIVE_PEAKS, POSITIVE_PEAKS, rows
 from tritonlab.exercises.model import Case
 
 

@@ -129,5 +129,5 @@ def test_on_a_gpu_a_wrong_or_waiting_function_is_not_timed(shown):
 
 def test_an_exercise_that_a_hand_out_lacks_is_not_timed(monkeypatch):
     monkeypatch.setattr(measuring.machine, "has_gpu", lambda: True)
-    monkeypatch.setattr(measuring, "all_exercises", dict)
+    monkeypatch.setattr("tritonlab.exercises.catalogue.lessons", tuple)
     assert "has not been handed out" in measuring.why_not_timed("softmax", torch.softmax)

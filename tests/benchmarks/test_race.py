@@ -79,7 +79,9 @@ def test_without_the_references_pytorch_and_the_limit_remain(has_lessons, mine, 
     if has_lessons:
         (tmp_path / "release" / "01-a").mkdir(parents=True)
         (tmp_path / "release" / "01-a" / "01-a.ipynb").touch()
-    monkeypatch.setattr(references, "load_reference", lambda course, _: references.import_from(course, "no"))
+    monkeypatch.setattr(
+        references, "load_reference", lambda course, _: references.load_function(course, "no", "no")
+    )
     monkeypatch.chdir(tmp_path)
     race("vector_add", mine)
     assert "The references are not installed." in shown[0]

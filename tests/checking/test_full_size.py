@@ -147,7 +147,7 @@ def test_a_contract_that_leaves_a_size_open_has_bounds_and_cases_that_reach_them
     if exercise.id not in ("scale_add", "reverse_vector", "checked_multiply", "tile_product"):
         shapes = [arg.shape for case in cases for arg in case.args if isinstance(arg, Tensor)]
         assert max(map(max, shapes)) >= 2**17
-        assert "2^" in exercise.contract + exercise.bounds.text
+        assert "2^" in exercise.bounds.text
 
 
 @pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.id)

@@ -62,7 +62,7 @@ def test_solution_says_whose_work_it_is():
         (["check", "vector_add"], "either the files to judge or --solution"),
         (["check", "vector_add", "nowhere.py"], "no file nowhere.py"),
         (["check", "vector_add", ROOT / "README.md"], "neither a .py nor an .ipynb"),
-        (["release", "01-grid-and-mask", "--course", ROOT], "Did you mean 01-grids-and-masks?"),
+        (["release", "01-grid-and-mask", "--course", ROOT], "Did you mean '01-grids-and-masks'?"),
         (["grade", "01", "--course", ROOT / "docs"], "not a course folder"),
     ],
 )

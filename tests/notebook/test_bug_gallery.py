@@ -9,8 +9,9 @@ import pytest
 
 from tests.answers import ROOT
 from tritonlab.checking import trial
-from tritonlab.exercises import UnknownNameError, all_exercises
+from tritonlab.exercises import all_exercises
 from tritonlab.exercises.gallery import OPERATORS
+from tritonlab.layout import CourseError
 from tritonlab.notebook import gallery
 from tritonlab.runtime import routing
 from tritonlab.runtime.observe import observe
@@ -94,5 +95,5 @@ def test_the_dozen_operators_are_no_part_of_the_course():
 
 
 def test_examine_knows_only_the_gallerys_operators():
-    with pytest.raises(UnknownNameError, match="no function in the gallery called 'len'"):
+    with pytest.raises(CourseError, match="no function in the gallery called 'len'"):
         gallery.examine(len)

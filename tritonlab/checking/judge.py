@@ -264,5 +264,5 @@ def not_defined(exercise: Exercise) -> Failure:
     return Failure(
         "not-started",
         "Not started",
-        f"Nothing defines `{exercise.signature}` yet. {exercise.contract} {exercise.bounds.text}".strip(),
+        f"Nothing defines `{exercise.signature}` yet. {exercise.contract}".strip(),
     )

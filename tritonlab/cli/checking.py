@@ -58,11 +58,11 @@ def check(
         from tritonlab.checking.report import Report
         from tritonlab.course.marking.hidden import load_hidden
         from tritonlab.course.settings import compile_target
-        from tritonlab.exercises import UnknownNameError, find_exercise
+        from tritonlab.exercises import find_exercise
         from tritonlab.references import load_reference
 
-        with refusing(UnknownNameError):
-            task = find_exercise(exercise)
+        with refusing():
+            task = find_exercise(exercise, found or around)
             cases, target = (
                 (load_hidden(found, task), compile_target(found)) if found and hidden else (None, None)
             )

@@ -1,13 +1,15 @@
 """What an exercise is made of. Text may mark `code` with backticks."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 import numpy as np
 import torch
 
 from tritonlab.exercises.inputs import Derived, Tensor
+from tritonlab.layout import CourseError, suggest
 from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.recording import Language, Recording, Site
 
@@ -122,15 +124,18 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Exercise:
+    """A declaration whose parts disagree is refused as it is made."""
+
     #: The name of the function to write.
     id: str
     parameters: tuple[str, ...]
     title: str
-    contract: str
+    #: Shown by a check that finds no answer. An exercise in a lesson needs none, since its notebook states it.
+    contract: str = ""
     #: The right answer. Float tensors arrive as float64, with their strides and offset kept.
-    spec: Callable[..., Any]
-    cases: tuple[Case, ...]
-    hints: tuple[str, ...]
+    spec: Callable[..., Any] | None = None
+    cases: tuple[Case, ...] = ()
+    hints: tuple[str, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     bounds: Bounds = field(default_factory=Bounds)
     #: False for plain Python, to which the rules for kernels do not apply.
@@ -157,6 +162,32 @@ class Exercise:
     #: through the answer, and the spec returns the result and then each float tensor argument's gradient.
     differentiated: bool = False
 
+    def __post_init__(self) -> None:
+        if problem := next(_problems(self), None):
+            raise CourseError(f"The exercise {self.id!r} is declared wrongly. {problem}")
+
+    @property
+    def groups(self) -> list[str]:
+        """Those that share the points."""
+        return list(dict.fromkeys(case.group for case in self.cases if case.tier == "always"))
+
+    def problems_with(self, cases: Collection[Case]) -> Iterator[str]:
+        """Why these cases, whether visible, hidden or at the bounds, do not fit this exercise."""
+        groups = self.groups
+        for case in cases:
+            if case.tier not in get_args(Tier):
+                yield f"A case has the tier {case.tier!r}. {suggest(case.tier, get_args(Tier))}"
+            elif case.group not in groups:
+                yield (
+                    f"A case is in the group {case.group!r}, but no visible case that always runs is. "
+                    + suggest(case.group, groups)
+                )
+            elif len(case.args) != len(self.parameters):
+                yield (
+                    f"A case in {case.group!r} has {len(case.args)} arguments, "
+                    f"but `parameters` is {self.parameters}."
+                )
+
     @property
     def signature(self) -> str:
         parameters = self.parameters[:-1] if self.differentiated else self.parameters
@@ -169,26 +200,49 @@ class Exercise:
         return self.tolerance[output] if isinstance(self.tolerance, tuple) else self.tolerance
 
 
-@dataclass(frozen=True)
-class Choice:
-    text: str
-    #: Shown once this choice is picked: why it is right, or where that thinking goes astray.
-    explanation: str
-    right: bool = False
+def _takes(function: Callable[..., Any], count: int, *keywords: str) -> bool:
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # PyTorch's own functions have none.
+        return True
+    try:
+        signature.bind(*range(count), **{name: 0 for name in keywords if name in signature.parameters})
+    except TypeError:
+        return False
+    return True
 
 
-@dataclass(frozen=True)
-class Question:
-    id: str
-    text: str
-    choices: tuple[Choice, ...]
-
-
-@dataclass(frozen=True)
-class Lesson:
-    #: The name of the lesson's folder.
-    id: str
-    title: str
-    summary: str
-    exercises: tuple[Exercise, ...]
-    questions: tuple[Question, ...]
+def _problems(exercise: Exercise) -> Iterator[str]:
+    """Only the first is asked for, so each test may rely on those before it."""
+    for name, kind in (("parameters", str), ("hints", str), ("cases", Case), ("mistakes", Mistake)):
+        items = getattr(exercise, name)
+        if not isinstance(items, tuple | list) or not all(isinstance(item, kind) for item in items):
+            yield f"`{name}` must be a tuple of `{kind.__name__}`. A tuple of one needs its comma: `(item,)`."
+    parameters = exercise.parameters
+    for name in (exercise.id, *parameters):
+        if not name.isidentifier():
+            yield f"{name!r} is not a Python name."
+    if len(set(parameters)) < len(parameters):
+        yield f"`parameters` repeats a name: {parameters}."
+    if exercise.seed not in (None, *parameters):
+        yield f"`seed` is {exercise.seed!r}, which is not in `parameters`."
+    if exercise.language not in get_args(Language):
+        yield f"`language` is {exercise.language!r}. {suggest(exercise.language, get_args(Language))}"
+    if exercise.spec is None:
+        yield "It has no `spec`."
+    if not exercise.cases:
+        yield "It has no cases."
+    yield from exercise.problems_with([*exercise.cases, *exercise.bounds.cases])
+    tolerances = exercise.tolerance if isinstance(exercise.tolerance, tuple) else (exercise.tolerance,)
+    for name, function, first in (
+        ("spec", exercise.spec, ()),
+        ("requirement", exercise.requirement, ("recording",)),
+        *(("tolerance", tolerance, ("expected",)) for tolerance in tolerances),
+    ):
+        if function is not None and not _takes(function, len(first) + len(parameters)):
+            yield f"`{name}` cannot be called with ({', '.join([*first, *parameters])})."
+    for mistake in exercise.mistakes:
+        if mistake.result is None and mistake.raises is None:
+            yield f"The mistake {mistake.explanation!r} has neither a result nor `raises`."
+        if mistake.result is not None and not _takes(mistake.result, len(parameters), "block", "dtype"):
+            yield f"The mistake {mistake.explanation!r} cannot be called with ({', '.join(parameters)})."

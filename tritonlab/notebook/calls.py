@@ -15,8 +15,9 @@ from tritonlab.checking.judge import in_process, judge, not_defined, report_with
 from tritonlab.checking.report import Finding, Report
 from tritonlab.checking.trial import mention_surprises
 from tritonlab.checking.wording import describe_argument
-from tritonlab.exercises import all_exercises, find_exercise, find_question
+from tritonlab.exercises import find_exercise, find_question
 from tritonlab.exercises.model import Exercise
+from tritonlab.layout import CourseError
 from tritonlab.notebook import progress
 from tritonlab.notebook.typical_case import typical_arguments
 from tritonlab.runtime import audit, machine, routing
@@ -147,7 +148,10 @@ def _examine(call: Function, args: tuple, options: Options) -> tuple[Run, list[F
 
 
 def _exercise_of(function: str | Function) -> Exercise | None:
-    return all_exercises().get(function if isinstance(function, str) else getattr(function, "__name__", ""))
+    try:
+        return find_exercise(function if isinstance(function, str) else getattr(function, "__name__", ""))
+    except CourseError:
+        return None
 
 
 def _limits_for(function: str | Function, args: tuple) -> Options:

@@ -5,8 +5,8 @@ from typing import Any
 
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.checking.report import Report
-from tritonlab.exercises import UnknownNameError
 from tritonlab.exercises.gallery import OPERATORS
+from tritonlab.layout import CourseError, suggest
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.views.ownership import LaunchPicture
 from tritonlab.widgets.views.report import report_html
@@ -16,7 +16,7 @@ def examine(function: Callable[..., Any]) -> Report:
     """Judges a function as the gallery's operator of the same name, and shows the report."""
     name = getattr(function, "__name__", repr(function))
     if name not in OPERATORS:
-        raise UnknownNameError("function in the gallery", name, OPERATORS)
+        raise CourseError(f"There is no function in the gallery called {name!r}. {suggest(name, OPERATORS)}")
     report = judge(OPERATORS[name], in_process(function))
     markup.present(report_html(report) + _progress_html(report), str(report))
     return report

@@ -15,7 +15,8 @@ from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.workloads import WORKLOADS, Comparison, NotTimedError, compare, shape_text
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.checking.wording import brief
-from tritonlab.exercises import all_exercises, find_exercise
+from tritonlab.exercises import find_exercise
+from tritonlab.layout import CourseError
 from tritonlab.notebook.calls import Function, defined_by_caller, say
 from tritonlab.runtime import host_clock, machine
 from tritonlab.runtime.outcome import failure_from
@@ -60,7 +61,9 @@ def measure(
 def why_not_timed(exercise: str, function: Function | None) -> str:
     if not machine.has_gpu():
         return "There is no GPU here, and an interpreter's time would say nothing."
-    if exercise not in all_exercises():
+    try:
+        find_exercise(exercise)
+    except CourseError:
         return "Its lesson has not been handed out, so yours cannot be checked or timed."
     # A stray access on the GPU has no guard, and would cost the notebook its CUDA context.
     if _passes(exercise, function):

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 
 from tritonlab.checking.wording import count, dtype_name
-from tritonlab.exercises._mistakes_06 import rounded_sum, tf32
-from tritonlab.exercises.lesson_06_matmul import EXAMPLE_A, EXAMPLE_B, cancelling, operands
+from tritonlab.exercises.common.products import operands, tf32
+from tritonlab.exercises.lesson_06_matmul.matmul import cancelling
+from tritonlab.exercises.lesson_06_matmul.mistakes import rounded_sum
+from tritonlab.exercises.lesson_06_matmul.tile_steps import EXAMPLE_A, EXAMPLE_B
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State, legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tritonlab.checking.wording import count
-from tritonlab.exercises._products_15 import ZERO_CODE, output_length
+from tritonlab.exercises.lesson_15_fast_matmul.conv2d import output_length
+from tritonlab.exercises.lesson_15_fast_matmul.int4_matmul import ZERO_CODE
 from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State, legend

@@ -14,7 +14,7 @@ from tritonlab.capstone.sizes import LARGE, SMALL, Size
 from tritonlab.capstone.stand_ins import STAND_INS
 from tritonlab.capstone.text import ALPHABET
 from tritonlab.capstone.training import ADAM_EPS, BETAS
-from tritonlab.exercises.lesson_16_capstone import adamw_step
+from tritonlab.exercises.lesson_16_capstone.adamw_step import adamw_step
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from kernels_ref.tile_steps import tile_steps
-from tritonlab.exercises.lesson_06_matmul import EXAMPLE_A, EXAMPLE_B
+from tritonlab.exercises.lesson_06_matmul.tile_steps import EXAMPLE_A, EXAMPLE_B
 from tritonlab.widgets.lesson_06_matmul import (
     FORMATS,
     NO_MASK,

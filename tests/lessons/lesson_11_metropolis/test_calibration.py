@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from tritonlab.exercises.lesson_11_metropolis import sample, sampler_case
+from tritonlab.exercises.lesson_11_metropolis.sampling.experiments import sample_tests
+from tritonlab.exercises.lesson_11_metropolis.sampling.walks import ALPHA, Problem, log_density
+from tritonlab.exercises.lesson_11_metropolis.shared import sample, sampler_case
 from tritonlab.exercises.model import FaultError
-from tritonlab.exercises.sampling.experiments import sample_tests
-from tritonlab.exercises.sampling.walks import ALPHA, Problem, log_density
 from tritonlab.runtime import philox
 from tritonlab.runtime.outcome import Run
 

@@ -3,7 +3,7 @@ import re
 import pytest
 import torch
 
-from tritonlab.exercises.lesson_12_backward import by_autograd
+from tritonlab.exercises.lesson_12_backward.shared import by_autograd
 from tritonlab.widgets._flows_12 import FLOWS, evaluate
 from tritonlab.widgets.lesson_12_backward import TERMS, draw_flow, draw_partials, scratch_traffic
 

@@ -12,7 +12,7 @@ from tritonlab.course.digests import checker_version, digest_files
 from tritonlab.course.records.seed import secret_seed, write_new
 from tritonlab.exercises.model import Exercise
 from tritonlab.layout import Course, CourseError
-from tritonlab.references import import_from, load_reference
+from tritonlab.references import load_function, load_reference
 from tritonlab.runtime import machine
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
@@ -21,7 +21,7 @@ from tritonlab.sandbox import wire
 
 def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> Hidden:
     reference = load_reference(course, exercise)
-    draw_cases = import_from(course, f"kernels_ref.hidden.{exercise.id}").cases
+    draw_cases = load_function(course, f"kernels_ref.hidden.{exercise.id}", "cases")
     seed = secret_seed(course) if seed is None else seed
     # The references, and the interpreter that runs them, decide the cached answers.
     references = digest_files(course.root, (course.root / "kernels_ref").glob("*.py"))
@@ -43,5 +43,7 @@ def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> 
             write_new(path, wire.encode(run.result))
         return wire.decode(io.BytesIO(path.read_bytes()).read)
 
-    cases = draw_cases(np.random.default_rng([seed, zlib.crc32(exercise.id.encode())]))
-    return Hidden(tuple(cases), seed, answer)
+    cases = tuple(draw_cases(np.random.default_rng([seed, zlib.crc32(exercise.id.encode())])))
+    if problem := next(exercise.problems_with(cases), None):
+        raise CourseError(f"kernels_ref/hidden/{exercise.id}.py does not fit its exercise. {problem}")
+    return Hidden(cases, seed, answer)

@@ -22,7 +22,7 @@ from tritonlab.files import write_whole
 from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
 _PACKAGE = Path(tritonlab.__file__).parent
-_PACKAGE_SUFFIXES = {".py", ".js", ".css", ".json", ".jsonl", ".j2", ".h", ".cpp"}
+_PACKAGE_SUFFIXES = {".py", ".js", ".css", ".json", ".jsonl", ".toml", ".j2", ".h", ".cpp"}
 _AS_THEY_ARE = (
     "LICENSE",
     ".devcontainer/devcontainer.json",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tritonlab.exercises.model import Choice, Question
+from tritonlab.exercises.questions import Choice, Question
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.explorer import Buttons, Explorer
 

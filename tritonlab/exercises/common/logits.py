@@ -1,0 +1,74 @@
+"""Rows of logits that strain a softmax, and the error that one may have."""
+
+import math
+
+import numpy as np
+import torch
+
+from tritonlab.exercises.inputs import Tensor, Values, normal
+from tritonlab.exercises.model import Case, Tier
+from tritonlab.exercises.tolerances import EPS32, summation_error
+
+
+def rows(
+    group: str,
+    m: int,
+    n: int,
+    dtype: torch.dtype = torch.float32,
+    values: Values | None = None,
+    *,
+    row_stride: int | None = None,
+    offset: int = 0,
+    tier: Tier = "always",
+) -> Case:
+    strides = None if row_stride is None else (row_stride, 1)
+    return Case(group, Tensor((m, n), dtype, values or normal(0, 2), strides, offset), tier=tier)
+
+
+def around(*centres: float) -> Values:
+    """Each row lies around the next of these numbers."""
+    return lambda rng, shape: np.resize(centres, shape[0])[:, None] + rng.normal(0, 2, shape)
+
+
+def climbing(rise: float) -> Values:
+    """Rows that rise by this much from end to end, so that a loop keeps meeting a new maximum."""
+    return lambda rng, shape: np.linspace(-rise / 2, rise / 2, shape[1]) + rng.normal(0, 1, shape)
+
+
+def at_the_limits(dtype: torch.dtype, reach: float) -> Values:
+    """Rows of six kinds in turn. The one with both signs goes to `reach` times the dtype's largest number."""
+    limit = torch.finfo(dtype).max
+
+    def values(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        m, n = shape
+        kinds = [
+            rng.normal(0, 2, n),
+            np.full(n, -limit),
+            rng.permutation(np.resize([limit, limit / 2], n)),
+            rng.uniform(-limit, -limit / 2, n),
+            rng.permutation(np.resize([limit, -limit, 0], n)) * reach,
+            rng.normal(0, 1e-30, n),
+        ]
+        return np.resize(kinds, (m, n))
+
+    return values
+
+
+def shifted(x: torch.Tensor) -> torch.Tensor:
+    return x - x.amax(1, keepdim=True)
+
+
+def denominator_error(x: torch.Tensor) -> float:
+    """The relative error allowed in a row's sum of exponentials, and so the absolute error in its logarithm.
+
+    A loop that rescales its running sum rounds twice a step. The exponentials' own errors grow with their
+    distance from the maximum, whose mean, weighted as they are in the sum, is at most log N.
+    """
+    n = x.shape[1]
+    return 2 * summation_error(n) + EPS32 * (4 + 4 * math.log(n))
+
+
+def softmax_tolerance(expected: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    # A GPU takes exp(z) as an approximate 2 ** (z * log2(e)). Rounding z, and then that product, moves the
+    # result by up to about |z| * EPS32. The power and the division are good to about 2 * EPS32 each.
+    return expected.abs() * (denominator_error(x) + EPS32 * (6 + 3 * shifted(x).abs()))

@@ -1,0 +1,67 @@
+import torch
+
+from tritonlab.exercises.inputs import (
+    FLOATS,
+    Tensor,
+    Values,
+    distinct_integers,
+    normal,
+    uniform,
+    wide_ranging,
+)
+from tritonlab.exercises.limits import HUGE, LONG, VECTORS
+from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
+
+
+def vector_pair(
+    group: str,
+    n: int,
+    dtype: torch.dtype = torch.float32,
+    values: Values | None = None,
+    tier: Tier = "always",
+) -> Case:
+    values = values or (distinct_integers if n < 100 else normal())
+    return Case(group, Tensor((n,), dtype, values), Tensor((n,), dtype, values), tier=tier)
+
+
+vector_add = Exercise(
+    id="vector_add",
+    parameters=("x", "y"),
+    title="Add two vectors of any length",
+    spec=lambda x, y: x + y,
+    cases=(
+        *(vector_pair("ragged tails", n) for n in (17, 127, 1025)),
+        *(vector_pair("exact multiples", n) for n in (64, 2048)),
+        *(vector_pair("one element and none", n) for n in (1, 0)),
+        vector_pair("many programs", 5003),
+        vector_pair("many programs", 70_001, tier="stretch"),
+        vector_pair("many programs", 2**20 + 3, tier="stretch"),
+        vector_pair("many programs", 2**23 + 5, tier="gpu"),
+        *(vector_pair("every dtype", 131, dtype) for dtype in FLOATS[1:]),
+        vector_pair("extreme values", 131, values=wide_ranging(1e18)),
+        vector_pair("extreme values", 131, torch.bfloat16, wide_ranging(1e18)),
+        vector_pair("extreme values", 131, torch.float16, uniform(-30_000, -10_000)),
+        Case("ragged tails", Tensor((133,), offset=3), Tensor((133,), offset=1)),
+    ),
+    bounds=Bounds(VECTORS, *(vector_pair("many programs", n) for n in (LONG + 3, HUGE))),
+    hints=(
+        "Kernel: find this program's offsets, make a mask from them, load twice, store once.",
+        "The offsets are `pid * BLOCK_SIZE + tl.arange(0, BLOCK_SIZE)`, and a lane is real if `offsets < n`.",
+        "Wrapper: `torch.empty_like(x)`, a grid of `(triton.cdiv(n, BLOCK_SIZE),)`, the launch, the `return`.",
+    ),
+    mistakes=(
+        Mistake("The result equals `x + x`: both loads read `x`.", lambda x, y: x + x),
+        Mistake("The result equals `y + y`: both loads read `y`.", lambda x, y: y + y),
+        Mistake("The result equals `x`: `y` is never added.", lambda x, y: x),
+        Mistake("The result equals `x - y`.", lambda x, y: x - y),
+        Mistake("The result equals `x * y`.", lambda x, y: x * y),
+        Mistake(
+            "Every program added the first block: the loads' offsets lack `pid * BLOCK_SIZE`.",
+            lambda x, y, block: (x + y)[torch.arange(len(x)) % block],
+        ),
+        Mistake(
+            "The values were rounded to float16 on the way. Keep them in the input's dtype, or in float32.",
+            lambda x, y: (x.half() + y.half()).double(),
+        ),
+    ),
+)

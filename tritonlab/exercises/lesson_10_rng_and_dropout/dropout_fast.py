@@ -1,0 +1,73 @@
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from tritonlab.exercises.common.masks import Stream, dropped, scaling_error
+from tritonlab.exercises.model import Exercise, Mistake
+from tritonlab.runtime import philox
+
+from .shared import dropout_bounds, dropout_cases, dropout_mistakes
+
+
+def _word_of(seed: int, counters: np.ndarray, words: np.ndarray) -> np.ndarray:
+    return philox.to_uniform(philox.randint4x(seed, counters)[words, np.arange(len(counters))])
+
+
+def four_words(seed: int, i: np.ndarray) -> np.ndarray:
+    return _word_of(seed, i // 4, i % 4)
+
+
+def _fast_with(stream: Stream) -> Callable[..., torch.Tensor]:
+    return lambda x, p, seed: dropped(x, p, seed, stream)
+
+
+dropout_fast = Exercise(
+    id="dropout_fast",
+    parameters=("x", "p", "seed"),
+    title="Four elements a call",
+    spec=_fast_with(four_words),
+    tolerance=scaling_error,
+    seed="seed",
+    cases=dropout_cases(four_words),
+    bounds=dropout_bounds(four_words),
+    hints=(
+        "A program with `BLOCK_SIZE` elements needs `BLOCK_SIZE // 4` counters. Program `pid`'s first one is "
+        "`pid * (BLOCK_SIZE // 4)`.",
+        "`u0, u1, u2, u3 = tl.rand4x(seed, counters)` gives four short blocks. Weave them into one long block, "
+        "and the rest is `dropout_kernel`.",
+        "The last `tl.interleave` takes the even elements from its first argument and the odd ones from its "
+        "second. The even elements use words 0 and 2, so the first argument is `tl.interleave(u0, u2)`.",
+    ),
+    mistakes=(
+        *dropout_mistakes(four_words),
+        Mistake(
+            "That is the mask of `dropout`: a counter for each element, and only its first word.", dropped
+        ),
+        Mistake(
+            "The words are in the order 0, 2, 1, 3. Interleave 0 with 2 and 1 with 3, then the two results.",
+            _fast_with(lambda seed, i: _word_of(seed, i // 4, np.array([0, 2, 1, 3])[i % 4])),
+        ),
+        Mistake(
+            "All four elements of a group use word 0, so they are kept or dropped together.",
+            _fast_with(lambda seed, i: philox.rand(seed, i // 4)),
+        ),
+        Mistake(
+            "Each word serves a quarter of the program's elements, so the mask depends on the block size. "
+            "A counter's four words go to four neighbours.",
+            lambda x, p, seed, block: dropped(
+                x, p, seed, lambda s, i: _word_of(s, i // (4 * block) * block + i % block, i // block % 4)
+            ),
+        ),
+        Mistake(
+            "The counters go up in fours. Elements 4 to 7 use counter 1, not counter 4.",
+            _fast_with(lambda seed, i: _word_of(seed, i // 4 * 4, i % 4)),
+        ),
+        Mistake(
+            "Each program's counters start at its first element's offset. They should start at a quarter of it.",
+            lambda x, p, seed, block: dropped(
+                x, p, seed, lambda s, i: _word_of(s, i // block * block + i % block // 4, i % 4)
+            ),
+        ),
+    ),
+)

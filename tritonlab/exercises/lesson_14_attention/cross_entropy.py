@@ -1,0 +1,120 @@
+from collections.abc import Callable
+
+import torch
+
+from tritonlab.exercises.common.logits import around, denominator_error, rows
+from tritonlab.exercises.inputs import Derived, exactly, normal
+from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
+from tritonlab.exercises.tolerances import EPS32
+
+from .definition import Tensors
+from .footprint import require_two_passes
+from .row_mistakes import WRONG_WALKS
+from .wide_rows import INF, PAST_32_BITS, VAST_CASES, WIDE_CASES, one_hot, wide_tolerance
+
+
+def losses_and_gradient(logits: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    with torch.enable_grad():
+        logits = logits.detach().requires_grad_()
+        losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
+        return losses.detach(), torch.autograd.grad(losses.sum(), logits)[0]
+
+
+def _with_gradient(explanation: str, gradient: Callable[..., torch.Tensor]) -> Mistake:
+    """Right losses, and `gradient(p, one_hot, block)`."""
+
+    def result(logits: torch.Tensor, targets: torch.Tensor, block: int) -> Tensors:
+        wrong = gradient(logits.softmax(1), one_hot(logits, targets), block)
+        return losses_and_gradient(logits, targets)[0], wrong
+
+    return Mistake(explanation, result)
+
+
+def _with_losses(explanation: str, losses: Callable[..., torch.Tensor]) -> Mistake:
+    """`losses(right losses, logits)`, and the right gradient."""
+
+    def result(logits: torch.Tensor, targets: torch.Tensor) -> Tensors:
+        right, gradient = losses_and_gradient(logits, targets)
+        return losses(right, logits), gradient
+
+    return Mistake(explanation, result)
+
+
+def _in_every_block(hot: torch.Tensor, block: int) -> torch.Tensor:
+    return hot[:, torch.arange(hot.shape[1]) % block]
+
+
+LOSS_MISTAKES = (
+    *(Mistake(text, walk.cross_entropy) for text, walk in WRONG_WALKS),
+    _with_gradient("That is the softmax. Subtract 1 in the target's column.", lambda p, hot, block: p),
+    _with_gradient("The sign is reversed: it is `p - 1` at the target.", lambda p, hot, block: hot - p),
+    _with_gradient(
+        "That is the gradient of the mean loss. Each row's own loss has no factor of 1 / M.",
+        lambda p, hot, block: (p - hot) / len(p),
+    ),
+    _with_gradient(
+        "The target was compared with the lane's number. Compare it with the column, which includes `start`.",
+        lambda p, hot, block: p - _in_every_block(hot, block),
+    ),
+    _with_losses("That is log p, and the loss is minus that.", lambda losses, logits: -losses),
+    _with_losses(
+        "The target's probability underflowed before its logarithm was taken. "
+        "Use `(maximum - logit) + log(sum)`, in which no tiny number is made.",
+        lambda losses, logits: -(-losses).float().exp().log().double(),
+    ),
+    _with_losses(
+        "`maximum + log(sum)` was rounded to float32 before the logit was taken off, and a large maximum leaves "
+        "few digits for the logarithm. Subtract first: `(maximum - logit) + log(sum)`.",
+        lambda losses, logits: losses + (logits.logsumexp(1).float() - logits.logsumexp(1)),
+    ),
+    _with_losses(
+        "The loss is too low by the row's maximum. `log(sum)` is of shifted values: add the maximum back.",
+        lambda losses, logits: losses - logits.amax(1),
+    ),
+)
+
+
+def loss_tolerance(expected: torch.Tensor, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    return denominator_error(logits) + 2 * EPS32 * expected.abs()
+
+
+def gradient_tolerance(expected: torch.Tensor, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    return wide_tolerance(logits.softmax(1), logits)
+
+
+def _spread_targets(logits: torch.Tensor) -> torch.Tensor:
+    """A finite logit of each row: in turn the last, the smallest, the largest and the first."""
+    finite, columns = logits.isfinite(), torch.arange(logits.shape[1])
+    ranks = [finite * columns, -logits.where(finite, INF), logits, finite.int()]
+    return torch.stack([ranks[row % 4][row].argmax() for row in range(len(logits))])
+
+
+def with_targets(case: Case) -> Case:
+    return Case(case.group, *case.args, Derived(_spread_targets), tier=case.tier)
+
+
+cross_entropy = Exercise(
+    id="cross_entropy",
+    parameters=("logits", "targets"),
+    title="The loss and its gradient, fused",
+    spec=losses_and_gradient,
+    result_dtype=(torch.float32, None),
+    tolerance=(loss_tolerance, gradient_tolerance),
+    requirement=require_two_passes,
+    cases=(
+        *map(with_targets, WIDE_CASES),
+        with_targets(rows("large and negative values", 1, 2, values=exactly([0, -200]))),
+        with_targets(rows("large and negative values", 3, 3, values=around(1e6, 1e5, 3e4))),
+        # Below any finite stand-in for -inf, and yet finite after a change to base 2.
+        with_targets(rows("large and negative values", 2, 11, values=normal(-(2.0**127), 0))),
+    ),
+    bounds=Bounds(PAST_32_BITS, *map(with_targets, VAST_CASES)),
+    hints=(
+        "Copy `softmax_wide`. The first loop stays as it is, the loss is stored between the loops, and the "
+        "second loop changes by one term.",
+        "`target = tl.load(targets_ptr + row)` is one number, and so is the logit at that column. "
+        "The loss is `top - logit + tl.log(total)`, with the logit converted to float32.",
+        "In the second loop, subtract `tl.where(columns == target, 1.0, 0.0)` before the store.",
+    ),
+    mistakes=LOSS_MISTAKES,
+)

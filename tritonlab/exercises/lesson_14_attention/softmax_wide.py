@@ -1,0 +1,39 @@
+import torch
+
+from tritonlab.exercises.common.logits import at_the_limits, rows
+from tritonlab.exercises.model import Bounds, Exercise, Mistake
+
+from .footprint import require_two_passes
+from .row_mistakes import WRONG_WALKS
+from .wide_rows import PAST_32_BITS, VAST_CASES, WIDE_CASES, wide_tolerance
+
+WIDE_MISTAKES = (
+    *(Mistake(text, walk.softmax) for text, walk in WRONG_WALKS),
+    Mistake(
+        "Each block was normalised by itself. The maximum and the sum must cover the whole row.",
+        lambda x, block: torch.cat([part.softmax(1) for part in x.split(block, 1)], 1),
+    ),
+)
+
+softmax_wide = Exercise(
+    id="softmax_wide",
+    parameters=("x",),
+    title="Softmax of a row that does not fit",
+    spec=lambda x: x.softmax(1),
+    tolerance=wide_tolerance,
+    requirement=require_two_passes,
+    cases=(
+        *WIDE_CASES,
+        rows("large and negative values", 6, 11, values=at_the_limits(torch.float32, 1)),
+    ),
+    bounds=Bounds(PAST_32_BITS, *VAST_CASES),
+    hints=(
+        "Write two loops, each `for start in range(0, n, BLOCK_SIZE)`, with "
+        "`columns = start + tl.arange(0, BLOCK_SIZE)` and the load of lesson 04 inside.",
+        "The first loop is your `online_normaliser`, with `tl.maximum(top, tl.max(x, axis=0))` for the new "
+        "maximum and `tl.sum` for the block's terms. The second stores `tl.exp(x - top) / total`.",
+        'Choose the shift with `tl.where(new_top == -float("inf"), 0.0, new_top)`. The second loop needs no '
+        "such guard, because by then `top` is finite.",
+    ),
+    mistakes=WIDE_MISTAKES,
+)
