@@ -1,6 +1,6 @@
 from kernels_ref._validate import require
 from tritonlab.benchmarks.real_gpu import RealGPU
-from tritonlab.benchmarks.simulated import SimulatedGPU
+from tritonlab.runtime.simulated_gpu import SimulatedGPU
 
 
 def time_kernel(gpu: SimulatedGPU | RealGPU, kernel: str, repeats: int) -> list[float]:

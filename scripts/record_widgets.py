@@ -15,8 +15,8 @@ from kernels_ref.online_normaliser import online_normaliser
 from kernels_ref.replay_turns import replay_turns
 from kernels_ref.shuffle_down import shuffle_down
 from kernels_ref.time_kernel import time_kernel
-from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.runtime import philox
+from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
 from tritonlab.widgets.recorded import FOLDER
 
 Table = dict[str, Any]

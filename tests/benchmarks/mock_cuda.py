@@ -6,8 +6,8 @@ import types
 import torch
 
 from tritonlab.benchmarks import timing
-from tritonlab.benchmarks.simulated import LAUNCH_MS, SimulatedGPU
 from tritonlab.runtime import machine
+from tritonlab.runtime.simulated_gpu import LAUNCH_MS, SimulatedGPU
 
 
 def install(monkeypatch, gpu: SimulatedGPU):

@@ -14,10 +14,10 @@ from tritonlab import references
 from tritonlab.benchmarks import ceilings, contest, peers, plots
 from tritonlab.benchmarks.ceilings import Ceilings
 from tritonlab.benchmarks.peers import Entrant
-from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.suite import SUITE
 from tritonlab.benchmarks.timing import Timing
 from tritonlab.runtime import machine
+from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
 
 #: An add of 1,000 floats moves 12,000 bytes, which takes this card 0.1 ms.
 ROOFS = Ceilings(gb_per_s=0.12, tflop_per_s=1)

@@ -16,12 +16,12 @@ from tests.benchmarks import mock_cuda
 from tritonlab import measure, role, show_harness
 from tritonlab.benchmarks import survey
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.workloads import WORKLOADS
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import find_exercise
 from tritonlab.notebook import measuring
 from tritonlab.runtime import machine
+from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
 
 needs_gpu = pytest.mark.skipif(not machine.has_gpu(), reason="needs a GPU")
 

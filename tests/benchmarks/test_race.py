@@ -13,12 +13,12 @@ from tests.benchmarks import mock_cuda
 from tritonlab import race, references, role
 from tritonlab.benchmarks import shipped, survey
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.suite import SUITE
 from tritonlab.benchmarks.timing import Timing
 from tritonlab.benchmarks.workloads import WORKLOADS
 from tritonlab.notebook import measuring
 from tritonlab.runtime import machine
+from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
 from tritonlab.widgets.views.race import race_html
 
 

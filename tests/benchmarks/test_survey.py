@@ -7,11 +7,11 @@ from scripts import survey as script
 from tests.benchmarks import mock_cuda
 from tritonlab.benchmarks import ceilings, survey, timing
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.workloads import WORKLOADS
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import find_exercise
 from tritonlab.runtime import machine
+from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
 
 
 def test_a_failed_step_spoils_no_other_and_the_file_reads_back(monkeypatch, tmp_path):

@@ -6,10 +6,10 @@ import torch
 from tests.benchmarks import mock_cuda
 from tritonlab.benchmarks import ceilings, timing
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.simulated import LAUNCH_MS, SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.timing import Timing
 from tritonlab.benchmarks.workloads import WORKLOADS, NotTimedError, compare
 from tritonlab.runtime import machine
+from tritonlab.runtime.simulated_gpu import LAUNCH_MS, SimulatedGPU, SimulatedKernel
 
 needs_gpu = pytest.mark.skipif(not machine.has_gpu(), reason="needs a GPU")
 

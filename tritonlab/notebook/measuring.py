@@ -11,7 +11,6 @@ import torch
 from tritonlab import role
 from tritonlab.benchmarks import ceilings, survey, timing
 from tritonlab.benchmarks.real_gpu import RealGPU
-from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.workloads import WORKLOADS, Comparison, NotTimedError, compare, shape_text
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.checking.wording import brief
@@ -20,6 +19,7 @@ from tritonlab.layout import CourseError
 from tritonlab.notebook.calls import Function, defined_by_caller, say
 from tritonlab.runtime import host_clock, machine
 from tritonlab.runtime.outcome import failure_from
+from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.log_chart import plain
 from tritonlab.widgets.views.harness import timeline

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tritonlab.benchmarks import simulated
-from tritonlab.runtime import hollow, outcome, recording, session
+from tritonlab.runtime import hollow, outcome, recording, session, simulated_gpu
 from tritonlab.runtime.session import storage_bytes
 
 _HEADER = struct.Struct("<QQ")
@@ -18,7 +17,7 @@ _HEADER = struct.Struct("<QQ")
 _LARGEST_TEXT, _LARGEST_MESSAGE = 1 << 27, 1 << 30
 _CLASSES = {
     cls.__name__: cls
-    for module in (recording, outcome, session, hollow, simulated)
+    for module in (recording, outcome, session, hollow, simulated_gpu)
     for cls in vars(module).values()
     if isinstance(cls, type) and dataclasses.is_dataclass(cls)
 }

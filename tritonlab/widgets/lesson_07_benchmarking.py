@@ -6,10 +6,10 @@ import statistics
 from pathlib import Path
 
 from tritonlab.benchmarks import survey as surveys
-from tritonlab.benchmarks.simulated import SimulatedGPU, SimulatedKernel
 from tritonlab.benchmarks.survey import HarnessRun, Survey
 from tritonlab.benchmarks.timing import METHODS, Action, Timing
 from tritonlab.benchmarks.workloads import WORKLOADS, Comparison
+from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider

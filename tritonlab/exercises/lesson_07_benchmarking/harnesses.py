@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, product
 
-from tritonlab.benchmarks.simulated import LAUNCH_MS, SYNCHRONIZE_MS, SimulatedGPU, SimulatedKernel
 from tritonlab.exercises.model import FaultError
+from tritonlab.runtime.simulated_gpu import LAUNCH_MS, SYNCHRONIZE_MS, SimulatedGPU, SimulatedKernel
 
 #: What the host's clock adds to a kernel's time.
 OVERHEAD_MS = LAUNCH_MS + SYNCHRONIZE_MS

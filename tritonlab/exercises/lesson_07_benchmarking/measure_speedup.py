@@ -2,8 +2,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import median
 
-from tritonlab.benchmarks.simulated import DISTURBED_EVERY, FLUSH_MS, LAUNCH_MS, SimulatedGPU, SimulatedKernel
 from tritonlab.exercises.model import Call, Case, Exercise, FaultError
+from tritonlab.runtime.simulated_gpu import (
+    DISTURBED_EVERY,
+    FLUSH_MS,
+    LAUNCH_MS,
+    SimulatedGPU,
+    SimulatedKernel,
+)
 
 from .harnesses import NOT_MEASURED, OVERHEAD_MS, simulated_kernel, timed_launches
 from .shared import left_to_the_experiment

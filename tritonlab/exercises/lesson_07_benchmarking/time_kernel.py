@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tritonlab.benchmarks.simulated import (
+from tritonlab.exercises.model import Call, Case, Exercise, FaultError
+from tritonlab.runtime.simulated_gpu import (
     DISTURBED_EVERY,
     FLUSH_MS,
     JITTER,
@@ -9,7 +10,6 @@ from tritonlab.benchmarks.simulated import (
     SimulatedGPU,
     SimulatedKernel,
 )
-from tritonlab.exercises.model import Call, Case, Exercise, FaultError
 
 from .harnesses import NOT_MEASURED, OVERHEAD_MS, simulated_kernel, timed_launches
 from .shared import left_to_the_experiment

@@ -1,6 +1,6 @@
 """What a timing harness did to a simulated GPU: the host's steps, the device's, and what was timed."""
 
-from tritonlab.benchmarks.simulated import Kind, SimulatedGPU
+from tritonlab.runtime.simulated_gpu import Kind, SimulatedGPU
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, legend
 from tritonlab.widgets.views.speed import time_text

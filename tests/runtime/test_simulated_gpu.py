@@ -2,9 +2,9 @@ import io
 
 import pytest
 
-from tritonlab.benchmarks.simulated import FLUSH_MS, LAUNCH_MS, SimulatedGPU, SimulatedKernel
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
+from tritonlab.runtime.simulated_gpu import FLUSH_MS, LAUNCH_MS, SimulatedGPU, SimulatedKernel
 from tritonlab.sandbox import wire
 
 
