@@ -40,8 +40,6 @@ def bundle(
         written = write_bundle(found, lessons, to := to or default_file(found, lessons))
     say(f"Wrote {to}, with {', '.join(lessons)}. Students unpack it and run `make lab`.")
     if written.borrowed:
-        say(
-            f"It also holds the specs, hints and questions of {', '.join(written.borrowed)}, which it imports."
-        )
+        say(f"It also gives away the cases, hints or questions of {', '.join(written.borrowed)}.")
     for lesson in written.unreleased:
         say(f"Grading uses release/, where {lesson} differs. Run: tritonlab release {lesson}", "problem")

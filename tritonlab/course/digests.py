@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import tritonlab
+from tritonlab.course_code import python_files, visible_files
+from tritonlab.layout import Course
 
 #: What collecting adds to a student's own files.
 TIMESTAMP_FILE, SECRET_FILE = "timestamp.txt", "submission_secret.txt"
@@ -26,6 +28,13 @@ def digest_file(path: Path | str) -> str:
 
 def digest_files(root: Path, paths: Iterable[Path]) -> str:
     return digest([(path.relative_to(root), digest_file(path)) for path in sorted(paths) if path.is_file()])
+
+
+def digest_course_code(course: Course) -> str:
+    """Of its own exercises, its references and its hidden cases."""
+    return digest_files(
+        course.root, visible_files(course.exercises) + python_files(course.root / "kernels_ref")
+    )
 
 
 def students_files(folder: Path) -> list[Path]:
@@ -51,7 +60,9 @@ def digest_submission(folder: Path) -> str:
 
 @functools.cache
 def checker_version() -> str:
-    """Changes with any of tritonlab's code, and with the libraries that it compiles and computes with."""
+    """Changes with any of tritonlab's files, and with the libraries that it compiles and computes with."""
     package = Path(tritonlab.__file__).parent
-    code = [path for pattern in ("*.py", "*.h", "*.cpp") for path in package.rglob(pattern)]
-    return digest(digest_files(package, code), *map(importlib.metadata.version, ("triton", "torch", "numpy")))
+    return digest(
+        digest_files(package, visible_files(package)),
+        *map(importlib.metadata.version, ("triton", "torch", "numpy")),
+    )

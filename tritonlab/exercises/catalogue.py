@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from tritonlab import role
 from tritonlab.exercises.model import Exercise
 from tritonlab.exercises.own import declarations
 from tritonlab.exercises.questions import QUESTIONS_FILE, Question, read_questions
@@ -34,6 +35,11 @@ class Lesson:
     def id(self) -> str:
         """The name of its folder in `source/`."""
         return self.folder.name.removeprefix("lesson_").replace("_", "-")
+
+    @property
+    def prefix(self) -> str:
+        """Such as `lesson_06`. In the package, whatever has a name that starts so is this lesson's alone."""
+        return f"lesson_{self.id.partition('-')[0]}"
 
     def exercise(self, name: str) -> Exercise:
         return getattr(importlib.import_module(f"{self.package}.{name}"), name)
@@ -66,6 +72,14 @@ def lessons_by_question() -> dict[str, Lesson]:
     return {question.id: lesson for lesson in lessons() for question in lesson.questions}
 
 
+def home_of(item: Exercise | Question) -> Lesson | None:
+    """None for one of a course's own."""
+    if isinstance(item, Question):
+        return next((lesson for lesson in lessons() if any(item is one for one in lesson.questions)), None)
+    lesson = lessons_by_exercise().get(item.id)
+    return lesson if lesson and lesson.exercise(item.id) is item else None
+
+
 def _own(
     what: str,
     name: str,
@@ -88,7 +102,11 @@ def _own(
                 "\n".join([f"The {what} {name!r} may be in a file with a fault.", *unreadable.values()])
             )
         if lesson is None:
-            raise CourseError(f"There is no {what} called {name!r}. {suggest(name, [*own, *packaged])}")
+            is_hand_out = course and (course.root / "tritonlab").is_dir() and not course.source.is_dir()
+            advice = " If your lesson names it, ask for a newer hand-out of that lesson." * bool(is_hand_out)
+            raise CourseError(
+                f"There is no {what} called {name!r}. {suggest(name, [*own, *packaged])}{advice}"
+            )
         return None
     places = [*map(str, namesakes), *([f"lesson {lesson.id}"] if lesson and is_taught else [])]
     if len(places) > 1 and course and course.source.is_dir():
@@ -98,8 +116,7 @@ def _own(
 
 
 def find_exercise(name: str, course: Course | None = None) -> Exercise:
-    """By default, the course is the one that this process is working in."""
-    course, packaged = course or Course.around(Path.cwd()), lessons_by_exercise()
+    course, packaged = course or role.course(), lessons_by_exercise()
     own = declarations(course)
     return _own("exercise", name, course, own.exercises, own.unreadable, packaged) or packaged[name].exercise(
         name
@@ -107,7 +124,7 @@ def find_exercise(name: str, course: Course | None = None) -> Exercise:
 
 
 def find_question(name: str, course: Course | None = None) -> Question:
-    course, packaged = course or Course.around(Path.cwd()), lessons_by_question()
+    course, packaged = course or role.course(), lessons_by_question()
     own = declarations(course)
     return _own("question", name, course, own.questions, own.unreadable, packaged) or next(
         question for question in packaged[name].questions if question.id == name

@@ -3,14 +3,19 @@
 import contextlib
 import json
 import os
+import re
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
+from tritonlab.answers.answer_file import UnreadableFileError
+from tritonlab.answers.notebooks import read_cells
 from tritonlab.checking.report import Report
-from tritonlab.exercises import lessons
-from tritonlab.layout import Course
+from tritonlab.exercises import find_exercise, lessons
+from tritonlab.exercises.usage import exercises_in
+from tritonlab.layout import Course, CourseError
 from tritonlab.widgets.kit import markup
 
 FORMAT = 1
@@ -40,26 +45,48 @@ def status_of(course: Course | None, exercise: str) -> str:
         return ""
 
 
+class _Row(NamedTuple):
+    lesson: str
+    title: str
+    summary: str
+    exercises: list[str]
+
+
+def _row(course: Course, name: str) -> _Row:
+    """The notebook decides, since a course may add to a lesson of the package or have its own."""
+    notebook = course.notebook(course.release, name)
+    try:
+        cells = read_cells(notebook if notebook.exists() else course.notebook(course.source, name))
+    except UnreadableFileError as error:
+        return _Row(name, "", str(error), [])
+    if packaged := next((lesson for lesson in lessons() if lesson.id == name), None):
+        return _Row(name, packaged.title, packaged.summary, exercises_in(cells))
+    heading = re.search(r"^# +(?:\d+\W+)?(.+)", "\n".join(c.text for c in cells if not c.is_code), re.M)
+    return _Row(name, heading[1] if heading else name, "", exercises_in(cells))
+
+
+def _title(exercise: str) -> str:
+    try:
+        return find_exercise(exercise).title
+    except CourseError as error:
+        return str(error)
+
+
 def course_map() -> None:
     """Shows the lessons, each with a link to your copy and how far you have got."""
     course = Course.around(Path.cwd())
+    packaged = [_Row(one.id, one.title, one.summary, list(one.exercise_ids)) for one in lessons()]
     rows, statuses = [], []
-    # A hand-out's package may know lessons that the hand-out leaves out.
-    present = {*course.lessons(course.release), *course.lessons(course.source)} if course else None
-    for lesson in lessons():
-        if present is not None and lesson.id not in present:
-            continue
-        title = f"<b>{escape(lesson.id[:2])} {escape(lesson.title)}</b>"
-        if course is not None and (notebook := course.notebook(course.work, lesson.id)).exists():
+    for row in [_row(course, name) for name in course.all_lessons()] if course else packaged:
+        title = f"<b>{escape(row.lesson.partition('-')[0])} {escape(row.title)}</b>"
+        if course is not None and (notebook := course.notebook(course.work, row.lesson)).exists():
             title = f'<a href="{quote(os.path.relpath(notebook))}">{title}</a>'
         marks = []
-        for exercise in lesson.exercises:
-            statuses.append(status_of(course, exercise.id))
+        for name in row.exercises:
+            statuses.append(status_of(course, name))
             mark = _MARKS.get(statuses[-1], "○")
-            marks.append(
-                f'<span title="{escape(exercise.title)}">{mark}&nbsp;<code>{exercise.id}</code></span>'
-            )
-        rows.append([title, markup.inline(lesson.summary), "<br>".join(marks)])
+            marks.append(f'<span title="{escape(_title(name))}">{mark}&nbsp;<code>{name}</code></span>')
+        rows.append([title, markup.inline(row.summary), "<br>".join(marks)])
     summary = f"{statuses.count('passed')} of {len(statuses)} exercises passed."
     key = markup.paragraph("✓ passed at its last check, ✗ not yet right, ○ not started.", lead=summary)
     markup.present(key + markup.table(("Lesson", "You learn to", "Exercises"), rows), summary)

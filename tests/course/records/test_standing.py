@@ -218,7 +218,10 @@ def test_a_dry_run_shows_what_a_regrade_then_moves(course):
     with (course.root / "kernels_ref/block_ranges.py").open("a") as file:
         file.write("\n\ndef block_ranges(n, block_size):\n    return [(-1, -1)]\n")
     assert everywhere(course) == NOT_GRADED
-    before, move = files(), "block_ranges: 1.5 → 0, because the references or hidden cases changed."
+    before, move = (
+        files(),
+        "block_ranges: 1.5 → 0, because the exercises, references or hidden cases changed.",
+    )
     said = cli(course, "grade", "01", "--dry-run")
     assert move in said and "Scores would move for: ann." in said
     assert {path for path, content in files().items() if before.get(path) != content} <= {

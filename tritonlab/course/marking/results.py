@@ -9,7 +9,7 @@ from nbformat import NotebookNode
 from nbgrader import utils
 
 from tritonlab.answers.answer_file import Answer, answer_from_notebook
-from tritonlab.course.digests import digest, digest_files
+from tritonlab.course.digests import digest, digest_course_code, digest_files
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.records.grounds import lesson_grounds, release_differs, source_differs
@@ -45,7 +45,7 @@ class Paper:
             )
         secret_seed(course)
         grounds = lesson_grounds(books, scheme)
-        references = digest_files(course.root, (course.root / "kernels_ref").rglob("*.py"))
+        references = digest_course_code(course)
         version = digest(references, [grounds[name] for name in ("seed", "target", "checker")])
         return cls(str(course.root), lesson, scheme.tests, version, scheme.points, grounds)
 

@@ -16,21 +16,19 @@ import nbformat
 from nbconvert.preprocessors import ClearOutputPreprocessor
 
 import tritonlab
+from tritonlab.answers.notebooks import read_cells
 from tritonlab.course.publish.releasing import shipped_files, student_edition
+from tritonlab.course.publish.shipped_code import PACKAGE, shipped_code
 from tritonlab.course.student.workspace import STAMPS, STUDENT_PAGES, companions
 from tritonlab.files import write_whole
 from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
-_PACKAGE = Path(tritonlab.__file__).parent
-_PACKAGE_SUFFIXES = {".py", ".js", ".css", ".json", ".jsonl", ".toml", ".j2", ".h", ".cpp"}
 _AS_THEY_ARE = (
     "LICENSE",
     ".devcontainer/devcontainer.json",
     "docs/install.md",
     *STUDENT_PAGES,
 )
-#: lesson_06_matmul.py, _questions_06.py and the like.
-_OF_ONE_LESSON = re.compile(r"(?:lesson|(?:_[a-z]+)+)_(\d\d)(?:_\w+)?\.py")
 
 _README = """\
 # tritonlab
@@ -103,7 +101,7 @@ packages = ["tritonlab"]
 class Bundle:
     #: Lessons whose copy in `release/`, on which submissions are graded, is not the one handed out.
     unreleased: list[str]
-    #: Other lessons whose specs, hints and questions are in the package, since a chosen one imports them.
+    #: What goes along though it was not chosen, since a chosen lesson uses it or shares a file with it.
     borrowed: list[str]
 
 
@@ -117,7 +115,7 @@ def default_file(course: Course, lessons: Sequence[str]) -> Path:
 
 def _requirements() -> tuple[list[str], list[str]]:
     """What the package needs, and its `cuda` extra. A checkout's list is newer than its installation's."""
-    if (path := _PACKAGE.parent / "pyproject.toml").is_file():
+    if (path := PACKAGE.parent / "pyproject.toml").is_file():
         project = tomllib.loads(path.read_text(encoding="utf-8"))["project"]
         return project["dependencies"], project["optional-dependencies"]["cuda"]
     needs = importlib.metadata.requires("tritonlab") or []
@@ -128,7 +126,7 @@ def _requirements() -> tuple[list[str], list[str]]:
 
 def _project_files(lessons: Sequence[str]) -> dict[str, bytes]:
     dependencies, cuda = (json.dumps(needs, indent=4) for needs in _requirements())
-    pins = _PACKAGE.parent / "constraints.txt"
+    pins = PACKAGE.parent / "constraints.txt"
     texts = {
         "README.md": _README.format(lessons=", ".join(lessons)),
         "Makefile": _MAKEFILE,
@@ -138,28 +136,6 @@ def _project_files(lessons: Sequence[str]) -> dict[str, bytes]:
         "constraints.txt": pins.read_text(encoding="utf-8") if pins.is_file() else "",
     }
     return {name: text.encode() for name, text in texts.items()}
-
-
-def _package_files(lessons: Sequence[str], notebooks: bytes) -> dict[str, bytes]:
-    """Another lesson's modules stay out unless something names them: the exam's are its questions."""
-    numbers = set(map(_number, lessons))
-    kept: dict[Path, bytes] = {}
-    others: dict[Path, bytes] = {}
-    for path in _PACKAGE.rglob("*"):
-        name = path.relative_to(_PACKAGE.parent)
-        if path.suffix in _PACKAGE_SUFFIXES and not any(part.startswith(".") for part in name.parts):
-            owner = _OF_ONE_LESSON.fullmatch(path.name)
-            (others if owner and owner[1] not in numbers else kept)[name] = path.read_bytes()
-
-    def is_imported(name: Path, code: bytes) -> bool:
-        pattern = rf"\b{name.parent.name}(\.| import (\([^)]*|[^\n]*)\b){name.stem}\b"
-        return re.search(pattern.encode(), code) is not None
-
-    while True:
-        code = b"\n".join([notebooks, *kept.values()])
-        if not (needed := [name for name in others if is_imported(name, code)]):
-            return {name.as_posix(): content for name, content in kept.items()}
-        kept |= {name: others.pop(name) for name in needed}
 
 
 def _without_outputs(path: Path) -> bytes:
@@ -180,7 +156,8 @@ def _zipped(files: dict[str, bytes]) -> bytes:
     return zipped.getvalue()
 
 
-def _files(course: Course, editions: Sequence[Path]) -> dict[str, bytes]:
+def _files(course: Course, editions: Sequence[Path]) -> tuple[dict[str, bytes], list[str]]:
+    """The hand-out's files, and what it borrows."""
     lessons = [edition.name for edition in editions]
     files = {f"notebooks/{path.name}": _without_outputs(path) for path in companions(course)}
     for edition in editions:
@@ -188,11 +165,14 @@ def _files(course: Course, editions: Sequence[Path]) -> dict[str, bytes]:
             files[f"release/{path.relative_to(edition.parent).as_posix()}"] = path.read_bytes()
         files[f"{STAMPS}/{edition.name}"] = datetime.now(UTC).isoformat(timespec="microseconds").encode()
     files |= {name: path.read_bytes() for name in _AS_THEY_ARE if (path := course.root / name).is_file()}
-    return files | _package_files(lessons, b"\n".join(files.values())) | _project_files(lessons)
+    cells = [cell for edition in editions for cell in read_cells(edition / f"{edition.name}.ipynb")]
+    code = shipped_code(course, lessons, cells)
+    files |= {name: path.read_bytes() for name, path in code.files.items()}
+    return files | _project_files(lessons), code.borrowed
 
 
 def hand_out(course: Course, editions: Sequence[Path]) -> bytes:
-    return _zipped(_files(course, editions))
+    return _zipped(_files(course, editions)[0])
 
 
 def _is_bundle(path: Path) -> bool:
@@ -208,7 +188,7 @@ def write_bundle(course: Course, lessons: Sequence[str], to: Path) -> Bundle:
     if to.exists() and not _is_bundle(to):
         raise CourseError(f"{to} exists and is not a hand-out, so it was left alone. Choose another name.")
     with ExitStack() as stack:
-        files = _files(
+        files, borrowed = _files(
             course, [stack.enter_context(student_edition(course, one, record=False)) for one in lessons]
         )
     write_whole(to, _zipped(files))
@@ -217,10 +197,5 @@ def write_bundle(course: Course, lessons: Sequence[str], to: Path) -> Bundle:
         lesson
         for lesson, path in released.items()
         if not path.is_file() or path.read_bytes() != files[f"release/{lesson}/{path.name}"]
-    ]
-    borrowed = [
-        lesson
-        for lesson in course.lessons(course.source)
-        if lesson not in lessons and f"tritonlab/exercises/lesson_{lesson.replace('-', '_')}.py" in files
     ]
     return Bundle(unreleased, borrowed)

@@ -5,34 +5,57 @@ import re
 from pathlib import Path
 from typing import Any
 
+import tritonlab
 from tritonlab.course.digests import checker_version, digest, digest_files
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import Scheme
 from tritonlab.course.records.seed import read_seed
 from tritonlab.course.settings import Tritonlab
+from tritonlab.course_code import python_files, visible_files
 from tritonlab.layout import Course
 
 REASONS = {
     "files": "the submitted files changed",
     "tests": "the test cells changed",
     "points": "the points changed",
-    "references": "the references or hidden cases changed",
+    "references": "the exercises, references or hidden cases changed",
     "seed": "the secret seed changed",
     "target": "the compile target changed",
     "checker": "tritonlab or Triton changed",
 }
 _IMPORT = re.compile(r"^\s*(?:from|import) (?:[^\n(]*\([^)]*|.*)", re.MULTILINE)
+_FILE = re.compile(r"""([\w-]+)\.\w+["']""")
 
 
-def _digest_references(folder: Path, tests: str) -> str:
-    """Of the files that the tests name and those that they import, so that another lesson's do not count."""
-    unused = [path for path in folder.rglob("*.py") if path.parent.name != "fast" or "tuned" in tests]
-    used, words = list[Path](), set(re.findall(r"\w+", tests))
-    while named := [path for path in unused if path.stem in words]:
+def _text(path: Path) -> str:
+    return path.read_text(errors="replace")
+
+
+def _own_exercises(course: Course, tests: str) -> list[Path]:
+    """The files that may declare what the tests grade. They are only read, since importing one takes seconds."""
+    files, used = visible_files(course.exercises), set[Path]()
+    for name in re.findall(r"""\bgrade\w*\(\s*["'](\w+)""", tests):
+        named = {path for path in files if re.search(rf"""["']{name}["']""", _text(path))}
+        is_packaged = any(Path(tritonlab.__file__).parent.glob(f"exercises/lesson_*/{name}.py"))
+        used.update(named if named or is_packaged else files)
+    return list(used)
+
+
+def _digest_references(course: Course, tests: str) -> str:
+    """Of the files that the tests name and those that they use, so that another lesson's do not count."""
+    references = python_files(course.root / "kernels_ref")
+    unused = [path for path in references if path.parent.name != "fast" or "tuned" in tests]
+    unused += visible_files(course.exercises)
+    used, words, own = list[Path](), set(re.findall(r"\w+", tests)), _own_exercises(course, tests)
+    while named := [path for path in unused if path in own or _name_of(path) in words]:
         used, unused = used + named, [path for path in unused if path not in named]
-        for path in named:
-            words.update(re.findall(r"\w+", " ".join(_IMPORT.findall(path.read_text(errors="replace")))))
-    return digest_files(folder, used)
+        for text in map(_text, named):
+            words.update(re.findall(r"\w+", " ".join(_IMPORT.findall(text))), _FILE.findall(text))
+    return digest_files(course.root, used)
+
+
+def _name_of(path: Path) -> str:
+    return path.parent.name if path.stem == "__init__" and path.parts[-3] == "exercises" else path.stem
 
 
 def lesson_grounds(books: Books, scheme: Scheme) -> dict[str, str]:
@@ -45,8 +68,8 @@ def lesson_grounds(books: Books, scheme: Scheme) -> dict[str, str]:
         ),
         "checker": checker_version(),
     }
-    if (references := books.course.root / "kernels_ref").is_dir():
-        grounds["references"] = _digest_references(references, "\n".join(scheme.tests.values()))
+    if (books.course.root / "kernels_ref").is_dir():
+        grounds["references"] = _digest_references(books.course, "\n".join(scheme.tests.values()))
     if (seed := read_seed(books.course)) is not None:
         grounds["seed"] = digest(seed)
     return grounds

@@ -15,9 +15,21 @@ def _copies(released: Path, mine: Path) -> dict[Path, Path]:
     return {path: mine / path.relative_to(released) for path in files}
 
 
-def _is_from_bundle(course: Course) -> bool:
-    """A wheel or a checkout has every lesson's code already, and is upgraded in its own way."""
-    return (course.root / "tritonlab").is_dir() and not course.source.exists()
+def _needed(course: Course, released: Path) -> list[str]:
+    """The files that a student takes from the hand-out beside a lesson.
+
+    A wheel or a checkout has the package already, and is upgraded in its own way. It takes only a lesson that
+    has exercises of the course's own.
+    """
+    if not (released / HAND_OUT).is_file():
+        return []
+    with zipfile.ZipFile(released / HAND_OUT) as archive:
+        folders = {name: name.split("/")[1] for name in archive.namelist()}
+    if (course.root / "tritonlab").is_dir() and not course.source.exists():
+        return list(folders)
+    if course.exercises.name not in folders.values():
+        return []
+    return [name for name, folder in folders.items() if folder in (course.exercises.name, "release", STAMPS)]
 
 
 def _stamps(course: Course) -> dict[str, str]:
@@ -26,15 +38,13 @@ def _stamps(course: Course) -> dict[str, str]:
 
 
 def _stamp_of(released: Path) -> str:
-    if not (released / HAND_OUT).is_file():
-        return ""
     with zipfile.ZipFile(released / HAND_OUT) as archive:
         return archive.read(f"{STUDENT_FOLDER}/{STAMPS}/{released.name}").decode()
 
 
 def has_news(course: Course, released: Path, mine: Path) -> bool:
-    if _is_from_bundle(course) and (stamp := _stamp_of(released)):
-        return stamp > _stamps(course).get(released.name, "")
+    if _needed(course, released):
+        return _stamp_of(released) > _stamps(course).get(released.name, "")
     return any(updating.is_behind(mine.parent, *pair) for pair in _copies(released, mine).items())
 
 
@@ -43,15 +53,17 @@ def _unpack(course: Course, released: Path) -> None:
     stamp, stamps = _stamp_of(released), _stamps(course)
     with zipfile.ZipFile(released / HAND_OUT) as archive:
         # The stamp goes last, so that a fetch which is cut short is offered again.
-        for name in sorted(archive.namelist(), key=lambda name: f"/{STAMPS}/" in name):
+        for name in sorted(_needed(course, released), key=lambda name: f"/{STAMPS}/" in name):
             parts = PurePosixPath(name).parts[1:]
             if ".." in parts:
                 raise CourseError(f"{released / HAND_OUT} has a path that leads outside the course: {name}.")
             is_of_lesson = parts[0] in ("release", STAMPS)
             have = stamps.get(released.name, "") if is_of_lesson else max(stamps.values(), default="")
             path, content = course.root.joinpath(*parts), archive.read(name)
+            # Beside `source/`, a file may be its author's draft.
+            is_newer = stamp > have and (parts[0] == STAMPS or not course.source.exists())
             # Make would install everything again for a file that is merely newer.
-            if not path.exists() or (stamp > have and path.read_bytes() != content):
+            if not path.exists() or (is_newer and path.read_bytes() != content):
                 write_whole(path, content)
 
 
@@ -70,6 +82,6 @@ def fetch(course: Course, released: Path, mine: Path) -> Iterator[str]:
             write_whole(
                 course.release / released.name / original.relative_to(released), original.read_bytes()
             )
-    if _is_from_bundle(course) and (released / HAND_OUT).is_file():
+    if _needed(course, released):
         _unpack(course, released)
     yield f"Fetched {released.name}. If it is open, reload it from disk and restart its kernel."

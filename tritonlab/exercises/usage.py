@@ -1,0 +1,20 @@
+"""Which exercises and questions a notebook uses. Its code says so, and no list has to be kept."""
+
+import re
+from collections.abc import Iterable
+
+from tritonlab.answers.notebooks import Cell
+
+
+def names_given_to(calls: Iterable[str], cells: Iterable[Cell]) -> list[str]:
+    """The first argument of each of these calls, where it is a plain string."""
+    call = re.compile(rf"""^[^#\n]*?\b(?:{"|".join(calls)})\(\s*["']([\w-]+)["']""", re.MULTILINE)
+    return list(dict.fromkeys(name for cell in cells if cell.is_code for name in call.findall(cell.text)))
+
+
+def exercises_in(cells: Iterable[Cell]) -> list[str]:
+    return names_given_to(("check", "hint", "grade", "grade_speed"), cells)
+
+
+def questions_in(cells: Iterable[Cell]) -> list[str]:
+    return names_given_to(("ask",), cells)
