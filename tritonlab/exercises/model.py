@@ -1,6 +1,7 @@
 """What an exercise is made of. Text may mark `code` with backticks."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, get_args
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 
 from tritonlab.exercises.inputs import Derived, Tensor
+from tritonlab.exercises.workload import Workload
 from tritonlab.layout import CourseError, suggest
 from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.recording import Language, Recording, Site
@@ -161,6 +163,8 @@ class Exercise:
     #: The last parameter is an upstream gradient, which the answer does not get. Autograd sends it back
     #: through the answer, and the spec returns the result and then each float tensor argument's gradient.
     differentiated: bool = False
+    #: With one, the exercise can be raced, benched and given points for speed.
+    workload: Workload | None = None
 
     def __post_init__(self) -> None:
         if problem := next(_problems(self), None):
@@ -246,3 +250,28 @@ def _problems(exercise: Exercise) -> Iterator[str]:
             yield f"The mistake {mistake.explanation!r} has neither a result nor `raises`."
         if mistake.result is not None and not _takes(mistake.result, len(parameters), "block", "dtype"):
             yield f"The mistake {mistake.explanation!r} cannot be called with ({', '.join(parameters)})."
+    if exercise.workload is not None:
+        yield from _workload_problems(exercise, exercise.workload)
+
+
+def _workload_problems(exercise: Exercise, workload: Workload) -> Iterator[str]:
+    if not isinstance(workload, Workload):
+        yield "`workload` must be a `Workload`."
+    if not exercise.is_kernel or exercise.differentiated:
+        yield "Only a kernel that is not `differentiated` can have a workload."
+    if not workload.headline:
+        yield "Its workload has no `headline` size."
+    sizes = (workload.headline, workload.sweep, workload.small_and_large)
+    if not all(isinstance(shapes, tuple) for shapes in sizes):
+        yield "Its workload's `headline`, `sweep` and `small_and_large` must be tuples of sizes."
+    for shape in (*itertools.chain(*sizes), workload.race_shape):
+        if not isinstance(shape, tuple) or not all(isinstance(length, int) for length in shape):
+            yield f"Its workload has the size {shape!r}. A size is a tuple of integers: `headline=((4096,),)`."
+        if not _takes(workload.arguments, 1 + len(shape)):
+            yield f"Its workload's `arguments` cannot be called with (random, *{shape})."
+    if not workload.bind_backward and not _takes(workload.pytorch, len(exercise.parameters)):
+        yield f"Its workload's `pytorch` cannot be called with ({', '.join(exercise.parameters)})."
+    if workload.rival not in (None, *workload.peer_names):
+        yield f"Its workload's `rival` is {workload.rival!r}, which is not one of {workload.peer_names}."
+    if workload.small_and_large and (workload.bind_backward or workload.random_faults):
+        yield "`measure` takes no random result and no backward pass, so leave out `small_and_large`."
