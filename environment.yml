@@ -10,6 +10,7 @@ dependencies:
   - c-compiler
   - cxx-compiler
   - anywidget>=0.9
+  - charset-normalizer>=3.4
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2
@@ -17,6 +18,7 @@ dependencies:
   - mistune>=2.0.3
   - nbgrader>=0.9.5,<0.10
   - numpy>=2.0
+  - openpyxl>=3.1
   - packaging>=24
   - psutil>=5.9
   - python-dateutil>=2.8
@@ -24,7 +26,6 @@ dependencies:
   - scipy>=1.13
   - sqlalchemy>=1.4
   - typer>=0.15
-  - xlsxwriter>=3.1
   - pip
   - pip:
       # Older releases of cuda.core, as on conda-forge, cannot compile without a GPU driver.

@@ -9,7 +9,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from tests.answers import IMPORTS, ROOT, solution
-from tritonlab.answers.answer_file import UnreadableFileError, read_answer
+from tritonlab.answers.answer_file import read_answer
+from tritonlab.answers.notebooks import UnreadableFileError
 from tritonlab.checking import remote
 from tritonlab.exercises import find_exercise
 

@@ -33,6 +33,11 @@ def enrol(run, text):
     return run("roster roster.csv")
 
 
+def students(course):
+    with open_gradebook(course) as gradebook:
+        return {s.id: (s.first_name, s.last_name, s.email, s.lms_user_id) for s in gradebook.students}
+
+
 def set_options(course, *lines):
     with (course.root / "nbgrader_config.py").open("a") as file:
         file.write("".join(f"c.{line}\n" for line in lines))

@@ -1,16 +1,9 @@
 """Picks out the statements of a notebook that one function needs, so that scratch cells never run."""
 
 import ast
-import contextlib
-import re
 import symtable
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-_MAGIC_LINE = re.compile(
-    r"^([ \t]*)(?:[\w, ]+=\s*)?[%!][\w%./!].*$|^([ \t]*)(?:\?+[\w.]+|[\w.]+\?+)\s*$", re.MULTILINE
-)
-_MAGIC_OF_ANOTHER_LANGUAGE = re.compile(r"\s*%%(?!time\b|capture\b|prun\b)")
 
 
 @dataclass
@@ -23,16 +16,6 @@ class Statement:
     uses_later: set[str]
     #: The names whose earlier values no longer matter once it has run.
     replaces: set[str]
-
-
-def as_python(source: str) -> str:
-    """A cell with IPython's magics and shell lines blanked out, and its line numbers kept."""
-    if _MAGIC_OF_ANOTHER_LANGUAGE.match(source):
-        return ""
-    with contextlib.suppress(SyntaxError, ValueError):
-        ast.parse(source)
-        return source
-    return _MAGIC_LINE.sub(lambda line: f"{line[1] or line[2] or ''}pass", source)
 
 
 def _globals_used(table: symtable.SymbolTable) -> set[str]:

@@ -1,80 +1,111 @@
-"""Reads the notebooks in a submitted folder, however they were saved, into bare cells."""
+"""The one reader of notebooks. It takes them however they were saved, and trusts nothing in them."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tritonlab.answers.answer_file import UnreadableFileError, read_text
+from tritonlab.files import decode
 
-#: Outputs count towards the first limit only, and are then dropped.
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
+#: An exercise's cells have these nbgrader ids, followed by its own id.
+ANSWER_CELL_PREFIX, TEST_CELL_PREFIX = "answer-", "test-"
+#: For a notebook that is handed in. Outputs count towards the first limit only, and are then dropped.
 LARGEST_NOTEBOOK = 100_000_000
 MOST_TEXT = 2_000_000
 MOST_CELLS = 2_000
-MOST_NOTEBOOKS = 20
+
+
+class UnreadableFileError(Exception):
+    pass
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
     is_code: bool
-    #: Its nbgrader id and its Jupyter id, where it still has them.
-    names: tuple[str, ...] = ()
+    #: nbgrader's id and Jupyter's, where it still has them.
+    grade_id: str = ""
+    id: str = ""
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.grade_id, self.id) if name]
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _text_at(fields: Any, *keys: str) -> str:
+    for key in keys:
+        fields = fields.get(key) if isinstance(fields, dict) else None
+    return fields if isinstance(fields, str) else ""
 
 
 def _cell(raw: dict[str, Any]) -> Cell:
     source = raw.get("source") or ""
-    text = (source if isinstance(source, str) else "".join(source)).replace("\r\n", "\n").replace("\r", "\n")
-    tags = raw.get("metadata")
-    for key in ("nbgrader", "grade_id"):
-        tags = tags.get(key) if isinstance(tags, dict) else None
-    names = tuple(name for name in (tags, raw.get("id")) if isinstance(name, str))
     # JSON can spell half of a surrogate pair, which no file can then hold.
-    return Cell(text.encode(errors="replace").decode(), raw.get("cell_type") == "code", names)
+    text = (source if isinstance(source, str) else "".join(source)).encode(errors="replace").decode()
+    grade_id = _text_at(raw, "metadata", "nbgrader", "grade_id")
+    return Cell(_with_newlines(text), raw.get("cell_type") == "code", grade_id, _text_at(raw, "id"))
 
 
 def cells_of(notebook: dict[str, Any]) -> list[Cell]:
     return [_cell(raw) for raw in notebook["cells"]]
 
 
-def read_cells(path: Path) -> list[Cell]:
-    def refuse(reason: str) -> UnreadableFileError:
-        return UnreadableFileError(f"`{path.name}` {reason}.")
-
-    if path.is_symlink() or not path.is_file():
-        raise refuse("is a link or a folder, not a file")
-    if (size := path.stat().st_size) > LARGEST_NOTEBOOK:
-        raise refuse(f"has {size:,} bytes, and the limit is {LARGEST_NOTEBOOK:,}. Clear its outputs")
-    if not (text := read_text(path)).strip():
-        raise refuse("is empty")
+def read_text(path: Path, called: str = "") -> str:
+    """`called` is the file's name in messages, if not its path."""
     try:
-        cells = cells_of(json.loads(text, strict=False))
+        return _with_newlines(decode(path.read_bytes()))
+    except OSError as error:
+        raise UnreadableFileError(f"Cannot read {called or path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UnreadableFileError(f"Cannot read {called or path}: it is not text.") from None
+
+
+def read_notebook(path: Path, called: str = "") -> dict[str, Any]:
+    """Its JSON, in which `cells_of` is sure to find cells."""
+    text = read_text(path, called)
+    try:
+        cells_of(notebook := json.loads(text, strict=False))
+        return dict(notebook)
     except json.JSONDecodeError as error:
-        raise refuse(f"is not a notebook: its JSON breaks off at line {error.lineno}") from None
-    except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
-        raise refuse("is not a notebook: it has no list of cells") from None
-    if len(cells) > MOST_CELLS:
-        raise refuse(f"has {len(cells):,} cells, and the limit is {MOST_CELLS:,}")
-    if (length := sum(len(cell.text) for cell in cells)) > MOST_TEXT:
-        raise refuse(f"has {length:,} characters in its cells, and the limit is {MOST_TEXT:,}")
-    return cells
-
-
-def notebooks_in(folder: Path) -> list[Path]:
-    """Those in the folder itself or, if it has none, in its subfolders. Checkpoints do not count."""
-    found = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if ".ipynb" in path.name.lower()
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        and path.suffix.lower() in (".ipynb", ".json", ".txt")
-    ]
-    found = [path for path in found if path.parent == folder] or found
-    if not found:
-        others = ", ".join(f"`{path.name}`" for path in sorted(folder.glob("[!.]*"))[:5])
-        raise UnreadableFileError(f"No notebook was handed in{f', only {others}' if others else ''}.")
-    if len(found) > MOST_NOTEBOOKS:
-        raise UnreadableFileError(
-            f"{len(found)} notebooks were handed in, and the limit is {MOST_NOTEBOOKS}."
+        fault = (
+            f"is not a notebook: its JSON breaks off at line {error.lineno}" if text.strip() else "is empty"
         )
-    return found
+    except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
+        fault = "is not a notebook: it has no list of cells"
+    raise UnreadableFileError(f"{called or path} {fault}.")
+
+
+def read_node(path: Path) -> "NotebookNode":
+    """For a notebook that the course itself wrote, whose metadata and outputs are wanted too."""
+    from nbformat import v4
+
+    try:
+        return v4.to_notebook(read_notebook(path))
+    except (KeyError, TypeError, AttributeError):
+        raise UnreadableFileError(f"{path} is not a notebook: its metadata is missing.") from None
+
+
+def read_cells(path: Path) -> list[Cell]:
+    """For a student's copy, within the limits on what is handed in."""
+    called = f"`{path.name}`"
+    if path.is_symlink() or not path.is_file():
+        raise UnreadableFileError(f"{called} is a link or a folder, not a file.")
+    if (size := path.stat().st_size) > LARGEST_NOTEBOOK:
+        raise UnreadableFileError(
+            f"{called} has {size:,} bytes, and the limit is {LARGEST_NOTEBOOK:,}. Clear its outputs."
+        )
+    cells = cells_of(read_notebook(path, called))
+    if len(cells) > MOST_CELLS:
+        raise UnreadableFileError(f"{called} has {len(cells):,} cells, and the limit is {MOST_CELLS:,}.")
+    if (length := sum(len(cell.text) for cell in cells)) > MOST_TEXT:
+        raise UnreadableFileError(
+            f"{called} has {length:,} characters in its cells, and the limit is {MOST_TEXT:,}."
+        )
+    return cells

@@ -10,10 +10,7 @@ from html import escape
 from nbformat import NotebookNode, v4
 from nbgrader import utils
 
-from tritonlab.answers.answer_file import TEST_CELL_PREFIX
-from tritonlab.answers.notebooks import Cell, cells_of
-
-ANSWER_CELL_PREFIX = "answer-"
+from tritonlab.answers.notebooks import ANSWER_CELL_PREFIX, TEST_CELL_PREFIX, Cell, cells_of
 
 
 @dataclass

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tritonlab.answers import definitions
+from tritonlab.answers import definitions, magics
 from tritonlab.answers.answer_file import Answer
 from tritonlab.runtime import host, host_clock, routing
 from tritonlab.runtime.outcome import Failure, failure_from
@@ -33,7 +33,7 @@ def load(
     paths, trees = {}, {}
     broken: list[BaseException] = []
     for index, cell in enumerate(answer.cells):
-        source = definitions.as_python(cell)
+        source = magics.as_python(cell) if answer.is_notebook else magics.script_as_python(cell)
         paths[index] = folder / (f"cell-{index + 1}.py" if answer.is_notebook else "answer.py")
         paths[index].write_text(source, encoding="utf-8", errors="replace")
         try:

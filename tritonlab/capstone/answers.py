@@ -12,7 +12,8 @@ from typing import Any
 
 from tritonlab import role
 from tritonlab.answers import replay
-from tritonlab.answers.answer_file import UnreadableFileError, read_answer
+from tritonlab.answers.answer_file import read_answer
+from tritonlab.answers.notebooks import UnreadableFileError
 from tritonlab.capstone.calls import calls_of_a_step
 from tritonlab.capstone.kernel_layers import Kernels, on_tensors
 from tritonlab.capstone.observed import observed

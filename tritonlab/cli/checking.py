@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tritonlab.answers.answer_file import UnreadableFileError, read_answer
+from tritonlab.answers.answer_file import read_answer
+from tritonlab.answers.notebooks import UnreadableFileError
 from tritonlab.cli.common import CourseOption, find_course, refusing, say
 from tritonlab.layout import Course, CourseError
 

@@ -42,13 +42,14 @@ def roster(
     file: Annotated[
         Path | None,
         typer.Argument(
-            metavar="FILE", help="CSV from a spreadsheet, Canvas or Moodle. Omit to list the class."
+            metavar="FILE", help="CSV or .xlsx, from a spreadsheet, Canvas or Moodle. Omit to list the class."
         ),
     ] = None,
     id_column: Annotated[
         str | None, typer.Option(metavar="HEADING", help="The column of student ids.")
     ] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1250.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a workbook's sheets.")] = None,
     course: CourseOption = None,
 ) -> None:
     """Add and update students from a class list. Nobody is removed."""
@@ -65,7 +66,7 @@ def roster(
                     say("  ".join(filter(None, [student.id, name, student.email])))
             say(f"{len(students)} on the roster.")
             return
-        change = import_roster(found, file, id_column=id_column, encoding=encoding)
+        change = import_roster(found, file, id_column=id_column, encoding=encoding, sheet=sheet)
     say(
         f"{len(change.added)} added, {len(change.updated)} updated, {len(change.unchanged)} unchanged. "
         f"Ids are from the column {change.id_column!r}."

@@ -6,7 +6,7 @@ from pathlib import Path
 import tritonlab
 from tritonlab import role
 from tritonlab.answers.answer_file import Answer
-from tritonlab.answers.definitions import as_python
+from tritonlab.answers.magics import as_python
 from tritonlab.benchmarks.suite import SUITE
 from tritonlab.checking.discretion import for_student
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases

@@ -14,7 +14,7 @@ from nbconvert.filters import markdown2html
 
 from scripts.demo import solved_edition
 from tests.answers import ROOT
-from tritonlab.answers import definitions, notebooks
+from tritonlab.answers import definitions, magics, notebooks
 from tritonlab.answers.answer_file import answer_from_notebook
 from tritonlab.answers.rebuild import as_text, rebuild
 from tritonlab.course.records.intake import Intake, released_notebook, take_in
@@ -33,7 +33,7 @@ def what_runs(notebook, exercise):
     answer, trees = answer_from_notebook(notebook), {}
     for index, cell in enumerate(answer.cells):
         try:
-            trees[index] = ast.parse(definitions.as_python(cell))
+            trees[index] = ast.parse(magics.as_python(cell))
         except SyntaxError:
             continue
     needed = definitions.needed_for(exercise, trees, answer.checked_at[exercise])
@@ -301,7 +301,7 @@ def test_what_cannot_be_read_says_why(hand_in, files, cause):
 
 def test_a_file_past_the_limit_or_a_link_is_refused_unread(hand_in, tmp_path):
     with (tmp_path / NAME).open("wb") as file:
-        file.truncate(50 * notebooks.LARGEST_NOTEBOOK)
+        file.truncate(notebooks.LARGEST_NOTEBOOK + 1)
     assert "the limit is 100,000,000" in Intake.of(hand_in({})).problem
     (tmp_path / NAME).unlink()
     (tmp_path / NAME).symlink_to(COURSE.notebook(COURSE.source, LESSON))

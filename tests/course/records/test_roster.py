@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import open_gradebook
-from tests.course.classroom import CANVAS_ROSTER, MOODLE_ROSTER, enrol
+from tests.course.classroom import CANVAS_ROSTER, MOODLE_ROSTER, enrol, students
 
 CLEAN = 'id,first_name,last_name,email\n007,Tést,"Alpha, Jr.",one@example.org\nNA,Test,Beta,\n'
 STUDENTS = {"007": ("Tést", "Alpha, Jr.", "one@example.org", None), "NA": ("Test", "Beta", None, None)}
@@ -23,11 +22,6 @@ SAVED = {
     "pasted twice": (CLEAN + CLEAN).encode(),
     "decomposed accents": CLEAN.replace("é", "e\u0301").encode(),
 }
-
-
-def students(course):
-    with open_gradebook(course) as gradebook:
-        return {s.id: (s.first_name, s.last_name, s.email, s.lms_user_id) for s in gradebook.students}
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -85,12 +79,13 @@ def test_one_bad_row_is_named_and_nobody_is_imported(course, run, row, cause):
     ("content", "cause"),
     [
         (b"", "is empty"),
-        (b"PK\x03\x04", "Save the sheet as CSV"),
+        (b"PK\x03\x04", "Save it as .xlsx or as CSV"),
         (b"007,Test,Alpha\n", "no header row"),
         (b"id,name\n", "no students"),
         (b"first_name,last_name\nTest,Alpha\n", "--id-column"),
         (b"id,id\n1,2\n", "two columns"),
         ("id,name\n1,Тестов\n".encode("cp1251"), "--encoding"),
+        ("id,name\n1,Zoë\n".encode() + "2,José\n".encode("cp1252"), "line 3: this is not UTF-8"),
     ],
 )
 def test_a_file_that_is_no_roster_says_why(run, content, cause):
@@ -107,3 +102,8 @@ def test_a_named_encoding_is_used(run):
     Path("roster.csv").write_bytes("id,name\n1,Тестов\n".encode("cp1251"))
     run("roster roster.csv --encoding cp1251")
     assert "1  Тестов" in run("roster")
+
+
+def test_a_guessed_encoding_is_owned_up_to_with_a_name_to_check(run):
+    Path("roster.csv").write_bytes("id,name\n1,Ann\n2,Määttä\n".encode("cp1252"))
+    assert "Read as Windows-1252. If 'Määttä' on line 3 looks wrong" in run("roster roster.csv")

@@ -51,7 +51,7 @@ def test_text_stays_text_in_a_spreadsheet(run):
     assert Path("grades.csv").read_bytes().startswith(codecs.BOM_UTF8)
     run("export --to grades.xlsx")
     with zipfile.ZipFile("grades.xlsx") as workbook:
-        texts = workbook.read("xl/sharedStrings.xml").decode()
+        texts = "".join(workbook.read(name).decode() for name in workbook.namelist())
         assert all(f"<t>{text}</t>" in texts for text in ("007", "=1+1", "Béta"))
         assert b"<f>" not in workbook.read("xl/worksheets/sheet1.xml")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nbgrader.api import Student
 
-from tritonlab.answers.answer_file import UnreadableFileError
+from tritonlab.answers.notebooks import UnreadableFileError
 from tritonlab.course.collecting.unpacking import Member, Unpacker
 from tritonlab.course.lock import sole_writer
 from tritonlab.course.records import intake

@@ -18,6 +18,7 @@ from shutil import copyfileobj
 from typing import IO
 
 from tritonlab.course.digests import TIMESTAMP_FILE
+from tritonlab.files import decode
 from tritonlab.layout import HAND_OUT, CourseError
 
 MB = 10**6
@@ -78,10 +79,10 @@ def _member(label: str, size: int, opener: Callable[[], IO[bytes]], fault: str |
 
 def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
     name, fault = info.filename, None
-    if not info.flag_bits & _UTF8_NAME:
-        # Many zippers write UTF-8 without saying so. Anything else stays in the format's own code page.
+    if not name.isascii() and not info.flag_bits & _UTF8_NAME:
+        # zipfile has read it in the format's own code page, but many zippers write UTF-8 without saying so.
         with suppress(UnicodeError):
-            name = name.encode("cp437").decode()
+            name = decode(name.encode("cp437"), code_page="cp437")
     if stat.S_ISLNK(info.external_attr >> 16):
         fault = "it is a link"
     elif info.flag_bits & _ENCRYPTED:

@@ -94,19 +94,16 @@ def _groups(table: Table, rows: dict[int, Participant]) -> dict[str, list[str]]:
 
 
 def read_groups(path: Path, roster: Sequence[Student]) -> dict[str, list[str]]:
-    headings, expected = set(map(letters, [*_GROUP, *IDS, *EMAIL])), "a group column and the students' ids"
-    table = read_table(path, lambda cell: letters(cell) in headings, expected)
+    expected = "a group column and the students' ids"
+    table = read_table(path, [*_GROUP, *IDS, *EMAIL], expected)
     if not (groups := _groups(table, _identify(table, roster))):
         raise CourseError(f"{path} puts nobody on the roster in a group. It needs {expected} or addresses.")
     return groups
 
 
 def read_worksheet(path: Path, roster: Sequence[Student]) -> Worksheet:
-    headings, expected = (
-        set(map(letters, ["Identifier", _TIME])),
-        "Identifier, as Moodle's grading worksheet does in English",
-    )
-    table = read_table(path, lambda cell: letters(cell) in headings, expected)
+    expected = "Identifier, as Moodle's grading worksheet does in English"
+    table = read_table(path, ["Identifier", _TIME], expected)
     if table.column("Identifier") is None:
         raise CourseError(f"{path} has no filled column {expected}.")
     rows, students = _identify(table, roster), {student.id: student for student in roster}

@@ -6,14 +6,14 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import nbformat
 from nbformat import NotebookNode
 from nbgrader import utils
 
 from tritonlab.answers import own_modules
-from tritonlab.answers.answer_file import TEST_CELL_PREFIX
-from tritonlab.answers.definitions import as_python, needed_for
-from tritonlab.answers.rebuild import ANSWER_CELL_PREFIX, gist
+from tritonlab.answers.definitions import needed_for
+from tritonlab.answers.magics import as_python
+from tritonlab.answers.notebooks import ANSWER_CELL_PREFIX, TEST_CELL_PREFIX
+from tritonlab.answers.rebuild import gist
 from tritonlab.course.digests import digest
 from tritonlab.course.marking.results import Paper, Result, answer_in
 from tritonlab.course.records import grounds
@@ -67,8 +67,7 @@ def complete_bases(books: Books, lesson: str, students: Collection[str]) -> None
         if student not in students or (basis := row.entry.basis) is None or basis.answers:
             continue
         if (graded := read_graded(books, lesson, student)) and not Intake.of(graded).problem:
-            notebook = nbformat.v4.to_notebook(graded)
-            basis.answers = digest_answers(notebook, books.graded_notebook(lesson, student).parent)
+            basis.answers = digest_answers(graded, books.graded_notebook(lesson, student).parent)
             save_basis(books.gradebook, row.entry, basis)
     books.gradebook.db.commit()
 

@@ -9,8 +9,7 @@ from typing import Any
 from nbgrader.api import Assignment, Comment, Grade, Gradebook, SubmittedAssignment, SubmittedNotebook
 from sqlalchemy import Column, MetaData, String, Table, Text
 
-from tritonlab.answers.answer_file import TEST_CELL_PREFIX
-from tritonlab.answers.rebuild import ANSWER_CELL_PREFIX
+from tritonlab.answers.notebooks import ANSWER_CELL_PREFIX, TEST_CELL_PREFIX
 from tritonlab.layout import CourseError
 
 _FORMAT = 1

@@ -1,11 +1,11 @@
 """What a lesson's scores rest on just now, to hold against what they rested on when they were given."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
 import tritonlab
+from tritonlab.answers.notebooks import UnreadableFileError, read_notebook
 from tritonlab.course.digests import checker_version, digest, digest_files
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import Scheme
@@ -90,8 +90,8 @@ def graded_cells(notebook: dict[str, Any]) -> dict[str, tuple[float, str]]:
 
 def _cells_in(folder: Path, lesson: str) -> dict[str, tuple[float, str]]:
     try:
-        return graded_cells(json.loads(Course.notebook(folder, lesson).read_bytes()))
-    except (OSError, ValueError, LookupError, TypeError):
+        return graded_cells(read_notebook(Course.notebook(folder, lesson)))
+    except (UnreadableFileError, ValueError, LookupError, TypeError):
         return {}  # Whatever needs the notebook says what is wrong with it.
 
 

@@ -9,8 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from tritonlab.answers.answer_file import UnreadableFileError
-from tritonlab.answers.notebooks import read_cells
+from tritonlab.answers.notebooks import UnreadableFileError, read_cells
 from tritonlab.course.digests import TIMESTAMP_FILE, digest, digest_file, students_files
 from tritonlab.course.records.timestamps import write_timestamp
 from tritonlab.files import write_whole

@@ -1,8 +1,9 @@
 """Migrates scores that have no basis on record, by reading it from the notebook that was graded."""
 
-import json
-from typing import Any
+from nbformat import NotebookNode
+from nbgrader.utils import is_solution
 
+from tritonlab.answers.notebooks import UnreadableFileError, read_node
 from tritonlab.answers.rebuild import gist
 from tritonlab.course.digests import TIMESTAMP_FILE, digest
 from tritonlab.course.records.books import Books
@@ -11,25 +12,22 @@ from tritonlab.course.records.grounds import graded_cells
 from tritonlab.course.records.intake import Intake, is_students, released_notebook, take_in
 
 
-def read_graded(books: Books, lesson: str, student: str) -> dict[str, Any] | None:
+def read_graded(books: Books, lesson: str, student: str) -> NotebookNode | None:
     try:
-        notebook: dict[str, Any] = json.loads(books.graded_notebook(lesson, student).read_bytes())
-        return notebook
-    except (OSError, ValueError):
+        return read_node(books.graded_notebook(lesson, student))
+    except UnreadableFileError:
         return None
 
 
-def _is_same_work(books: Books, lesson: str, student: str, graded: dict[str, Any]) -> bool:
+def _is_same_work(books: Books, lesson: str, student: str, graded: NotebookNode) -> bool:
     folder = books.folder(lesson, student)
     now = take_in(folder, lesson, released_notebook(books.course, lesson))
     if Intake.of(now).problem or Intake.of(graded).problem:
         return bool(Intake.of(now).problem and Intake.of(graded).problem)
 
-    def texts(notebook: dict[str, Any], *, answers: bool) -> set[str]:
-        cells = [
-            c for c in notebook["cells"] if not answers or c["metadata"].get("nbgrader", {}).get("solution")
-        ]
-        return {gist("".join(cell["source"])) for cell in cells if is_students(cell)}
+    def texts(notebook: NotebookNode, *, answers: bool) -> set[str]:
+        cells = filter(is_solution if answers else is_students, notebook.cells)
+        return {gist(cell.source) for cell in cells}
 
     # A newer edition can make cells of the older one look like the student's own, so added cells prove
     # nothing by themselves. With another time of submission they do.

@@ -1,7 +1,6 @@
 """Turns whatever is in a submitted folder into one notebook that nbgrader can grade."""
 
 import copy
-import functools
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,13 +9,13 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from tritonlab.answers.answer_file import UnreadableFileError
-from tritonlab.answers.notebooks import notebooks_in, read_cells
+from tritonlab.answers.notebooks import UnreadableFileError, read_cells, read_node
 from tritonlab.answers.rebuild import Rebuilt, as_text, rebuild
 from tritonlab.course.digests import digest_submission
 from tritonlab.layout import Course, CourseError
 
 _KEY = "tritonlab"
+_MOST_NOTEBOOKS = 20
 #: Of the ids of cells that grading adds for the instructor.
 NOTE_PREFIX = "intake-notes"
 
@@ -47,20 +46,34 @@ def is_students(cell: dict[str, Any]) -> bool:
     )
 
 
-@functools.lru_cache(maxsize=4)
-def _parse(data: bytes) -> NotebookNode:
-    return nbformat.reads(data, 4)
-
-
 def released_notebook(course: Course, lesson: str) -> NotebookNode:
-    """Callers share it, and must not change it."""
     path = course.notebook(course.release, lesson)
     try:
-        return _parse(path.read_bytes())
-    except (OSError, ValueError):
+        return read_node(path)
+    except UnreadableFileError:
         raise CourseError(
             f"Submissions are rebuilt on {path}, which cannot be read. Release {lesson}."
         ) from None
+
+
+def _notebooks_in(folder: Path) -> list[Path]:
+    """Those in the folder itself or, if it has none, in its subfolders. Checkpoints do not count."""
+    found = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if ".ipynb" in path.name.lower()
+        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        and path.suffix.lower() in (".ipynb", ".json", ".txt")
+    ]
+    found = [path for path in found if path.parent == folder] or found
+    if not found:
+        others = ", ".join(f"`{path.name}`" for path in sorted(folder.glob("[!.]*"))[:5])
+        raise UnreadableFileError(f"No notebook was handed in{f', only {others}' if others else ''}.")
+    if len(found) > _MOST_NOTEBOOKS:
+        raise UnreadableFileError(
+            f"{len(found)} notebooks were handed in, and the limit is {_MOST_NOTEBOOKS}."
+        )
+    return found
 
 
 def _copy_number(path: Path, lesson: str) -> list[int]:
@@ -72,7 +85,7 @@ def choose(folder: Path, lesson: str, template: NotebookNode) -> tuple[Rebuilt, 
     """The notebook with the most answers; of equals, the one with the lesson's name, then the latest copy."""
     versions: dict[Path, Rebuilt] = {}
     unreadable = []
-    for path in notebooks_in(folder):
+    for path in _notebooks_in(folder):
         try:
             versions[path] = rebuild(template, read_cells(path))
         except UnreadableFileError as error:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tritonlab.answers.answer_file import TEST_CELL_PREFIX
+from tritonlab.answers.notebooks import TEST_CELL_PREFIX
 
 NOT_GRADED = "not graded"
 AWAITING = "awaiting a manual grade"

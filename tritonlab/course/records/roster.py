@@ -10,7 +10,7 @@ from nbgrader.auth import Authenticator
 
 from tritonlab.course.records import canvas
 from tritonlab.course.records.books import open_books
-from tritonlab.course.records.tables import Table, letters, read_table
+from tritonlab.course.records.tables import Table, read_table
 from tritonlab.layout import Course, CourseError
 
 EMAIL = ("email", "email address", "mail", "student email")
@@ -24,7 +24,11 @@ _FIELDS = {
     "email": EMAIL,
     "lms_user_id": ("lms user id", "canvas id", "canvas user id"),
 }
-_HEADINGS = {letters(name) for names in (IDS, _CANVAS_IDS, _FULL_NAME, *_FIELDS.values()) for name in names}
+_HEADINGS = [name for names in (IDS, _CANVAS_IDS, _FULL_NAME, *_FIELDS.values()) for name in names]
+#: What a spreadsheet makes of an id that it takes for a number or a date, and its error values.
+_REFORMATTED = re.compile(
+    r"\d([.,]\d+)?E\+\d+|\d+[.,]0+|\d{1,3}([,. '’]\d{3})+|\d{4}-[01]\d-[0-3]\d|#[A-Z/0]+[!?]?", re.IGNORECASE
+)
 _LONGEST = 128
 _PROBLEMS_SHOWN = 20
 
@@ -119,9 +123,7 @@ def _row_problem(entry: Entry, id_title: str) -> str | None:
     if fault := id_fault(entry.id):
         return f"the id {entry.id[:60]!r} {fault}, so it cannot name a folder. Change it"
     for value in (entry.id, entry.details.get("lms_user_id", "")):
-        if re.fullmatch(
-            r"\d([.,]\d+)?E\+\d+|\d+[.,]0+|\d{1,3}([,. '’]\d{3})+|#[A-Z/0]+[!?]?", value, re.IGNORECASE
-        ):
+        if _REFORMATTED.fullmatch(value):
             return f"a spreadsheet has reformatted the id {value!r}. Format that column as text and enter it again"
     if "@" not in entry.details.get("email", "@"):
         return f"{entry.details['email']!r} is not an email address. Correct it, or check for shifted cells"
@@ -177,11 +179,16 @@ def _save(gradebook: Gradebook, entries: list[Entry], change: RosterChange) -> N
 
 
 def import_roster(
-    course: Course, path: Path, *, id_column: str | None = None, encoding: str | None = None
+    course: Course,
+    path: Path,
+    *,
+    id_column: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> RosterChange:
-    headings = _HEADINGS | {letters(id_column)} if id_column else _HEADINGS
+    headings = [*_HEADINGS, id_column] if id_column else _HEADINGS
     expected = "its columns, such as id,first_name,last_name,email. Add one, or name the ids' column with --id-column"
-    table = read_table(path, lambda cell: letters(cell) in headings, expected, encoding)
+    table = read_table(path, headings, expected, encoding=encoding, sheet=sheet)
     points = canvas.take_non_students(table) if canvas.is_gradebook(table) else None
     if not table.rows:
         raise CourseError(f"{path} has a header but no students.")

@@ -1,24 +1,29 @@
-"""Reads CSV as spreadsheets and LMSs save it. Every cell stays text."""
+"""Reads tables as spreadsheets and LMSs save them, with every cell as text, and writes CSV for them."""
 
-import codecs
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from tritonlab.course.records import workbooks
+from tritonlab.files import encoding_of
 from tritonlab.layout import CourseError
 
 MAX_BYTES = 20_000_000
 _HEADER_WITHIN = 50
 #: Terminal colours, control codes, and marks of width or direction.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\ufeff\u200b\u200e\u200f\u202a-\u202e]")
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"), (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"),
-]  # fmt: skip
+#: Not a Western code page after all: a word in another alphabet, or a character in UTF-8.
+_MISREAD = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+#: A row's cells, and the line on which it starts.
+_Record = tuple[int, list[str]]
+Rows = Sequence[Sequence[Any]]
 
 
 def letters(text: str) -> str:
@@ -48,7 +53,7 @@ class Table:
         return None
 
 
-def _decode(path: Path, encoding: str | None, notes: list[str]) -> str:
+def _read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -56,31 +61,35 @@ def _decode(path: Path, encoding: str | None, notes: list[str]) -> str:
         raise CourseError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise CourseError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a table.")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise CourseError(f"{path} is a workbook or an archive. Save the sheet as CSV UTF-8.")
-    encoding = encoding or next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if not encoding and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        return data.decode(encoding or "utf-8")
-    except LookupError:
-        raise CourseError(f"There is no encoding {encoding!r}. Try one like cp1250 or mac-roman.") from None
-    except UnicodeDecodeError as error:
-        line = len(data[: error.start + 1].splitlines())
-    # Excel's plain "CSV" is in the system's code page, which the file does not name.
-    guess, title = ("mac-roman", "Mac Roman") if b"\n" not in data else ("cp1252", "Windows-1252")
-    text = data.decode(guess, errors="replace")
-    mixed = re.search("[^\0-\x7f\ufffd]", data.decode(errors="replace"))
-    if encoding or mixed or "\ufffd" in text or re.search("[^\0-\x7f]{4}", text):
-        raise CourseError(
-            f"{path}, line {line}: this is not {encoding or 'UTF-8'} text. "
+    return data
+
+
+def _decode(path: Path, data: bytes, named: str | None) -> tuple[str, list[str]]:
+    """With a note if the encoding is a guess. Excel's plain "CSV" is in a code page that the file does not name."""
+    # Only Excel's "CSV (Macintosh)" has no line feeds.
+    code_page, title = ("cp1252", "Windows-1252") if b"\n" in data else ("mac_roman", "Mac Roman")
+
+    def refusal(upto: int) -> CourseError:
+        return CourseError(
+            f"{path}, line {len(data[: upto + 1].splitlines())}: this is not {named or 'UTF-8'} text. "
             "Save it as CSV UTF-8, or name its encoding with --encoding."
         )
-    sample = re.findall(r"\w*[^\x00-\x7f]\w*", text)[0]
-    notes.append(
+
+    try:
+        text = data.decode(encoding := named or encoding_of(data, code_page))
+    except LookupError:
+        raise CourseError(f"There is no encoding {named!r}. Try one like cp1250 or mac-roman.") from None
+    except UnicodeError as error:
+        raise refusal(getattr(error, "start", 0)) from None
+    if named or encoding.startswith("utf"):
+        return text, []
+    sample = re.findall(r"\w*[^\0-\x7f]\w*", text)[0]
+    if encoding != code_page or _MISREAD.search(data):
+        raise refusal(len(data.decode(errors="replace").partition("\ufffd")[0].encode()))
+    line = len(data[: text.index(sample) + 1].splitlines())
+    return text, [
         f"Read as {title}. If {sample!r} on line {line} looks wrong, run this again with --encoding."
-    )
-    return text
+    ]
 
 
 def _tidy(cell: str) -> str:
@@ -91,7 +100,7 @@ def _tidy(cell: str) -> str:
     return as_text[1] if as_text else cell
 
 
-def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, text: str, delimiter: str) -> Iterator[_Record]:
     # Strict, or a quote left open would swallow the students below it. Padding after a quote is harmless.
     text = re.sub(f'" +(?=[{delimiter}\r\n]|$)', '"', text)
     reader = csv.reader(
@@ -106,38 +115,87 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[
         raise CourseError(f'{path}, line {line}: a quote (") is unmatched. Close it or remove it.') from None
 
 
-def _find_header(text: str, is_heading: Callable[[str], bool]) -> tuple[int, str] | None:
-    """The line and delimiter that give the most known headings; titles may come above."""
-    best, most = None, 0
-    for number, line in zip(range(1, _HEADER_WITHIN + 1), io.StringIO(text, newline=""), strict=False):
-        for delimiter in ",;\t|":
-            cells = line.split(delimiter)
-            if (known := sum(is_heading(cell) for cell in cells)) > most:
-                best, most = (number, delimiter), known
-    return best
+def _find_header(rows: Iterable[list[str]], headings: Collection[str]) -> tuple[int, int]:
+    """How many known headings the best row has, and its index; titles may come above it."""
+    known = [sum(letters(cell) in headings for cell in row) for row in islice(rows, _HEADER_WITHIN)] or [0]
+    return max(known), known.index(max(known))
 
 
-def read_table(
-    path: Path, is_heading: Callable[[str], bool], expected: str, encoding: str | None = None
-) -> Table:
-    notes: list[str] = []
-    text = _decode(path, encoding, notes).rstrip("\x1a\0")
-    if not text.strip():
+def _from_text(path: Path, text: str, headings: Collection[str]) -> list[_Record]:
+    """From the header down, or nothing if there is none."""
+    if not (text := text.rstrip("\x1a\0")).strip("\ufeff \t\r\n"):
         raise CourseError(f"{path} is empty.")
-    if not (found := _find_header(text, is_heading)):
-        raise CourseError(f"{path} has no header row that names {expected}.")
-    start, delimiter = found
-    below = "\n" * (start - 1) + "".join(io.StringIO(text, newline="").readlines()[start - 1 :])
-    records = (record for record in _records(path, below, delimiter) if any(record[1]))
-    header, rows = next(records)[1], {}
-    width = max(index for index, title in enumerate(header) if title) + 1
+    lines = io.StringIO(text, newline="").readlines()
+    found = {mark: _find_header((line.split(mark) for line in lines), headings) for mark in ",;\t|"}
+    delimiter = max(found, key=lambda mark: (found[mark][0], -found[mark][1]))
+    known, start = found[delimiter]
+    below = _records(path, "\n" * start + "".join(lines[start:]), delimiter) if known else ()
+    records = [(line, cells) for line, cells in below if any(cells)]
     for line, cells in records:
-        if any(cells[len(header) :]):
+        if any(cells[len(header := records[0][1]) :]):
+            width = max(index for index, title in enumerate(header) if title) + 1
             raise CourseError(
                 f"{path}, line {line}: {len(cells)} cells under {width} headings. "
                 f"Put quotes around any cell that holds {delimiter!r}."
             )
-        cells = (cells + [""] * len(header))[: len(header)]
-        if cells != header:
-            rows[line] = cells
-    return Table(path, header, rows, notes)
+    return records
+
+
+def _from_workbook(
+    path: Path, data: bytes, headings: Collection[str], named: str | None
+) -> tuple[list[_Record], list[str]]:
+    """The same, of the sheet that has the most known headings, with a note of which that is."""
+    sheets = {name: rows for name, rows in workbooks.read_sheets(path, data).items() if any(map(any, rows))}
+    if not sheets:
+        raise CourseError(f"{path} is empty.")
+    if named and named not in sheets:
+        raise CourseError(f"{path} has no filled sheet {named!r}. It has: {', '.join(sheets)}.")
+    found = {name: _find_header(sheets[name], headings) for name in ([named] if named else sheets)}
+    known, _ = max(found.values())
+    best, *rivals = (name for name in found if found[name][0] == known)
+    if known and rivals:
+        raise CourseError(
+            f"{path} has the same kind of table on the sheets {', '.join([best, *rivals])}. "
+            "Save one as a file of its own or, for a roster, name it with --sheet."
+        )
+    rows = enumerate(([_tidy(cell) for cell in row] for row in sheets[best]), 1)
+    records = [(line, cells) for line, cells in rows if known and line > found[best][1] and any(cells)]
+    others = ", ".join(name for name in found if name != best)
+    return records, [f"Read the sheet {best}, and not {others}."] * bool(others)
+
+
+def read_table(
+    path: Path,
+    headings: Iterable[str],
+    expected: str,
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """From CSV or .xlsx. The header is the row with the most of `headings`, which `expected` puts in words."""
+    data, headings = _read_bytes(path), set(map(letters, headings))
+    if data.startswith(workbooks.SIGNATURES):
+        records, notes = _from_workbook(path, data, headings, sheet)
+    else:
+        text, notes = _decode(path, data, encoding)
+        records = _from_text(path, text, headings)
+    if not records:
+        raise CourseError(f"{path} has no header row that names {expected}.")
+    (_, header), *below = records
+    rows = {line: (cells + [""] * len(header))[: len(header)] for line, cells in below}
+    return Table(path, header, {line: row for line, row in rows.items() if any(row) and row != header}, notes)
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠")):
+        return f"'{value}"
+    # Excel shows a time with a fraction of a second as its minutes alone.
+    return value.replace(microsecond=0) if isinstance(value, datetime) else value
+
+
+def as_csv(rows: Rows) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_as_text, row) for row in rows)
+    # Excel takes a file for UTF-8 only if it has a byte-order mark. Scripts prefer none.
+    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from dateutil import parser
 
 from tritonlab.course.digests import TIMESTAMP_FILE
-from tritonlab.files import write_whole
+from tritonlab.files import decode, write_whole
 from tritonlab.layout import CourseError
 
 _EXAMPLE = "'2026-01-31 23:59 America/New_York'"
@@ -133,10 +133,10 @@ def read_time(text: str, default_zone: tzinfo | None, local_zones: Sequence[tzin
 def read_timestamp(folder: Path, local_zones: Sequence[tzinfo] = ()) -> datetime | None:
     """When a submission came in, if that is known. Without a zone it is UTC, as nbgrader writes it."""
     path = folder / TIMESTAMP_FILE
-    text = path.read_text(encoding="utf-8-sig", errors="replace").strip() if path.is_file() else ""
     try:
+        text = decode(path.read_bytes()).strip() if path.is_file() else ""
         return read_time(text, UTC, local_zones) if text else None
-    except UnclearTimeError as error:
+    except (UnclearTimeError, UnicodeError) as error:
         raise UnclearTimeError(f"{path}: {error}") from None
 
 

@@ -9,8 +9,7 @@ from nbgrader.api import Student
 
 from tritonlab.course.records.canvas import IDENTITY, remembered
 from tritonlab.course.records.standing import Standing
-from tritonlab.course.records.tables import letters
-from tritonlab.course.reports.sheets import Rows
+from tritonlab.course.records.tables import Rows, letters
 from tritonlab.layout import Course, CourseError
 
 

@@ -10,8 +10,9 @@ from nbgrader.plugins import ExportPlugin
 from tritonlab.course.records.books import Books, books_of, has_gradebook, open_books
 from tritonlab.course.records.deadlines import untimed_work
 from tritonlab.course.records.standing import Standing, lapses, standings
+from tritonlab.course.records.tables import Rows, as_csv
+from tritonlab.course.records.workbooks import as_workbook
 from tritonlab.course.reports import canvas_upload
-from tritonlab.course.reports.sheets import Rows, as_csv, as_workbook
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
@@ -41,7 +42,7 @@ def _write(destination: Path, table: Rows) -> None:
         raise CourseError(f"Will not write grades to {destination}. Name a .csv or an .xlsx file.")
     if not destination.parent.is_dir():
         raise CourseError(f"Cannot write {destination}: there is no such folder.")
-    write_whole(destination, as_workbook(table) if suffix == ".xlsx" else as_csv(table))
+    write_whole(destination, as_workbook("grades", table) if suffix == ".xlsx" else as_csv(table))
 
 
 class GradeTable(ExportPlugin):

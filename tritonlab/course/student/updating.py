@@ -13,9 +13,15 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader import utils
 
-from tritonlab.answers.answer_file import UnreadableFileError
-from tritonlab.answers.notebooks import Cell, cells_of, read_cells
-from tritonlab.answers.rebuild import ANSWER_CELL_PREFIX, rebuild
+from tritonlab.answers.notebooks import (
+    ANSWER_CELL_PREFIX,
+    Cell,
+    UnreadableFileError,
+    cells_of,
+    read_cells,
+    read_node,
+)
+from tritonlab.answers.rebuild import rebuild
 from tritonlab.course.student.workspace import edition_of, originals
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
@@ -72,10 +78,12 @@ def carry_over(cells: list[Cell], old: NotebookNode, new: NotebookNode) -> Carri
 
 def _read_edition(path: Path) -> NotebookNode:
     try:
-        notebook = nbformat.read(path, 4)
-    except (OSError, ValueError, nbformat.ValidationError):
+        notebook = nbformat.v4.upgrade(read_node(path))
+    except (UnreadableFileError, nbformat.ValidationError):
         raise CourseError(f"{path} is not a notebook, so nothing was changed.") from None
-    return nbformat.v4.upgrade(notebook)  # Gives ids to cells that have none.
+    for index, cell in enumerate(notebook.cells):
+        cell.setdefault("id", f"cell-{index + 1}")
+    return notebook
 
 
 def _guess_edition(cells: list[Cell], new: NotebookNode) -> NotebookNode:

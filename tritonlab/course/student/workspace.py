@@ -1,11 +1,11 @@
 """The student's own copies of the notebooks."""
 
-import json
 import re
 from pathlib import Path
 
 import nbformat
 
+from tritonlab.answers.notebooks import UnreadableFileError, read_cells
 from tritonlab.files import write_whole
 from tritonlab.layout import Course
 
@@ -39,9 +39,8 @@ def companions(course: Course) -> list[Path]:
 def _is_notice(path: Path) -> bool:
     """False once the student has typed anything into it."""
     try:
-        cells = json.loads(path.read_bytes())["cells"]
-        return "".join("".join(cell["source"]) for cell in cells) == _NOTICE
-    except (OSError, ValueError, KeyError, TypeError):
+        return "".join(cell.text for cell in read_cells(path)) == _NOTICE
+    except UnreadableFileError:
         return False
 
 

@@ -1,0 +1,25 @@
+import pytest
+
+from tritonlab.files import decode
+
+# A statistical guess goes wrong on the short, rare names.
+WESTERN = ["José", "Määttä", "Björk", "É", "O’Brien", "Ü", "Þórður"]
+OTHER = ["王\tŞahin", "さくら", "김민준", "Тестов", "Nguyễn", "𠮷田"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+def test_a_name_is_read_as_it_was_written_in_a_short_file_or_a_long_one(encoding):
+    plain = "".join(f"{number},Ann\n" for number in range(2000))
+    for name in WESTERN + OTHER * (encoding in UNICODE):
+        for text in (f"id,name\n1,{name}", f"id,name\n1,{name}\n", f"id,name\n{plain}1,{name}\n"):
+            assert decode(text.encode(encoding)) == text
+
+
+def test_a_comment_in_another_code_page_leaves_the_code_whole():
+    assert decode("x = 1  # 明日、また\n".encode("shift_jis")).startswith("x = 1  # ")
+
+
+def test_half_a_character_of_utf_16_is_not_read_as_something_else():
+    with pytest.raises(UnicodeError):
+        decode("id,name\n1,Ann\n".encode("utf-16")[:-1])

@@ -1,0 +1,84 @@
+"""Reads and writes Excel's .xlsx files."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from tritonlab.layout import CourseError
+
+#: How an .xlsx file starts, and how one starts that is an old .xls or has a password.
+SIGNATURES = _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+#: Stands for a number whose format may show other digits than it holds, as `000-00` does.
+RESHAPED = "#FORMAT!"
+_MOST_BYTES, _MOST_CELLS = 100_000_000, 2_000_000
+_ADVICE = "Save it as .xlsx or as CSV UTF-8."
+
+
+def _as_shown(cell: Any) -> str:
+    value, layout = cell.value, cell.number_format or ""
+    if isinstance(value, datetime) and "h" not in layout.lower():
+        return str(value.date())
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return "" if value is None else str(value)
+    if abs(value) >= 10**15:  # Excel keeps 15 digits, so the rest are lost.
+        return f"{value:.5E}"
+    if not re.fullmatch(r"General|@|[#0,.]*", layout):
+        return RESHAPED
+    return f"{value:.15g}".zfill(len(layout) if set(layout) == {"0"} else 0)
+
+
+def _read(data: bytes) -> dict[str, list[list[str]]]:
+    import openpyxl  # Most commands never need it, and it is slow to import.
+
+    with zipfile.ZipFile(file := io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+            raise CourseError(f"it expands to more than {_MOST_BYTES // 10**6} MB")
+    sheets: dict[str, list[list[str]]] = {}
+    cells = 0
+    for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets:
+        if sheet.sheet_state == "visible":
+            sheet.reset_dimensions()  # Some programs record too few rows.
+            sheets[sheet.title] = []
+            for row in sheet.iter_rows():
+                if (cells := cells + len(row) + 1) > _MOST_CELLS:
+                    raise CourseError(f"it has more than {_MOST_CELLS:,} cells")
+                sheets[sheet.title].append([_as_shown(cell) for cell in row])
+    return sheets
+
+
+def read_sheets(path: Path, data: bytes) -> dict[str, list[list[str]]]:
+    """The rows of each sheet that is not hidden, as text, by the sheet's name."""
+    if data.startswith(_COMPOUND):
+        raise CourseError(f"{path} is an old .xls workbook, or has a password. {_ADVICE}")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # About styles and extensions that are passed over.
+            return _read(data)
+    except CourseError as error:
+        raise CourseError(f"{path} is too large: {error}. Save the sheet as CSV UTF-8.") from None
+    except Exception:  # A damaged file fails anywhere in zipfile, the XML parser or openpyxl.
+        raise CourseError(f"{path} is damaged, or is not an .xlsx workbook. {_ADVICE}") from None
+
+
+def as_workbook(title: str, rows: Sequence[Sequence[Any]]) -> bytes:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    workbook = openpyxl.Workbook()
+    sheet = workbook.worksheets[0]
+    sheet.title, sheet.freeze_panes = title, "A2"
+    for row in rows:
+        sheet.append([ILLEGAL_CHARACTERS_RE.sub("", one) if isinstance(one, str) else one for one in row])
+    for column in sheet.columns:
+        sheet.column_dimensions[column[0].column_letter].width = 22
+        for cell in column:
+            if isinstance(cell.value, str):
+                cell.data_type = "s"  # Or text that starts with = would be run as a formula.
+            elif cell.is_date:
+                cell.number_format = "yyyy-mm-dd hh:mm:ss"
+    workbook.save(file := io.BytesIO())
+    return file.getvalue()
