@@ -8,5 +8,5 @@ def stable_softmax(logits: list[float]) -> list[float]:
     require(all(map(math.isfinite, logits)), "every logit must be finite")
     top = max(logits)
     weights = [math.exp(logit - top) for logit in logits]
-    total = sum(weights)
+    total = math.fsum(weights)
     return [weight / total for weight in weights]

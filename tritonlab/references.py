@@ -3,9 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from tritonlab.course_code import import_from
-from tritonlab.exercises.model import Exercise
+from tritonlab.exercises.model import Exercise, Mistake
 from tritonlab.layout import Course, CourseError
+from tritonlab.runtime import machine
+from tritonlab.runtime.observe import observe
+from tritonlab.runtime.session import Options
 
 
 def load_function(course: Course, module: str, name: str) -> Callable[..., Any]:
@@ -19,6 +24,29 @@ def load_function(course: Course, module: str, name: str) -> Callable[..., Any]:
 
 def load_reference(course: Course, exercise: Exercise) -> Callable[..., Any]:
     return load_function(course, f"kernels_ref.{exercise.id}", exercise.id)
+
+
+def result_of(reference: Callable[..., Any], exercise: Exercise, args: list[Any]) -> Any:
+    options = Options(machine.DEFAULT_TARGET, records=False, differentiates=exercise.differentiated)
+    run = observe(reference, args, options)
+    if run.failure is not None:
+        raise CourseError(
+            f"The reference for {exercise.id} fails: {run.failure.title}. {run.failure.message}"
+        )
+    return run.result.tolist() if torch.is_tensor(run.result) and not exercise.is_kernel else run.result
+
+
+def load_mistakes(course: Course, exercise: Exercise) -> tuple[Mistake, ...]:
+    """A recorded exercise's are kept beside the references, since they are nearly its answer."""
+    path = course.root / "kernels_ref" / "mistakes" / f"{exercise.id}.py"
+    if not (exercise.is_recorded and path.is_file()):
+        return exercise.mistakes
+    mistakes = getattr(import_from(course, f"kernels_ref.mistakes.{exercise.id}"), "MISTAKES", None)
+    if not isinstance(mistakes, tuple | list) or not all(isinstance(one, Mistake) for one in mistakes):
+        raise CourseError(f"{path} must define `MISTAKES`, a tuple of `Mistake`.")
+    if problem := next(exercise.problems_with_mistakes(mistakes), None):
+        raise CourseError(f"{path} does not fit its exercise. {problem}")
+    return tuple(mistakes)
 
 
 def load_tuned(course: Course, exercise: Exercise) -> Callable[..., Any] | None:

@@ -1,8 +1,21 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between
-from tritonlab.exercises.lesson_10_rng_and_dropout.philox_round import rounds_of_rand
+from kernels_ref.philox_round import philox_round
 from tritonlab.exercises.model import Case
+from tritonlab.runtime.philox import KEY_STEPS, ROUNDS
+
+
+def rounds_of_rand(seed: int, offset: int) -> list[Case]:
+    """The counter and key that go into each round of `tl.rand(seed, offset)`."""
+    counter, key, rounds = (offset % 2**32, offset >> 32, 0, 0), (seed % 2**32, seed >> 32), []
+    for _ in range(ROUNDS):
+        rounds.append(Case("the ten rounds of `tl.rand`", counter, key))
+        counter, key = (
+            philox_round(counter, key),
+            ((key[0] + KEY_STEPS[0]) % 2**32, (key[1] + KEY_STEPS[1]) % 2**32),
+        )
+    return rounds
 
 
 def cases(rng: np.random.Generator) -> list[Case]:

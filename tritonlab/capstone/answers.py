@@ -85,14 +85,16 @@ def _load(name: str, notebook: Path) -> Callable[..., Any] | Failure | None:
 
 
 def _try(exercise: Exercise, function: Callable[..., Any], course: Course | None) -> Report:
-    """The model's own calls. The lessons' checks are far longer, so only a failed one is repeated."""
+    """The model's own calls. A kernel's check is far longer, so only a failed one is repeated."""
     runner, group = in_process(function), "the model's calls"
-    if status_of(course, exercise.id) == "failed" and not (report := judge(exercise, runner)).passed:
+    is_checked = exercise.is_recorded or status_of(course, exercise.id) == "failed"
+    if is_checked and not (report := judge(exercise, runner)).passed:
         return report
     cases = [Case(group, *call.args) for call in calls_of_a_step(SMALL)[exercise.id]]
     if machine.has_gpu():
         cases += [Case(group, *call.args, tier="gpu") for call in calls_of_a_step(LARGE)[exercise.id]]
-    return judge(replace(exercise, cases=tuple(cases), requirement=None, bounds=Bounds()), runner)
+    spec = exercise.spec or STAND_INS[exercise.id]
+    return judge(replace(exercise, spec=spec, cases=tuple(cases), requirement=None, bounds=Bounds()), runner)
 
 
 def gather(names: Mapping[str, Any], folder: Path | str = "..") -> Answers:

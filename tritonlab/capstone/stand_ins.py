@@ -9,7 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tritonlab.capstone.kernel_layers import Kernels
+from tritonlab.capstone.text import TEXT, encode
 from tritonlab.exercises import find_exercise
+
+_STORY_TWICE = torch.tensor(encode(2 * TEXT))
 
 
 def _gradients_of(
@@ -62,6 +65,12 @@ def _cross_entropy(logits: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
     return losses, *_gradients_of(losses_of, (logits,), torch.ones_like(losses))
 
 
+def _story_batch(_tokens: list[int], starts: list[int], context: int) -> tuple[list[list[int]], ...]:
+    """Knows only the story, since a stand-in that read its tokens would be the answer to `training_windows`."""
+    passages = _STORY_TWICE.unfold(0, context, 1)
+    return passages[starts].tolist(), passages[1:][starts].tolist()
+
+
 def _spec_of(exercise: str) -> Callable[..., Any]:
     """Only for lesson 16's own: a hand-out's package may lack the other lessons."""
     return lambda *args: find_exercise(exercise).spec(*args)
@@ -78,5 +87,6 @@ STAND_INS: Kernels = {
     "cross_entropy": _cross_entropy,
     "attention": _attention,
     "attention_backward": _attention_backward,
-    **{name: _spec_of(name) for name in ("training_windows", "embed_tokens", "swap_heads", "adamw_step")},
+    "training_windows": _story_batch,
+    **{name: _spec_of(name) for name in ("embed_tokens", "swap_heads", "adamw_step")},
 }

@@ -10,6 +10,7 @@ import torch
 from tritonlab.checking.report import Finding, Mismatch
 from tritonlab.checking.wording import brief, count, dtype_name, result_name
 from tritonlab.exercises.model import Exercise
+from tritonlab.exercises.recorded import recorded_result
 from tritonlab.runtime.outcome import Opaque
 from tritonlab.runtime.recording import index_name
 
@@ -52,7 +53,9 @@ def widened(value: Any) -> Any:
 
 
 def from_spec(exercise: Exercise, args: list[Any]) -> Expectation:
-    return Expectation(exercise, args, exercise.spec(*map(widened, args)))
+    """An exercise with no spec knows the results of its visible cases, and no others."""
+    value = exercise.spec(*map(widened, args)) if exercise.spec else recorded_result(exercise, args)
+    return Expectation(exercise, args, value)
 
 
 def compare(

@@ -1,6 +1,5 @@
 """Runs an exercise's cases against a solution, smallest first, and writes the report."""
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,7 @@ from tritonlab.checking.mistakes import name_mistakes
 from tritonlab.checking.report import FailedCase, Group, Report
 from tritonlab.checking.trial import Runner, Trial
 from tritonlab.checking.wording import count, describe_argument
-from tritonlab.exercises.model import Case, Exercise
+from tritonlab.exercises.model import Case, Exercise, Mistake
 from tritonlab.runtime import machine
 from tritonlab.runtime.cuda import nvrtc
 from tritonlab.runtime.observe import observe
@@ -35,6 +34,8 @@ class Hidden:
     cases: tuple[Case, ...]
     seed: int
     reference: Callable[[list[Any]], Any]
+    #: As functions, where the exercise has only what they give on its visible cases.
+    mistakes: tuple[Mistake, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,11 @@ def in_process(function: Callable[..., Any]) -> Runner:
 
 
 def _plan(exercise: Exercise, hidden: Hidden | None) -> list[_Planned]:
-    name = zlib.crc32(exercise.id.encode())
-    plan = [_Planned(case, (name, index), None) for index, case in enumerate(exercise.cases)]
+    plan = [_Planned(case, exercise.seed_of(index), None) for index, case in enumerate(exercise.cases)]
     if hidden is not None:
         plan += [
-            _Planned(case, (name, i, hidden.seed), hidden.reference) for i, case in enumerate(hidden.cases)
+            _Planned(case, (*exercise.seed_of(i), hidden.seed), hidden.reference)
+            for i, case in enumerate(hidden.cases)
         ]
     # An empty or a refused input is a poor example of a fault that shows everywhere, so those go last.
     return sorted(plan, key=lambda planned: (planned.case.refused, planned.case.is_empty, planned.case.size))
@@ -152,11 +153,11 @@ class _Judgement:
         expectation = planned.expectation(self.exercise)
         return work * trial.elements_in(expectation.args, expectation.value) / elements <= _STRETCH_WORK
 
-    def report(self) -> Report:
+    def report(self, known: tuple[Mistake, ...]) -> Report:
         if self.interruption is not None:
             return report_without_cases(self.exercise, self.interruption)
         whole = [result for _, result in self.failed if not result.is_sample]
-        mistakes = dict(zip(map(id, whole), name_mistakes(whole, self.small_passes), strict=True))
+        mistakes = dict(zip(map(id, whole), name_mistakes(whole, self.small_passes, known), strict=True))
         for group, result in self.failed:
             mistake = mistakes.get(id(result), "")
             result.findings[0].mistake = mistake if result.findings[0].kind in _EXPLAINED_BY_MISTAKES else ""
@@ -244,7 +245,7 @@ def judge(
         for planned in plan:
             if planned.case.tier == "gpu":
                 judgement.attempt(planned)
-    return judgement.report()
+    return judgement.report(hidden.mistakes if hidden else ())
 
 
 def report_without_cases(exercise: Exercise, failure: Failure) -> Report:

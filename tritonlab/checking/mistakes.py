@@ -2,16 +2,20 @@
 
 import inspect
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tritonlab.checking.compare import compare, widened
 from tritonlab.checking.trial import Trial
 from tritonlab.exercises.model import Mistake
+from tritonlab.exercises.recorded import as_literal, recorded_mistakes
 from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.session import tensors_in
 
 #: The share of a result's error that a mistake may leave unexplained.
 _LEFT_OVER = 0.01
+#: A wrong formula need not be defined on every input, and may raise one of these.
+UNDEFINED = (ArithmeticError, LookupError, RuntimeError, ValueError)
 
 
 def _widest_load(run: Run) -> int:
@@ -42,22 +46,25 @@ def _match(mistake: Mistake, trial: Trial) -> float:
         extra["dtype"] = tensors_in(expectation.args)[0].dtype
     try:
         value = mistake.result(*map(widened, expectation.args), **extra)
-    except (ArithmeticError, LookupError, RuntimeError, ValueError):
-        return 0  # A wrong formula need not be defined on every input.
+    except UNDEFINED:
+        return 0
+    if not expectation.exercise.is_kernel:
+        value = as_literal(value)
     if compare(run.result, replace(expectation, value=value), nan_matches=True)[0] is None:
         return 1
     return 0.5 * _explains_the_error(run.result, value, expectation.value)
 
 
-def name_mistakes(failures: list[Trial], passes: list[Trial]) -> list[str]:
-    """For each wrong result, the mistake that explains it, or "".
+def name_mistakes(failures: list[Trial], passes: list[Trial], mistakes: Sequence[Mistake] = ()) -> list[str]:
+    """For each wrong result, the mistake that explains it, or "". By default the mistakes are the exercise's own.
 
     Tiny inputs match by coincidence, so a mistake must also explain half of all the wrong results.
     Of two that do, the one that also predicts which cases passed is the likelier.
     """
     if not failures:
         return []
-    mistakes = failures[0].expectation.exercise.mistakes
+    exercise = failures[0].expectation.exercise
+    mistakes = mistakes or (recorded_mistakes(exercise) if exercise.is_recorded else exercise.mistakes)
     matches = [(mistake, [_match(mistake, failure) for failure in failures]) for mistake in mistakes]
     results = sum(trial.run.failure is None for trial in failures)
     credible = [

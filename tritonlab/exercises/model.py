@@ -2,8 +2,11 @@
 
 import inspect
 import itertools
+import sys
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
 
 import numpy as np
@@ -135,6 +138,8 @@ class Exercise:
     #: Shown by a check that finds no answer. An exercise in a lesson needs none, since its notebook states it.
     contract: str = ""
     #: The right answer. Float tensors arrive as float64, with their strides and offset kept.
+    #: Plain Python has none, since a student could hand it in. Its results are recorded from kernels_ref/,
+    #: where its mistakes are too.
     spec: Callable[..., Any] | None = None
     cases: tuple[Case, ...] = ()
     hints: tuple[str, ...] = ()
@@ -163,6 +168,8 @@ class Exercise:
     #: The last parameter is an upstream gradient, which the answer does not get. Autograd sends it back
     #: through the answer, and the spec returns the result and then each float tensor argument's gradient.
     differentiated: bool = False
+    #: That of the module which declares it. Frame 1 is `__init__`.
+    folder: Path = field(default_factory=lambda: Path(sys._getframe(2).f_code.co_filename).parent, repr=False)
     #: With one, the exercise can be raced, benched and given points for speed.
     workload: Workload | None = None
 
@@ -174,6 +181,18 @@ class Exercise:
     def groups(self) -> list[str]:
         """Those that share the points."""
         return list(dict.fromkeys(case.group for case in self.cases if case.tier == "always"))
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.spec is None
+
+    @property
+    def results_file(self) -> Path:
+        return self.folder / f"{self.id}.recorded"
+
+    def seed_of(self, index: int) -> tuple[int, int]:
+        """What the case in this place is drawn from."""
+        return zlib.crc32(self.id.encode()), index
 
     def problems_with(self, cases: Collection[Case]) -> Iterator[str]:
         """Why these cases, whether visible, hidden or at the bounds, do not fit this exercise."""
@@ -191,6 +210,15 @@ class Exercise:
                     f"A case in {case.group!r} has {len(case.args)} arguments, "
                     f"but `parameters` is {self.parameters}."
                 )
+            elif self.is_recorded and (case.experiment or case in self.bounds.cases):
+                yield f"A case in {case.group!r} has an experiment or is in `bounds`, and so needs a `spec`."
+
+    def problems_with_mistakes(self, mistakes: Collection[Mistake]) -> Iterator[str]:
+        for mistake in mistakes:
+            if mistake.result is None and mistake.raises is None:
+                yield f"The mistake {mistake.explanation!r} has neither a result nor `raises`."
+            if mistake.result and not _takes(mistake.result, len(self.parameters), "block", "dtype"):
+                yield f"The mistake {mistake.explanation!r} cannot be called with ({', '.join(self.parameters)})."
 
     @property
     def signature(self) -> str:
@@ -232,8 +260,10 @@ def _problems(exercise: Exercise) -> Iterator[str]:
         yield f"`seed` is {exercise.seed!r}, which is not in `parameters`."
     if exercise.language not in get_args(Language):
         yield f"`language` is {exercise.language!r}. {suggest(exercise.language, get_args(Language))}"
-    if exercise.spec is None:
+    if exercise.is_recorded and exercise.is_kernel:
         yield "It has no `spec`."
+    if exercise.is_recorded and exercise.mistakes:
+        yield f"Students get this file, so its mistakes belong in kernels_ref/mistakes/{exercise.id}.py."
     if not exercise.cases:
         yield "It has no cases."
     yield from exercise.problems_with([*exercise.cases, *exercise.bounds.cases])
@@ -245,11 +275,7 @@ def _problems(exercise: Exercise) -> Iterator[str]:
     ):
         if function is not None and not _takes(function, len(first) + len(parameters)):
             yield f"`{name}` cannot be called with ({', '.join([*first, *parameters])})."
-    for mistake in exercise.mistakes:
-        if mistake.result is None and mistake.raises is None:
-            yield f"The mistake {mistake.explanation!r} has neither a result nor `raises`."
-        if mistake.result is not None and not _takes(mistake.result, len(parameters), "block", "dtype"):
-            yield f"The mistake {mistake.explanation!r} cannot be called with ({', '.join(parameters)})."
+    yield from exercise.problems_with_mistakes(exercise.mistakes)
     if exercise.workload is not None:
         yield from _workload_problems(exercise, exercise.workload)
 

@@ -22,10 +22,10 @@ def is_philox(function: Any, args: tuple) -> bool:
 def draw(memory: Memory, words: tuple[Any, ...], n_rounds: int = philox.ROUNDS) -> tuple[Any, ...]:
     """`words` holds the counter's four and the key's two."""
     session, inputs = memory.session, np.broadcast_arrays(*(word.handle.data for word in words))
-    random = philox.philox(inputs[:4], inputs[4:], n_rounds)
+    seed = (inputs[5].astype(np.uint64) << 32) | inputs[4]
+    random = philox.philox(seed, inputs[:4], n_rounds)
     handles = [TensorHandle(word, tl.uint32) for word in random]
     if session.options.records:
-        seed = (inputs[5].astype(np.uint64) << 32) | inputs[4]
         record = Draw(
             memory.place.program,
             memory.place.site,

@@ -12,22 +12,25 @@ _LOW = 0xFFFFFFFF
 
 
 def philox(
-    counter: Iterable[Any], key: Sequence[Any], rounds: int = ROUNDS, key_steps: Sequence[int] = KEY_STEPS
+    seed: Any, counter: Iterable[Any], rounds: int = ROUNDS, key_steps: Sequence[int] = KEY_STEPS
 ) -> np.ndarray:
-    """Four counter words and two key words, which broadcast, give four random words on a new first axis."""
-    c0, c1, c2, c3, k0, k1 = np.broadcast_arrays(*(np.asarray(word, np.uint64) for word in (*counter, *key)))
+    """A 64-bit seed and four counter words, which broadcast, give four random words on a new first axis."""
+    seed, *words = np.broadcast_arrays(*(np.asarray(value, np.uint64) for value in (seed, *counter)))
+    # The state is two pairs of words, each in 64 bits, so a product is never split.
+    left, right = words[0] << 32 | words[1], words[2] << 32 | words[3]
+    low, high = seed & _LOW, seed >> 32
     for step in range(rounds):
-        a, b = c0 * _MULTIPLIERS[0], c2 * _MULTIPLIERS[1]
-        c0 = ((b >> 32) ^ c1 ^ (k0 + step * key_steps[0])) & _LOW
-        c2 = ((a >> 32) ^ c3 ^ (k1 + step * key_steps[1])) & _LOW
-        c1, c3 = b & _LOW, a & _LOW
-    return np.stack([c0, c1, c2, c3]).astype(np.uint32)
+        left, right = (
+            ((right >> 32) * _MULTIPLIERS[1]) ^ ((left ^ (low + step * key_steps[0])) << 32),
+            ((left >> 32) * _MULTIPLIERS[0]) ^ ((right ^ (high + step * key_steps[1])) << 32),
+        )
+    return np.stack([left >> 32, left, right >> 32, right]).astype(np.uint32)
 
 
 def randint4x(seed: int, offsets: Any) -> np.ndarray:
     """`tl.randint4x`, for offsets that are not negative."""
     offsets = np.asarray(offsets, np.uint64)
-    return philox((offsets & _LOW, offsets >> 32, 0, 0), (seed & _LOW, (seed >> 32) & _LOW))
+    return philox(int(seed) % 2**64, (offsets & _LOW, offsets >> 32, 0, 0))
 
 
 def to_uniform(words: np.ndarray) -> np.ndarray:

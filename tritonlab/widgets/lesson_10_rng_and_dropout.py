@@ -17,7 +17,7 @@ def _words(rounds: int, vary: str) -> np.ndarray:
     """Philox's four words for consecutive counters under seed 42, or consecutive seeds at counter 0."""
     steps = np.arange(_SAMPLE)
     counter, seed = (steps, 42) if vary == "counter" else (0, 42 + steps)
-    return philox.philox((counter, 0, 0, 0), (seed, 0), rounds)
+    return philox.philox(seed, (counter, 0, 0, 0), rounds)
 
 
 def share_of_bits_changed(rounds: int, vary: str) -> float:

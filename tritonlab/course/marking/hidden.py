@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from tritonlab.checking.compare import compare, from_spec
 from tritonlab.checking.judge import Hidden
 from tritonlab.course.digests import checker_version, digest_files
 from tritonlab.course.records.seed import secret_seed, write_new
 from tritonlab.exercises.model import Exercise
+from tritonlab.exercises.recorded import StaleResultsError
 from tritonlab.layout import Course, CourseError
-from tritonlab.references import load_function, load_reference
-from tritonlab.runtime import machine
-from tritonlab.runtime.observe import observe
-from tritonlab.runtime.session import Options
+from tritonlab.references import load_function, load_mistakes, load_reference, result_of
 from tritonlab.sandbox import wire
 
 
@@ -31,19 +30,15 @@ def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> 
         key = hashlib.sha256(version + wire.encode([exercise.id, args])).hexdigest()
         path = course.private / "reference-outputs" / key
         if not path.exists():
-            run = observe(
-                reference,
-                args,
-                Options(machine.DEFAULT_TARGET, records=False, differentiates=exercise.differentiated),
-            )
-            if run.failure is not None:
-                raise CourseError(
-                    f"The reference for {exercise.id} fails: {run.failure.title}. {run.failure.message}"
-                )
-            write_new(path, wire.encode(run.result))
+            write_new(path, wire.encode(result_of(reference, exercise, args)))
         return wire.decode(io.BytesIO(path.read_bytes()).read)
 
     cases = tuple(draw_cases(np.random.default_rng([seed, zlib.crc32(exercise.id.encode())])))
     if problem := next(exercise.problems_with(cases), None):
         raise CourseError(f"kernels_ref/hidden/{exercise.id}.py does not fit its exercise. {problem}")
-    return Hidden(cases, seed, answer)
+    # A grade must not rest on results that the reference has since left behind.
+    for index, case in enumerate(exercise.cases if exercise.is_recorded else ()):
+        args = case.draw(np.random.default_rng(exercise.seed_of(index)))
+        if not case.refused and compare(answer(args), from_spec(exercise, args))[0]:
+            raise StaleResultsError(exercise, f"disagrees with kernels_ref/{exercise.id}.py")
+    return Hidden(cases, seed, answer, load_mistakes(course, exercise))

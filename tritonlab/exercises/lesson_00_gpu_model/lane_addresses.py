@@ -1,16 +1,10 @@
-from tritonlab.exercises.model import Case, Exercise, Mistake
-
-
-def _addresses(base: int, element_size: int, start: int, block_size: int) -> list[int]:
-    return list(range(base + start * element_size, base + (start + block_size) * element_size, element_size))
-
+from tritonlab.exercises.model import Case, Exercise
 
 lane_addresses = Exercise(
     id="lane_addresses",
     parameters=("base", "element_size", "start", "block_size"),
     title="Where a block's pointers point",
     is_kernel=False,
-    spec=_addresses,
     cases=(
         *(Case("from the first element", base, 4, 0, block) for base, block in [(1000, 4), (512, 8)]),
         *(Case("from a later element", base, 4, start, 4) for base, start in [(1000, 2), (2048, 5)]),
@@ -22,31 +16,5 @@ lane_addresses = Exercise(
         "The block holds the elements `start`, `start + 1`, and so on: one for each lane in `range(block_size)`.",
         "Element `i` lies `i * element_size` bytes after element 0.",
         "So each lane's address is `base + (start + lane) * element_size`. Collect them in a list.",
-    ),
-    mistakes=(
-        Mistake(
-            "Those addresses move by one byte an element. Multiply the offset by `element_size`.",
-            lambda base, size, start, n: [base + start + lane for lane in range(n)],
-        ),
-        Mistake(
-            "`start` was added as bytes. It counts elements, as the lane number does.",
-            lambda base, size, start, n: _addresses(base + start, size, 0, n),
-        ),
-        Mistake(
-            "The block begins at element 0: `start` is never used.",
-            lambda base, size, start, n: _addresses(base, size, 0, n),
-        ),
-        Mistake(
-            "Those are distances from element 0: `base` is never added.",
-            lambda base, size, start, n: _addresses(0, size, start, n),
-        ),
-        Mistake(
-            "`base` was multiplied too. It is in bytes already.",
-            lambda base, size, start, n: _addresses(base * size, size, start, n),
-        ),
-        Mistake(
-            "That takes every element to be 4 bytes long, whatever `element_size` says.",
-            lambda base, size, start, n: _addresses(base, 4, start, n),
-        ),
     ),
 )

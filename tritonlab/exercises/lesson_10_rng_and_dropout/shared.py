@@ -26,7 +26,7 @@ WORD = 2**32
 def with_seeds(seed: int, steps: np.ndarray, counters: np.ndarray) -> np.ndarray:
     """`tl.rand(seed + steps, counters)`."""
     seeds = np.uint64(seed) + steps.astype(np.uint64)
-    return philox.to_uniform(philox.philox((counters, 0, 0, 0), (seeds % WORD, seeds // WORD))[0])
+    return philox.to_uniform(philox.philox(seeds, (counters, 0, 0, 0))[0])
 
 
 def dropout_mistakes(stream: Stream) -> tuple[Mistake, ...]:

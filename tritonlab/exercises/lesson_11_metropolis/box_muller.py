@@ -1,19 +1,10 @@
-import math
-
-from tritonlab.exercises.model import Case, Exercise, Mistake
-
-
-def _box_muller(u1: float, u2: float) -> tuple[float, float]:
-    radius, angle = math.sqrt(-2 * math.log(max(u1, 1e-7))), 2 * math.pi * u2
-    return radius * math.cos(angle), radius * math.sin(angle)
-
+from tritonlab.exercises.model import Case, Exercise
 
 box_muller = Exercise(
     id="box_muller",
     parameters=("u1", "u2"),
     title="Two normals from two uniforms",
     is_kernel=False,
-    spec=_box_muller,
     tolerance=lambda expected, u1, u2: 1e-12,
     cases=(
         *(Case("ordinary values", u1, u2) for u1, u2 in [(0.5, 0.125), (0.1, 0.3)]),
@@ -26,17 +17,5 @@ box_muller = Exercise(
         "`u1` sets the distance from the origin and `u2` the direction. Work out each, then the two coordinates.",
         "`math.log` is the natural logarithm, and raises at 0. Apply `max` to `u1` before you take it.",
         "The angle is `2 * math.pi * u2`. Return the cosine's value first.",
-    ),
-    mistakes=(
-        Mistake(
-            "A uniform can be exactly 0, which has no logarithm: use `max(u1, 1e-7)`.", raises=ValueError
-        ),
-        Mistake("The two are swapped: the cosine comes first.", lambda u1, u2: _box_muller(u1, u2)[::-1]),
-        Mistake("`u1` gives the radius and `u2` the angle, not the reverse.", lambda a, b: _box_muller(b, a)),
-        Mistake("The angle covers half a turn only: it is `2π u2`.", lambda a, b: _box_muller(a, b / 2)),
-        Mistake(
-            "The radius lacks the 2 in `-2 log(u1)`, so the variance would be a half.",
-            lambda u1, u2: tuple(z / math.sqrt(2) for z in _box_muller(u1, u2)),
-        ),
     ),
 )

@@ -9,7 +9,9 @@ from tritonlab.exercises.model import Bounds, Case, Exercise, FaultError, Tier
 from tritonlab.exercises.tolerances import dot_error
 from tritonlab.runtime.recording import Access, Recording
 
-from .shared import ORDER_MISTAKES, Sizes, Tile, tiles_in_groups, writes_of
+from .shared import ONE_GROUP, PAIR_SWAPPED, ROW_MAJOR, SHORT_GROUP_TURNED, Sizes, writes_of
+
+Tile = tuple[int, int]
 
 
 def _tiles_as_launched(recording: Recording, width: int) -> list[tuple[Tile, Access]]:
@@ -38,29 +40,41 @@ def _tiles_as_launched(recording: Recording, width: int) -> list[tuple[Tile, Acc
     return launched
 
 
-def _why_misordered(tiles: list[Tile], tiles_m: int, tiles_n: int, group_m: int) -> str:
-    for mistake in ORDER_MISTAKES:
-        if mistake.result and mistake.result(tiles_m, tiles_n, group_m) == tiles:
-            return mistake.explanation
+def _turns_due(rows: np.ndarray, columns: np.ndarray, group_m: int) -> np.ndarray:
+    """When each of a kernel's tiles should have come. The other way round would answer `grouped_order`."""
+    above = rows - rows % group_m
+    return above * columns.max() + rows + columns * np.minimum(group_m, rows.max() + 1 - above)
+
+
+def _why_misordered(rows: np.ndarray, columns: np.ndarray, group_m: int) -> str:
+    tiles_m, tiles_n = rows.max() + 1, columns.max() + 1
+    top = tiles_m - tiles_m % group_m
+    turned_back = np.where(rows < top, rows, top + (rows - top - top * tiles_n) % max(1, tiles_m - top))
+    for explanation, turns in (
+        (SHORT_GROUP_TURNED, _turns_due(turned_back, columns, group_m)),
+        (ROW_MAJOR, _turns_due(rows, columns, 1)),
+        (ONE_GROUP, _turns_due(rows, columns, tiles_m)),
+        *([(PAIR_SWAPPED, _turns_due(columns, rows, group_m))] if tiles_m == tiles_n else []),
+    ):
+        if np.array_equal(turns, np.arange(tiles_m * tiles_n)):
+            return explanation
     return "Use the arithmetic of `grouped_tile`, with the `group_m` that you are given."
 
 
 def require_grouped_order(recording: Recording, a: torch.Tensor, b: torch.Tensor, group_m: int) -> None:
-    launched = _tiles_as_launched(recording, b.shape[1])
-    tiles = [tile for tile, _ in launched]
-    tiles_m, tiles_n = (1 + max(axis) for axis in zip(*tiles, strict=True))
-    wanted = tiles_in_groups(tiles_m, tiles_n, group_m)
-    for pid, ((tile, store), right) in enumerate(zip(launched, wanted, strict=False)):
-        if tile == right:
-            continue
-        cause = _why_misordered(tiles, tiles_m, tiles_n, group_m)
-        raise FaultError(
-            "extra-work",
-            "The tiles are not in grouped order",
-            f"The values are right, but with {tiles_m} × {tiles_n} tiles and `group_m` = {group_m}, program "
-            f"{pid} computes tile {tile}, and should compute {right}. {cause}",
-            store.site,
-        )
+    tiles, stores = zip(*_tiles_as_launched(recording, b.shape[1]), strict=True)
+    rows, columns = np.transpose(tiles)
+    due = dict(zip(_turns_due(rows, columns, group_m).tolist(), tiles, strict=True))
+    for pid, right in sorted(due.items()):
+        if tiles[pid] != right:
+            raise FaultError(
+                "extra-work",
+                "The tiles are not in grouped order",
+                f"The values are right, but with {rows.max() + 1} × {columns.max() + 1} tiles and `group_m` = "
+                f"{group_m}, program {pid} computes tile {tiles[pid]}, and should compute {right}. "
+                + _why_misordered(rows, columns, group_m),
+                stores[pid].site,
+            )
 
 
 def grouped(

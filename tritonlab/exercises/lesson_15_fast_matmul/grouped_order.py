@@ -1,13 +1,10 @@
 from tritonlab.exercises.model import Case, Exercise
 
-from .shared import ORDER_MISTAKES, tiles_in_groups
-
 grouped_order = Exercise(
     id="grouped_order",
     parameters=("tiles_m", "tiles_n", "group_m"),
     title="Which tile is mine?",
     is_kernel=False,
-    spec=tiles_in_groups,
     cases=(
         Case("whole groups", 2, 3, 2),
         Case("whole groups", 4, 3, 2),
@@ -28,5 +25,4 @@ grouped_order = Exercise(
         "Places count down a column first. So `place % height` is the row within the group, and "
         "`place // height` is the column.",
     ),
-    mistakes=ORDER_MISTAKES,
 )

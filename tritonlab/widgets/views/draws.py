@@ -129,8 +129,7 @@ class DrawsPicture:
     def _draw_strip(self, canvas: Canvas, y: float, number: int, first: int, label: str) -> set[State]:
         call, start = self.calls[number][1], int(self.starts[number]) + first
         draws = np.arange(start, min(start + _COLUMNS, self.starts[number + 1]))
-        key = self.seeds[draws] & 0xFFFFFFFF, self.seeds[draws] >> 32
-        uniforms = philox.to_uniform(philox.philox(list(self.counters[:, draws]), key, call.rounds))
+        uniforms = philox.to_uniform(philox.philox(self.seeds[draws], self.counters[:, draws], call.rounds))
         canvas.text(
             _LEFT - 6, y + _HEIGHT / 2, f"{first:,} →" if first else "lanes", anchor="end", style="soft small"
         )

@@ -37,8 +37,7 @@ class Word(NamedTuple):
         return f"word {self.position} of (seed {self.key}, counter {counter})"
 
     def uniforms(self) -> np.ndarray:
-        key = (self.key & 0xFFFFFFFF, self.key >> 32)
-        return _uniforms(philox.philox(self.counter, key, self.rounds))[self.position]
+        return _uniforms(philox.philox(self.key, self.counter, self.rounds))[self.position]
 
 
 @dataclass
@@ -265,8 +264,8 @@ def _require_key_schedule(call: Call, problem: Problem) -> None:
     for mistake, (early, steps) in schedules.items():
         matches: Any = True
         for seed, value in zip(seeds, noise, strict=True):
-            key = (seed & 0xFFFFFFFF) + early * low, (seed >> 32) + early * high
-            uniforms = _uniforms(philox.philox(counters, key, key_steps=steps))
+            key = (((seed >> 32) + early * high) % 2**32 << 32) + (seed + early * low) % 2**32
+            uniforms = _uniforms(philox.philox(key, counters, key_steps=steps))
             normals = [
                 n for count in (1, 2) for words in combinations(uniforms, count) for n in _normals(words)
             ]
