@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from tests.answers import ROOT
 from tritonlab.capstone.calls import calls_of_a_step
 from tritonlab.capstone.comparison import train_both, train_pytorch
 from tritonlab.capstone.kernel_layers import BOTH_PASSES, KernelLayers
@@ -15,6 +16,8 @@ from tritonlab.capstone.text import ALPHABET
 from tritonlab.capstone.writing import guesses, write
 from tritonlab.checking.compare import compare, from_spec
 from tritonlab.exercises import find_exercise
+from tritonlab.layout import Course
+from tritonlab.references import load_reference
 from tritonlab.runtime.backward import with_gradients
 from tritonlab.runtime.observe import copy_to
 
@@ -25,13 +28,14 @@ CPU = torch.device("cpu")
 def test_a_stand_in_keeps_its_exercises_contract(name):
     exercise, calls = find_exercise(name), calls_of_a_step(SMALL)[name]
     assert calls and exercise.differentiated == (name == BOTH_PASSES)
+    spec = exercise.spec or load_reference(Course(ROOT), exercise)
     for call in calls:
         args = copy_to(call.args, CPU)
         if exercise.differentiated:
             result = tuple(x.detach() for x in with_gradients(STAND_INS[name], exercise.parameters, *args))
         else:
             result = STAND_INS[name](*args)
-        assert compare(result, from_spec(exercise, call.args))[0] is None
+        assert compare(result, from_spec(replace(exercise, spec=spec), call.args))[0] is None
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

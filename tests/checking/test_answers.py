@@ -7,6 +7,7 @@ from tritonlab.checking.judge import in_process, judge
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import all_exercises, find_exercise
 from tritonlab.layout import Course
+from tritonlab.references import load_mistakes
 from tritonlab.widgets.views.report import report_html
 
 #: An answer to one of these can take a minute to judge.
@@ -60,7 +61,8 @@ def test_wrong_answer_is_named_by_the_visible_check(exercise, variant, define, p
     skip_if_costly(exercise, variant, pytestconfig)
     task, function = find_exercise(exercise), getattr(define(variant.apply(solution(exercise))), exercise)
     # Later cases can change the first finding only by naming a known mistake.
-    names_a_mistake = variant.says and any(variant.says in mistake.explanation for mistake in task.mistakes)
+    mistakes = load_mistakes(Course(ROOT), task)
+    names_a_mistake = variant.says and any(variant.says in mistake.explanation for mistake in mistakes)
     goes_on = names_a_mistake or pytestconfig.getoption("thorough")
     report = judge(task, in_process(function), stop_at_fault=not goes_on)
     variant.assert_named_in(report)

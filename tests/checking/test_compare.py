@@ -49,14 +49,14 @@ def test_nan_and_infinity_never_pass(value):
 @pytest.mark.parametrize(
     ("got", "kind"),
     [
-        ([[0, 2]], None),
-        ([(0.0, 2.0)], "wrong-dtype"),
-        ([(0, 3)], "wrong-value"),
+        ([[0, 3]], None),
+        ([(0.0, 3.0)], "wrong-dtype"),
+        ([(0, 4)], "wrong-value"),
         (Opaque("generator"), "wrong-shape"),
     ],
 )
 def test_plain_python_results(got, kind):
-    assert kind_of(got, "block_ranges", 2, 4) == kind
+    assert kind_of(got, "block_ranges", 3, 16) == kind
 
 
 def test_a_tensor_crosses_the_wire_with_its_layout():

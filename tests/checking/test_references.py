@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.answers import ROOT
+from tests.answers import ROOT, solution
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import all_exercises
@@ -17,11 +17,13 @@ every_exercise = pytest.mark.parametrize("exercise", all_exercises().values(), i
 
 
 @every_exercise
-def test_reference_meets_the_spec_on_visible_and_hidden_cases(exercise, pytestconfig):
+def test_reference_meets_the_spec_on_visible_and_hidden_cases(exercise, define, pytestconfig):
     visible_only = "EXPECTED_TRITON" in os.environ and not pytestconfig.getoption("thorough")
     # Other seeds meet the references in test_answers, in source/ and in autograde.
     hidden = () if visible_only else load_hidden(COURSE, exercise, seed=2).cases
-    everything = replace(exercise, cases=(*exercise.cases, *hidden))
+    # With no spec, the lesson's own solution is the second opinion.
+    spec = exercise.spec or getattr(define(solution(exercise.id)), exercise.id)
+    everything = replace(exercise, spec=spec, cases=(*exercise.cases, *hidden))
     report = judge(everything, in_process(load_reference(COURSE, exercise)))
     assert report.passed, str(report)
 

@@ -30,8 +30,8 @@ def test_each_course_keeps_its_own_seed(course, tmp_path):
 
 def test_reference_outputs_are_cached_until_a_reference_changes(course, monkeypatch):
     exercise, args = find_exercise("vector_add"), [torch.ones(3), torch.ones(3)]
-    runs, observe = [], hidden.observe
-    monkeypatch.setattr(hidden, "observe", lambda *a: runs.append(1) or observe(*a))
+    runs, result_of = [], hidden.result_of
+    monkeypatch.setattr(hidden, "result_of", lambda *a: runs.append(1) or result_of(*a))
     for _ in range(2):
         assert hidden.load_hidden(course, exercise).reference(args).tolist() == [2, 2, 2]
     assert len(runs) == 1
@@ -58,11 +58,12 @@ def test_the_checkers_version_has_the_cuda_emulator_and_triton_in_it(tmp_path, m
 
 def test_each_course_in_a_process_has_its_own_references_as_they_are_now(course):
     exercise, path = find_exercise("block_ranges"), course.root / "kernels_ref" / "block_ranges.py"
+    edited = path.read_text().replace("    require(", "    if n == 5:\n        return EDITION\n    require(")
     for answer in ([1], [2, 2]):
-        assert load_reference(Course(ROOT), exercise)(3, 4) == [(0, 3)]
+        assert load_reference(Course(ROOT), exercise)(5, 8) == [(0, 5)]
         for edition in (answer, answer * 3):
-            path.write_text(f"def block_ranges(n, size):\n    return {edition}\n")
-            assert hidden.load_hidden(course, exercise).reference([3, 4]) == edition
+            path.write_text(edited.replace("EDITION", str(edition)))
+            assert hidden.load_hidden(course, exercise).reference([5, 8]) == edition
 
 
 def judged(course, server, exercise, source):

@@ -33,7 +33,9 @@ def _entry(args: list[Any], right: dict[str, Any], mistakes: Sequence[Mistake]) 
     entry = {"args": recorded.as_literal(tuple(args)), **right}
     for number, mistake in enumerate(mistakes):
         try:
-            if mistake.result and not _alike(value := mistake.result(*copy.deepcopy(args)), right.get("result")):
+            if mistake.result and not _alike(
+                value := mistake.result(*copy.deepcopy(args)), right.get("result")
+            ):
                 entry[f"mistake {number}"] = recorded.as_literal(value)
         except UNDEFINED:
             entry.setdefault("undefined", []).append(number)
@@ -45,7 +47,9 @@ def _text(course: Course, exercise: Exercise) -> str:
     entries = []
     for index, case in enumerate(exercise.cases):
         args = case.draw(np.random.default_rng(exercise.seed_of(index)))
-        entries.append(_entry(args, {} if case.refused else {"result": result_of(reference, exercise, args)}, mistakes))
+        entries.append(
+            _entry(args, {} if case.refused else {"result": result_of(reference, exercise, args)}, mistakes)
+        )
         try:
             recorded.parse(repr(entries[-1]))
         except (SyntaxError, ValueError):
