@@ -11,16 +11,19 @@ dependencies:
   - cxx-compiler
   - anywidget>=0.9
   - charset-normalizer>=3.4
+  - cloudpickle>=3.0
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.8
   - mistune>=2.0.3
+  - msgpack-python>=1.0
   - nbgrader>=0.9.5,<0.10
   - numpy>=2.0
   - openpyxl>=3.1
   - packaging>=24
   - psutil>=5.9
+  - pydantic>=2.12
   - python-dateutil>=2.8
   - rich>=13
   - scipy>=1.13

@@ -8,18 +8,18 @@ from tests.answers import ROOT, all_variants, solution
 from tritonlab.answers.answer_file import Answer
 from tritonlab.checking import remote
 from tritonlab.checking.judge import judge
+from tritonlab.checking.worker_server import WorkerServer
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course
-from tritonlab.sandbox.client import ForkServer
 
-server = functools.cache(ForkServer)
+server = functools.cache(WorkerServer)
 
 
 def spent(job):
     name, index = job
     exercise, variant = find_exercise(name), all_variants()[name][index]
-    function = remote._RemoteFunction(
+    function = remote.RemoteFunction(
         server(), Answer([variant.apply(solution(name))], False, {}), exercise, 80
     )
     report = judge(exercise, function, hidden=load_hidden(Course(ROOT), exercise, seed=1), target=80)

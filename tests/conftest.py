@@ -54,9 +54,9 @@ def define(tmp_path):
 
 @pytest.fixture(scope="session")
 def server():
-    from tritonlab.sandbox.client import ForkServer
+    from tritonlab.checking.worker_server import WorkerServer
 
-    with ForkServer() as running:
+    with WorkerServer() as running:
         yield running
 
 

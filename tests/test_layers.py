@@ -40,7 +40,10 @@ def test_conda_and_pip_ask_for_the_same_course():
     conda = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     pip = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     in_conda = (
-        need.partition(";")[0].replace("torch", "pytorch").replace("matplotlib", "matplotlib-base")
+        need.partition(";")[0]
+        .replace("torch", "pytorch")
+        .replace("matplotlib", "matplotlib-base")
+        .replace("msgpack", "msgpack-python")
         for need in pip
     )
     assert [need for need in in_conda if need not in conda] == []

@@ -1,5 +1,3 @@
-import io
-import pickle
 from dataclasses import replace
 
 import pytest
@@ -10,7 +8,6 @@ from tritonlab.checking.wording import describe_argument
 from tritonlab.exercises import find_exercise
 from tritonlab.exercises.inputs import FLOATS
 from tritonlab.runtime.outcome import Opaque
-from tritonlab.sandbox import wire
 from tritonlab.widgets.views.report import _mismatch_html
 
 
@@ -57,27 +54,6 @@ def test_nan_and_infinity_never_pass(value):
 )
 def test_plain_python_results(got, kind):
     assert kind_of(got, "block_ranges", 3, 16) == kind
-
-
-def test_a_tensor_crosses_the_wire_with_its_layout():
-    view = torch.arange(24.0, dtype=torch.bfloat16).view(4, 6)[1:, ::2].T
-    arrived, empty = wire.decode(io.BytesIO(wire.encode((view, torch.empty(0)))).read)
-    assert torch.equal(arrived, view)
-    assert (arrived.stride(), arrived.storage_offset(), empty.shape) == (view.stride(), 6, (0,))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        pickle.dumps([1]),
-        b'{"Popen": ["true"]}',
-        b'{"array": ["O", [1], 0, 1]}',
-        b'{"tensor": ["torch.float32", {"array": ["u1", [8], 0, 8]}, 0, [1000], [1]]}',
-    ],
-)
-def test_the_wire_takes_only_plain_data(text):
-    with pytest.raises(wire.WireError):
-        wire.decode(io.BytesIO(wire._HEADER.pack(len(text), 8) + text + bytes(8)).read)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,8 @@ from kernels_ref.vector_add import vector_add
 from tests.answers import solution
 from tritonlab.answers.answer_file import Answer
 from tritonlab.benchmarks.suite import SUITE
-from tritonlab.checking import remote
 from tritonlab.checking.laps import Lap, Stopwatch
-from tritonlab.checking.speed import Scale, judge_speed
+from tritonlab.checking.speed import Scale, judge_speed, time_answer
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import CourseError
 from tritonlab.runtime import machine
@@ -31,9 +30,7 @@ def timed(server, monkeypatch):
     monkeypatch.setitem(SUITE, "vector_add", replace(SUITE["vector_add"], smaller=(1000,)))
 
     def run(source, reference=vector_add):
-        return remote.time_answer(
-            find_exercise("vector_add"), Answer([source], False, {}), server, reference, SCALE
-        )
+        return time_answer(find_exercise("vector_add"), Answer([source], False, {}), server, reference, SCALE)
 
     return run
 

@@ -63,7 +63,7 @@ def test_a_runaway_answer_is_named(judge_file, monkeypatch, server, source, kind
     (finding,) = judge_file(source).findings
     assert finding.kind == kind
     assert words in finding.message
-    assert psutil.Process(server._process.pid).children() == []
+    assert psutil.Process(server.process.popen.pid).children() == []
 
 
 def test_replacing_the_checker_in_the_worker_earns_nothing(judge_file):

@@ -97,7 +97,8 @@ def test_a_misspelt_setting_is_refused(course, value):
 
 
 def test_choosing_a_sandbox_does_not_import_torch():
-    code = "import sys, tritonlab.course.marking.sandbox_policy as s; s.protection(None); sys.exit('torch' in sys.modules)"
+    code = "import sys, tritonlab.course.marking.sandbox_policy as policy; policy.protection(None)"
+    code += "; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

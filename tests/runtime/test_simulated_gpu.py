@@ -1,11 +1,11 @@
-import io
+import pickle
 
 import pytest
 
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
 from tritonlab.runtime.simulated_gpu import FLUSH_MS, LAUNCH_MS, SimulatedGPU, SimulatedKernel
-from tritonlab.sandbox import wire
+from tritonlab.sandbox import pickling
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_each_observed_call_gets_an_idle_device_that_has_crossed_the_wire(gpu):
         gpu.launch("add")
         return gpu.clock()
 
-    sent = wire.decode(io.BytesIO(wire.encode(gpu)).read)
+    sent = pickle.loads(pickling.dumps(gpu))
     runs = [observe(first_launch, [sent], Options()) for _ in range(2)]
     assert [(run.result, run.modified) for run in runs] == [(100 + LAUNCH_MS, [])] * 2
     assert sent == gpu

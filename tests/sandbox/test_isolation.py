@@ -1,5 +1,6 @@
 """What student code can reach and harm, with and without the sandbox. Every target here is the test's own."""
 
+import contextlib
 import os
 import shutil
 import socket
@@ -12,15 +13,18 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 
 from tests.answers import ROOT, solution
 from tritonlab.answers.answer_file import Answer
 from tritonlab.checking import remote
 from tritonlab.checking.judge import Hidden
+from tritonlab.checking.worker import Load
+from tritonlab.checking.worker_server import WorkerServer
 from tritonlab.exercises import find_exercise
 from tritonlab.runtime import machine
-from tritonlab.sandbox import bubblewrap, mounts
-from tritonlab.sandbox.client import ForkServer
+from tritonlab.runtime.session import Options
+from tritonlab.sandbox import bubblewrap, codec, mounts
 
 ADD = solution("vector_add").replace("BLOCK_SIZE = 8", "BLOCK_SIZE = 1024")
 EXERCISE = find_exercise("vector_add")
@@ -33,7 +37,7 @@ needs_sandbox = pytest.mark.skipif(bool(bubblewrap.why_unusable()), reason="bubb
 def start(sandboxed):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COURSE_TOKEN", "made-up-token")
-        return ForkServer(sandboxed=sandboxed, lends_input_checks=False)
+        return WorkerServer(sandboxed=sandboxed, lends_input_checks=False)
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +76,7 @@ def seen(server, code, folder=""):
 
 
 def descendants(server):
-    return psutil.Process(server._process.pid).children(recursive=True)
+    return psutil.Process(server.process.popen.pid).children(recursive=True)
 
 
 def test_a_right_answer_passes_and_a_later_worker_has_none_of_its_cache(either):
@@ -202,6 +206,37 @@ def test_a_students_own_modules_are_imported_but_not_through_a_link(either, tmp_
     assert sorted(path.name for path in own.iterdir()) == ["sizes.py"]
 
 
+BOX = """
+    from dataclasses import dataclass
+
+    FACTOR = 2
+
+    def doubled(size):
+        return FACTOR * size
+
+    @dataclass(frozen=True)
+    class Side:
+        length: int
+
+    @dataclass(frozen=True, kw_only=True)
+    class Box:
+        sides: dict[int, Side]
+        weights: torch.Tensor
+
+        def perimeter(self):
+            return doubled(sum(side.length for side in self.sides.values()))
+"""
+
+
+def test_an_argument_may_be_a_dataclass_that_the_worker_cannot_import(either, define):
+    own = define(BOX)
+    box = own.Box(sides={0: own.Side(3), 1: own.Side(4)}, weights=torch.arange(6)[1::2])
+    answer = Answer(["def vector_add(box): return box.perimeter(), box.weights.tolist()"], False, {})
+    with contextlib.closing(remote.RemoteFunction(either, answer, EXERCISE, None)) as function:
+        run = function([box], Options())
+    assert (run.failure, run.result, run.modified) == (None, (14, [1, 3, 5]), [])
+
+
 @pytest.mark.parametrize(
     "source",
     [
@@ -233,8 +268,8 @@ def test_replacing_comparisons_and_forging_output_earns_nothing(either):
 
 def sending(message):
     return f"""
-        import gc, struct, torch
-        from tritonlab.sandbox.wire import encode
+        import pickle, struct, torch
+        from tritonlab.sandbox.codec import encode
         from tritonlab.runtime.outcome import Failure, Run
         from tritonlab.runtime.recording import Buffer, Recording, View
         frame = sys._getframe()
@@ -248,8 +283,9 @@ def sending(message):
 
 FORGERIES = {
     "a verdict": "encode({'status': 'passed'})",
-    "not JSON": "raw(b'{]')",
-    "deep JSON": "raw(b'[' * 100_000)",
+    "not MessagePack": "raw(b'\\xc1')",
+    "a pickle": "raw(pickle.dumps(Run(torch.ones(1))))",
+    "deep lists": "raw(b'\\x91' * 100_000)",
     "a vast length": "b'\\xff' * 16",
     "wrong types": "encode(Run(torch.ones(1), recording=7))",
     "an unknown cause": "encode(Failure('passed', '', ''))",
@@ -317,9 +353,15 @@ def test_grading_tries_every_group_with_less_patience_after_a_timeout(bare, monk
 
 
 def test_a_worker_is_not_blamed_for_a_judge_that_is_suspended(bare, monkeypatch):
-    decode = remote.wire.decode
+    decode = codec.decode
+
+    def decode_late(read, expected):
+        if expected == Load.reply_type():
+            time.sleep(1.8)
+        return decode(read, expected)
+
     monkeypatch.setattr(remote, "IDLE_SECONDS", 1.0)
-    monkeypatch.setattr(remote.wire, "decode", lambda read: time.sleep(2) or decode(read))
+    monkeypatch.setattr(codec, "decode", decode_late)
     assert seen(bare, "return 6 * 7") == "42"
 
 
@@ -334,11 +376,11 @@ def test_a_worker_whose_keeper_dies_is_not_graded_and_is_cleared_away(bare):
 
 
 def test_a_dead_server_costs_one_exercise_and_is_restarted(either, monkeypatch):
-    real, first, workers = remote.judge, either._process, []
+    real, first, workers = remote.judge, either.process, []
 
     def judge_after_its_death(*args, **options):
         workers.extend(descendants(either))
-        first.kill()
+        first.popen.kill()
         return real(*args, **options)
 
     with monkeypatch.context() as patch:
@@ -347,7 +389,7 @@ def test_a_dead_server_costs_one_exercise_and_is_restarted(either, monkeypatch):
     assert (report.status, report.score) == ("unavailable", None)
     assert "has died" in report.note
     assert seen(either, "return 6 * 7") == "42"
-    assert either._process is not first
+    assert either.process is not first
     deadline = time.monotonic() + 10
     while (living := [p for p in workers if is_alive(p)]) and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -395,8 +437,8 @@ def test_the_server_never_asks_about_the_gpu():
         import os, torch
         torch.version.cuda = "12.8"
         torch.cuda.is_available = torch.cuda._lazy_init = lambda: os._exit(9)
-        from tritonlab.sandbox import server as serving
-        serving.worker.prepare()
+        from tritonlab.checking import worker
+        worker.prepare()
         import tritonlab.notebook
     """
     assert subprocess.run([sys.executable, "-c", textwrap.dedent(code)], cwd=ROOT).returncode == 0

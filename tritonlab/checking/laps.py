@@ -9,11 +9,15 @@ import torch
 
 from tritonlab.benchmarks.suite import SUITE
 from tritonlab.benchmarks.workloads import Function, Shape
+from tritonlab.checking import replies
+from tritonlab.checking.remote import RemoteFunction
+from tritonlab.checking.worker import Request, State
 from tritonlab.runtime import machine, routing
 from tritonlab.runtime.observe import copy_to, observe
 from tritonlab.runtime.outcome import Failure, Run, failure_from
 from tritonlab.runtime.recording import Recording
 from tritonlab.runtime.session import Options
+from tritonlab.sandbox.codec import MalformedError
 
 CALLS = 4
 
@@ -66,9 +70,53 @@ class Stopwatch:
         """What one call of the last lap returned."""
         return Run(observe(lambda: self._results[call], [], Options(records=False)).result)
 
-    def answer(self, request: dict[str, Any]) -> Run | float | Failure:
-        """Serves `remote.time_answer`."""
-        ((step, fields),) = request.items()
-        if step == "result":
-            return self.result(fields)
-        return (self.inspect if step == "inspect" else self.time)(Lap(*fields))
+
+@dataclass(frozen=True)
+class _Inspect(Request[Run]):
+    """Only the list of buffers is read, so their sizes do not matter."""
+
+    lap: Lap
+
+    def serve(self, state: State) -> Run | Failure:
+        return Stopwatch(state.function).inspect(self.lap)
+
+
+@dataclass(frozen=True)
+class _Time(Request[float]):
+    lap: Lap
+
+    def serve(self, state: State) -> float | Failure:
+        state.kept = Stopwatch(state.function)
+        return state.kept.time(self.lap)
+
+    def vet(self, reply: float | Failure) -> float | Failure:
+        if not (isinstance(reply, Failure) or 0 < reply < float("inf")):
+            raise MalformedError("not a time")
+        return reply
+
+
+@dataclass(frozen=True)
+class _Result(Request[Run]):
+    call: int
+
+    def serve(self, state: State) -> Run | Failure:
+        return state.kept.result(self.call)
+
+    def vet(self, reply: Run | Failure) -> Run | Failure:
+        return reply if isinstance(reply, Failure) else replies.check_run(reply, on_gpu=True)
+
+
+class RemoteStopwatch:
+    """A `Stopwatch` in a worker."""
+
+    def __init__(self, function: RemoteFunction) -> None:
+        self._function = function
+
+    def inspect(self, lap: Lap) -> Run:
+        return self._function.run(_Inspect(lap))
+
+    def time(self, lap: Lap) -> float | Failure:
+        return self._function.ask(_Time(lap))
+
+    def result(self, call: int) -> Run:
+        return self._function.run(_Result(call))

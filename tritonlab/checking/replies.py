@@ -1,66 +1,35 @@
-"""Checks what a worker sent before the judge reads it. Student code can send anything."""
+"""Checks a worker's `Run` for what its types cannot rule out. Student code can send anything."""
 
 import dataclasses
-import functools
-import types
-import typing
-from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 
-from tritonlab.runtime.outcome import Failure, Opaque, Run
+from tritonlab.runtime.outcome import Opaque, Run
 from tritonlab.runtime.recording import Launch, Recording, View
-from tritonlab.sandbox.wire import TooLargeError, WireError
+from tritonlab.runtime.session import tensors_in
+from tritonlab.sandbox import codec
+from tritonlab.sandbox.codec import MalformedError, TooLargeError
 
 #: The judge makes arrays of these sizes to follow a recording, so they bound its memory.
 _MOST_ELEMENTS, _MOST_BYTES = 1 << 25, 1 << 28
-_LONGEST_TEXT = 1 << 20
 _DEEPEST_RESULT = 10
 
 
 def _require(condition: object, what: str) -> None:
     if not condition:
-        raise WireError(what)
+        raise MalformedError(what)
 
 
-@functools.cache
-def _test_for(hint: Any) -> Callable[[Any], bool]:
-    """Whether a value has the type that an annotation names."""
-    origin, args = typing.get_origin(hint), typing.get_args(hint)
-    if hint is Any:
-        return lambda value: True
-    if hint is str:
-        return lambda value: isinstance(value, str) and len(value) <= _LONGEST_TEXT
-    if origin is Literal:
-        return lambda value: isinstance(value, str) and value in args
-    if origin in (types.UnionType, typing.Union):
-        choices = list(map(_test_for, args))
-        return lambda value: any(test(value) for test in choices)
-    if origin in (list, tuple):
-        item = _test_for(args[0])
-        return lambda value: isinstance(value, list | tuple) and all(map(item, value))
-    if origin is dict:
-        item = _test_for(args[1])
-        return lambda value: isinstance(value, dict) and all(map(item, value.values()))
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        fields = [(name, _test_for(field)) for name, field in typing.get_type_hints(hint).items()]
-        return lambda value: type(value) is hint and all(test(getattr(value, name)) for name, test in fields)
-    return lambda value: isinstance(value, origin or hint)
-
-
-def _tensors(result: Any, depth: int = 0) -> Iterator[torch.Tensor]:
-    if isinstance(result, torch.Tensor):
-        yield result
-    elif isinstance(result, list | tuple):
-        _require(depth < _DEEPEST_RESULT, "a result that is nested too deeply")
-        for item in result:
-            yield from _tensors(item, depth + 1)
-    else:
-        _require(
-            result is None or isinstance(result, int | float | str) or _test_for(Opaque)(result), "a result"
-        )
+def result_from(plain: Any, depth: int = 0) -> Any:
+    """A result has no declared type, so it arrives as plain data."""
+    if plain is None or isinstance(plain, int | float | str | torch.Tensor):
+        return plain
+    if type(plain) not in (list, tuple):
+        return codec.build(Opaque, plain)
+    _require(depth < _DEEPEST_RESULT, "a result that is nested too deeply")
+    return type(plain)(result_from(item, depth + 1) for item in plain)
 
 
 def _check_view(view: View, recording: Recording) -> None:
@@ -104,16 +73,10 @@ def _check_recording(recording: Recording, samples: bool) -> None:
         raise TooLargeError(f"results of {size:,} elements")
 
 
-def check_failure(reply: Any) -> Failure:
-    _require(_test_for(Failure)(reply), "not a failure")
-    return typing.cast(Failure, reply)
-
-
-def check_run(reply: Any, *, on_gpu: bool, samples: bool = False) -> Run:
-    _require(_test_for(Run)(reply), "not a run")
-    run = typing.cast(Run, reply)
+def check_run(run: Run, *, on_gpu: bool, samples: bool = False) -> Run:
+    run.result = result_from(run.result)
     # Strides of 0 let a few bytes stand for any number of elements.
-    size = sum(tensor.numel() for tensor in _tensors(run.result))
+    size = sum(tensor.numel() for tensor in tensors_in(run.result))
     if size > (_MOST_BYTES if on_gpu else _MOST_ELEMENTS):
         raise TooLargeError(f"results of {size:,} elements")
     if on_gpu:
@@ -125,20 +88,3 @@ def check_run(reply: Any, *, on_gpu: bool, samples: bool = False) -> Run:
             raise
         run.recording = Recording()  # The failure says more, and needs no picture.
     return run
-
-
-def check_inspection(reply: Any) -> Run:
-    """Only its list of buffers is read, so their sizes do not matter."""
-    _require(_test_for(Run)(reply), "not a run")
-    return typing.cast(Run, reply)
-
-
-def check_time(reply: Any) -> float:
-    _require(isinstance(reply, float) and 0 < reply < float("inf"), "not a time")
-    return typing.cast(float, reply)
-
-
-def check_loaded(reply: Any) -> bool | None:
-    """True if the function is ready, and None if nothing defines it."""
-    _require(reply is True or reply is None, "not an answer to loading")
-    return typing.cast(bool | None, reply)

@@ -7,11 +7,15 @@ from typing import Protocol
 
 import torch
 
+from tritonlab.answers.answer_file import Answer
 from tritonlab.benchmarks.suite import SUITE
 from tritonlab.benchmarks.workloads import Function, NotTimedError
 from tritonlab.checking import rules
-from tritonlab.checking.laps import CALLS, Lap, Stopwatch
+from tritonlab.checking.laps import CALLS, Lap, RemoteStopwatch, Stopwatch
+from tritonlab.checking.remote import with_worker
 from tritonlab.checking.report import FailedCase, Finding, Report, Speed
+from tritonlab.checking.worker_server import WorkerServer
+from tritonlab.exercises.model import Exercise
 from tritonlab.layout import CourseError
 from tritonlab.runtime import machine
 from tritonlab.runtime.errors import MachineLimitError
@@ -117,4 +121,12 @@ def judge_speed(exercise: str, answer: Timed, reference: Function, scale: Scale)
     )
     return Report(
         exercise, "passed", note=note, speed=Speed(ms, reference_ms, scale.share(reference_ms / ms))
+    )
+
+
+def time_answer(
+    exercise: Exercise, answer: Answer, server: WorkerServer, reference: Function, scale: Scale
+) -> Report:
+    return with_worker(
+        exercise, answer, server, lambda run: judge_speed(exercise.id, RemoteStopwatch(run), reference, scale)
     )

@@ -1,4 +1,4 @@
-"""The process that runs student code. It answers requests and decides nothing."""
+"""The process that runs student code, and what it can be asked. It decides nothing."""
 
 import contextlib
 import gc
@@ -7,20 +7,23 @@ import os
 import socket
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, Literal
 
 import torch
 
 from tritonlab import role
 from tritonlab.answers import replay
 from tritonlab.answers.answer_file import Answer
+from tritonlab.checking import replies
 from tritonlab.runtime import compiler
 from tritonlab.runtime.cuda import host_build
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.outcome import Failure, Run
-from tritonlab.sandbox import wire
+from tritonlab.runtime.session import Options
+from tritonlab.sandbox import codec, fork_server, protocol
 
 _REFERENCES = "kernels_ref"
 _prepared: set[str] = set()
@@ -50,7 +53,7 @@ def prepare() -> None:
     gc.freeze()  # Or a worker's first collection would copy every page of the server.
 
 
-def prepare_for(needs: Iterable[str]) -> None:
+def _prepare_for(needs: Iterable[str]) -> None:
     """The same, for what only some answers need. If it fails, the worker meets the fault and reports it."""
     for need in set(needs) - _prepared:
         _prepared.add(need)
@@ -78,31 +81,70 @@ def _move_in(scratch: Path, modules: dict[str, str]) -> None:
     sys.meta_path.insert(0, _NoReferences(modules))
 
 
-def _answer_requests(connection: socket.socket, stream: BinaryIO, scratch: Path) -> None:
-    fields, name, modules, target = wire.decode(stream.read)
-    _move_in(scratch, modules)
-    function = replay.load(Answer(**fields), name, scratch, target)
-    connection.sendall(wire.encode(True if callable(function) else function))
-    stopwatch = None
-    while callable(function):
-        if isinstance(request := wire.decode(stream.read), dict):
-            from tritonlab.checking.laps import Stopwatch  # Most workers are never timed.
+@dataclass
+class State:
+    """What a worker keeps from one request to the next."""
 
-            stopwatch = stopwatch or Stopwatch(function)
-            connection.sendall(wire.encode(stopwatch.answer(request)))
-            continue
-        run = observe(function, *request)
-        if wire.is_too_large(reply := wire.encode(run)) and run.failure is not None:
-            reply = wire.encode(Run(failure=run.failure))
-        connection.sendall(reply)
+    scratch: Path
+    #: The student's, once it is loaded.
+    function: Callable[..., Any] = field(init=False)
+    #: For a request to leave something to a later one.
+    kept: Any = None
 
 
-def serve(connection: socket.socket, scratch: Path) -> None:
-    """Loads one function, says whether that worked, then runs it for as long as it is asked to."""
-    with connection.makefile("rb") as stream, role.Grading():
-        try:
-            _answer_requests(connection, stream, scratch)
-        except Exception as error:  # What the student's code raises is caught before it gets here.
-            reason = f"{type(error).__name__}: {error}"
-            connection.sendall(wire.encode(Failure("machine", "The worker failed", reason)))
-        stream.read()
+class Request(protocol.Request[protocol.Reply | Failure]):
+    """To ask a worker something new, derive from this, and hand one to `remote.RemoteFunction.ask`."""
+
+    def has_failed(self, reply: protocol.Reply | Failure) -> bool:
+        return isinstance(reply, Failure) or (isinstance(reply, Run) and reply.failure is not None)
+
+
+@dataclass(frozen=True)
+class Load(Request[Literal["ready", "undefined"]]):
+    answer: Answer
+    name: str
+    #: The student's own, by path.
+    modules: dict[str, str]
+    target: int | None
+
+    def serve(self, state: State) -> Literal["ready", "undefined"] | Failure:
+        _move_in(state.scratch, self.modules)
+        loaded = replay.load(self.answer, self.name, state.scratch, self.target)
+        if not callable(loaded):
+            return loaded or "undefined"
+        state.function = loaded
+        return "ready"
+
+
+@dataclass(frozen=True)
+class Observe(Request[Run]):
+    args: list[Any]
+    options: Options
+
+    def serve(self, state: State) -> Run | Failure:
+        run = observe(state.function, self.args, self.options)
+        if run.failure is not None and codec.is_too_large(codec.encode(run)):
+            return Run(failure=run.failure)
+        return run
+
+    def vet(self, reply: Run | Failure) -> Run | Failure:
+        if isinstance(reply, Failure):
+            return reply
+        return replies.check_run(reply, on_gpu=self.options.on_gpu, samples=self.options.samples)
+
+
+def _work(connection: socket.socket, scratch: Path) -> None:
+    try:
+        protocol.serve(connection, State(scratch))
+    except Exception as error:  # What the student's code raises is caught before it gets here.
+        protocol.reply(
+            connection, Failure("machine", "The worker failed", f"{type(error).__name__}: {error}")
+        )
+        connection.recv(1)  # Or its end might be heard of before the reason.
+
+
+def main(parent: socket.socket, *arguments: str) -> None:
+    """The fork server's."""
+    prepare()
+    with role.Grading():
+        fork_server.serve(parent, arguments, _work, _prepare_for)

@@ -11,9 +11,10 @@ from tritonlab.benchmarks.suite import SUITE
 from tritonlab.checking.discretion import for_student
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.laps import Stopwatch
-from tritonlab.checking.remote import judge_answer, time_answer
+from tritonlab.checking.remote import judge_answer
 from tritonlab.checking.report import Report
-from tritonlab.checking.speed import Scale, judge_speed
+from tritonlab.checking.speed import Scale, judge_speed, time_answer
+from tritonlab.checking.worker_server import WorkerServer
 from tritonlab.course.lock import using_card
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.course.marking.results import Result, Task, Verdict
@@ -26,7 +27,6 @@ from tritonlab.notebook.racing import race
 from tritonlab.references import load_reference, load_tuned
 from tritonlab.runtime import machine
 from tritonlab.runtime.cuda import nvrtc
-from tritonlab.sandbox.client import ForkServer
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.views.report import report_html
 
@@ -43,7 +43,7 @@ class _Sitting(role.Grading):
     """The submission that the judge is grading."""
 
     task: Task
-    server: ForkServer
+    server: WorkerServer
     #: Those of the test cell that is running.
     reports: list[Report] = field(default_factory=list)
     _judged: dict[str, Report] = field(default_factory=dict)
@@ -74,7 +74,7 @@ class _Sitting(role.Grading):
             return time_answer(exercise, self.task.answer, self.server, reference, scale)
 
 
-def run_tests(task: Task, server: ForkServer) -> Result:
+def run_tests(task: Task, server: WorkerServer) -> Result:
     """Runs the instructor's test cells, in which `grade` hands the student's code to workers."""
     verdicts, names = {}, {"check": check, "race": race, "tritonlab": tritonlab}
     sitting = _Sitting(task, server)

@@ -13,14 +13,18 @@ _KEPT = re.compile(
 )
 
 
-def clean_environment() -> dict[str, str]:
+def child_settings() -> dict[str, str]:
+    """What any child needs: this copy of tritonlab, and a single thread."""
     search_path = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), str(PACKAGE.parent)]
     return {
-        **{name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)},
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, search_path)),
-        # One thread each: forking a process with a pool of them can deadlock.
+        # Forking a process with a pool of threads can deadlock.
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
-        # PyTorch asks for a name, and a sandbox has no list of users.
-        "USER": "student",
     }
+
+
+def clean_environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
+    # PyTorch asks for a name, and a sandbox has no list of users.
+    return {**kept, **child_settings(), "USER": "student"}

@@ -1,13 +1,12 @@
 """The parent of one worker. It stays outside the sandbox, enforces the limits, and clears up.
 
-The judge sends it `BEGIN` and `FINISH` around each call, and `WAITING` in between. It answers `FINISH`
-with what the call spent, and reports the worker's end, whenever that comes, as an `Ending`. Both are JSON.
+Whoever asked for the worker, its owner, sends a `Notice` as each request begins and ends. The keeper answers
+the last with what was `Spent`, and reports the worker's end, whenever that comes, as an `Ending`.
 """
 
 import contextlib
-import dataclasses
+import enum
 import functools
-import json
 import os
 import re
 import resource
@@ -23,15 +22,26 @@ from typing import NoReturn
 
 import psutil
 
-from tritonlab.sandbox import bubblewrap, linux
+from tritonlab.sandbox import bubblewrap, linux, protocol
 from tritonlab.sandbox.limits import Ending, Limits, Meter, folder_usage
 
-BEGIN, WAITING, FINISH, FINISH_FAILED = b"begin", b"waiting", b"finish", b"failed"
 WAITING_SECONDS = 0.2
 _MOST_THREADS = 2048
 _POLL_SECONDS = 0.05
 
 Work = Callable[[socket.socket, Path], None]
+
+
+class Notice(enum.Enum):
+    BEGIN = enum.auto()
+    #: Sent every `WAITING_SECONDS`, to show that the owner is not the one who holds things up.
+    WAITING = enum.auto()
+    FINISH = enum.auto()
+    FAILED = enum.auto()
+
+    @property
+    def in_call(self) -> bool:
+        return self in (Notice.BEGIN, Notice.WAITING)
 
 
 def kill_descendants(spared: frozenset[int] = frozenset()) -> None:
@@ -94,10 +104,10 @@ def _cause_of_death(status: int, meter: Meter) -> Ending:
     return Ending("crash", "The process died", f"It was ended by a signal: {signal.strsignal(-code)}.")
 
 
-def _watch(worker: int, judge: socket.socket, alarms: int, meter: Meter, death: int) -> Ending | None:
-    """None if the judge has finished with the worker, or has died."""
+def _watch(worker: int, owner: socket.socket, alarms: int, meter: Meter, death: int) -> Ending | None:
+    """None if the owner has finished with the worker, or has died."""
     in_call = False
-    sources: list[socket.socket | int] = [judge, alarms, death]
+    sources: list[socket.socket | int] = [owner, alarms, death]
     while True:
         ready = select.select(sources, [], [], _POLL_SECONDS)[0]
         if alarms in ready:
@@ -106,18 +116,18 @@ def _watch(worker: int, judge: socket.socket, alarms: int, meter: Meter, death: 
             os.read(death, 1 << 16)
         if (ended := os.waitpid(worker, os.WNOHANG))[0]:
             return meter.breach(in_call=False, thorough=True) or _cause_of_death(ended[1], meter)
-        word = judge.recv(16) if judge in ready else None
-        if word == b"":
-            return None
-        if word is not None:
-            in_call = word in (BEGIN, WAITING)
+        notice = None
+        if owner in ready:
+            if (notice := protocol.receive(owner)) is None:
+                return None
+            in_call = notice.in_call
             meter.awaited_until = time.monotonic() + 3 * WAITING_SECONDS
-        if word == BEGIN:
+        if notice is Notice.BEGIN:
             meter.begin_call()
-        if breach := meter.breach(in_call=in_call, thorough=word == FINISH_FAILED):
+        if breach := meter.breach(in_call=in_call, thorough=notice is Notice.FAILED):
             return breach
-        if word in (FINISH, FINISH_FAILED):
-            judge.send(json.dumps(meter.spent_in_call()).encode())
+        if notice and not in_call:
+            protocol.reply(owner, meter.spent_in_call())
 
 
 def _pipe() -> tuple[int, int]:
@@ -127,12 +137,12 @@ def _pipe() -> tuple[int, int]:
 
 
 def _run(
-    work: Work, connection: socket.socket, judge: socket.socket, limits: Limits, place: Path | list[str]
+    work: Work, connection: socket.socket, owner: socket.socket, limits: Limits, place: Path | list[str]
 ) -> Ending | None:
     os.setsid()
     linux.adopt_orphans()
     alarms, ringing = _pipe()
-    # If memory runs out, the kernel should take the worker before the judge. The worker inherits this.
+    # If memory runs out, the kernel should take the worker before the owner. The worker inherits this.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     disk_usage: Callable[[], tuple[int, int]]
@@ -155,21 +165,21 @@ def _run(
     death, tolling = _pipe()
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(tolling, warn_on_full_buffer=False)
-    return _watch(worker, judge, alarms, Meter(limits, disk_usage, worker), death)
+    return _watch(worker, owner, alarms, Meter(limits, disk_usage, worker), death)
 
 
 def keep(
-    work: Work, connection: socket.socket, judge: socket.socket, limits: Limits, place: Path | list[str]
+    work: Work, connection: socket.socket, owner: socket.socket, limits: Limits, place: Path | list[str]
 ) -> NoReturn:
     """Runs `work` in a child. `place` is its scratch folder, or the command that builds its sandbox."""
     keeper = os.getpid()
     try:
         try:
-            ending = _run(work, connection, judge, limits, place)
+            ending = _run(work, connection, owner, limits, place)
         except Exception as error:
             ending = Ending("machine", "A worker could not be run", f"{type(error).__name__}: {error}.")
         if ending is not None:
-            judge.send(json.dumps(dataclasses.asdict(ending)).encode())
+            protocol.reply(owner, ending)
     finally:
         try:
             if os.getpid() == keeper:

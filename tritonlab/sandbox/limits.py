@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import psutil
 
-HANGS = "Hangs"
 _CENSUS_SECONDS = 0.25
 #: The wrapper's clock rings twice a second once its time is up.
 _MOST_ALARMS = 4
@@ -28,10 +28,17 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Ending:
-    """Why a worker is gone. The fields are those of a `Failure`."""
+class Spent:
+    cpu_seconds: float
+    idle_seconds: float
 
-    cause: str
+
+@dataclass(frozen=True)
+class Ending:
+    """Why a worker is gone."""
+
+    #: It computed or waited for too long, it died or passed another limit, or the machine let it down.
+    kind: Literal["busy", "idle", "crash", "machine"]
     title: str
     message: str
 
@@ -41,7 +48,11 @@ def size_in_words(size: int) -> str:
 
 
 def _numbers(path: str) -> dict[str, int]:
-    """A table from /proc, which is empty if its process has gone."""
+    """A table from /proc, which is empty if its process has gone.
+
+    psutil lacks what is read this way: peak memory, mapped files apart from shared memory, writes that were
+    cancelled, and the kernel's kills.
+    """
     try:
         text = Path(path).read_text(errors="replace")
     except OSError:
@@ -49,11 +60,11 @@ def _numbers(path: str) -> dict[str, int]:
     return {name: int(value) for name, value in re.findall(r"^(\w+):?\s+(\d+)", text, re.MULTILINE)}
 
 
-def _is_runnable(pid: int) -> bool:
+def _is_runnable(process: psutil.Process) -> bool:
     try:
-        threads = Path(f"/proc/{pid}/task").iterdir()
-        return any((thread / "stat").read_bytes().rpartition(b") ")[2][:1] in b"RD" for thread in threads)
-    except OSError:
+        states = {psutil.Process(thread.id).status() for thread in process.threads()}
+        return bool(states & {psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP})
+    except psutil.Error:
         return True  # It ended while we looked, so something is happening.
 
 
@@ -78,7 +89,7 @@ class Meter:
         self._counted_at = time.monotonic()
         self._oom_kills = _numbers("/proc/vmstat").get("oom_kill", 0)
         self._memory = 0
-        #: A worker is not to blame for waiting on a judge that is busy or suspended.
+        #: A worker is not to blame for waiting on an owner that is busy or suspended.
         self.awaited_until = 0.0
         self.begin_call()
 
@@ -86,9 +97,8 @@ class Meter:
         self._cpu_at_start = self._cpu_seen = self._cpu()
         self._timed_at, self._idle, self.alarms = time.monotonic(), 0.0, 0
 
-    def spent_in_call(self) -> tuple[float, float]:
-        """The seconds of CPU time, and of waiting."""
-        return max(0.0, self._cpu() - self._cpu_at_start), self._idle
+    def spent_in_call(self) -> Spent:
+        return Spent(max(0.0, self._cpu() - self._cpu_at_start), self._idle)
 
     def _cpu(self) -> float:
         seconds = sum(os.times()[2:4])
@@ -134,18 +144,18 @@ class Meter:
 
     def _time_breach(self) -> Ending | None:
         cpu, now = self._cpu(), time.monotonic()
-        if now < self.awaited_until and not any(_is_runnable(process.pid) for process in self._processes):
+        if now < self.awaited_until and not any(map(_is_runnable, self._processes)):
             # A long gap between looks is the machine's doing.
             self._idle += max(0, min(now - self._timed_at, 1) - max(0, cpu - self._cpu_seen))
         self._cpu_seen, self._timed_at = cpu, now
         if self.alarms > _MOST_ALARMS:
-            return Ending("timeout", "Runs for too long", "It would not stop when its time ran out.")
+            return Ending("busy", "Runs for too long", "It would not stop when its time ran out.")
         if cpu - self._cpu_at_start > self.limits.cpu_seconds:
             seconds = self.limits.cpu_seconds
-            return Ending("timeout", "Runs for too long", f"One call took over {seconds:g} CPU seconds.")
+            return Ending("busy", "Runs for too long", f"One call took over {seconds:g} CPU seconds.")
         if self._idle > self.limits.idle_seconds:
             return Ending(
-                "timeout", HANGS, f"It waited for {self.limits.idle_seconds:g} seconds, doing nothing."
+                "idle", "Hangs", f"It waited for {self.limits.idle_seconds:g} seconds, doing nothing."
             )
         return None
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from tritonlab.checking.compare import compare, from_spec
 from tritonlab.checking.judge import Hidden
+from tritonlab.checking.replies import result_from
 from tritonlab.course.digests import checker_version, digest_files
 from tritonlab.course.records.seed import secret_seed, write_new
 from tritonlab.exercises.model import Exercise
 from tritonlab.exercises.recorded import StaleResultsError
 from tritonlab.layout import Course, CourseError
 from tritonlab.references import load_function, load_mistakes, load_reference, result_of
-from tritonlab.sandbox import wire
+from tritonlab.sandbox import codec
 
 
 def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> Hidden:
@@ -27,11 +28,11 @@ def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> 
     version = (references + checker_version()).encode()
 
     def answer(args: list[Any]) -> Any:
-        key = hashlib.sha256(version + wire.encode([exercise.id, args])).hexdigest()
+        key = hashlib.sha256(version + codec.encode([exercise.id, args])).hexdigest()
         path = course.private / "reference-outputs" / key
         if not path.exists():
-            write_new(path, wire.encode(result_of(reference, exercise, args)))
-        return wire.decode(io.BytesIO(path.read_bytes()).read)
+            write_new(path, codec.encode(result_of(reference, exercise, args)))
+        return result_from(codec.decode(io.BytesIO(path.read_bytes()).read, Any))
 
     cases = tuple(draw_cases(np.random.default_rng([seed, zlib.crc32(exercise.id.encode())])))
     if problem := next(exercise.problems_with(cases), None):

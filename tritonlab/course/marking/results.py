@@ -77,11 +77,6 @@ class Task:
         key = digest(paper.version, paper.tests, code, checks, digest_files(folder, folder.rglob("*.py")))
         return cls(paper, student, answer, key, **options)
 
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        fields["paper"], fields["answer"] = Paper(**fields["paper"]), Answer(**fields["answer"])
-        return cls(**fields)
-
     @property
     def result_file(self) -> Path:
         return results_folder(Course(Path(self.paper.root)), self.paper.lesson) / f"{self.student}.json"

@@ -1,9 +1,9 @@
 """Starts the process that forks workers, as isolated as the course and the machine allow."""
 
+from tritonlab.checking.worker_server import WorkerServer
 from tritonlab.course.settings import CONFIG_FILE, Tritonlab, load_config
 from tritonlab.layout import Course, CourseError
 from tritonlab.sandbox import bubblewrap
-from tritonlab.sandbox.client import ForkServer
 
 UNPROTECTED = (
     "Workers are not sandboxed: student code can use the network, and can read and change your files, "
@@ -49,8 +49,8 @@ def for_grading(course: Course, *, may_lack_sandbox: bool = False) -> str:
     return unprotected
 
 
-def start_server(course: Course | None, *, lends_input_checks: bool = False) -> ForkServer:
-    return ForkServer(
+def start_server(course: Course | None, *, lends_input_checks: bool = False) -> WorkerServer:
+    return WorkerServer(
         sandboxed=not protection(course),
         courses=[course.root] if course else [],
         lends_input_checks=lends_input_checks,
