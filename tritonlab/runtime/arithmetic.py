@@ -1,5 +1,6 @@
 """Triton's NumPy arithmetic, mended where it differs from a GPU's. `tests/fuzz` finds such places."""
 
+import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -11,7 +12,8 @@ from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from tritonlab.runtime import libdevice
 from tritonlab.runtime.errors import MachineLimitError
-from tritonlab.runtime.formats import flushed, numbers, numpy_dtype, rounded, truncated
+from tritonlab.runtime.formats import flushed, handle_of, numbers, numpy_dtype, rounded, truncated
+from tritonlab.runtime.lowering import Compiled
 
 _FP4_VALUES = np.outer([1, -1], [0, 0.5, 1, 1.5, 2, 3, 4, 6]).ravel()
 _LOG2_E = np.float32(1.4426950408889634)
@@ -42,23 +44,46 @@ def _unless_by_zero(result: np.ndarray, lhs: TensorHandle, rhs: TensorHandle) ->
 
 
 class Arithmetic(InterpreterBuilder):
-    def __init__(self, compiled: Any) -> None:
+    def __init__(self, compiled: Compiled) -> None:
         super().__init__()
-        self.options = SimpleNamespace(**compiled.metadata._asdict() | {"sanitize_overflow": False})
-        self._target = compiled.metadata.target.arch
-        # The compiler may turn a 3-D product and its sum into a dot, and so shorten the operands.
-        written, made = (compiled.asm[stage].count("inputPrecision = tf32 ") for stage in ("source", "ttir"))
-        self._multiplies_in_tf32 = made > 0 and not written
-        # Older cards have no instruction for fp8, and some Tritons stand in for it with this mask and an add.
-        self._rounds_fp8_ties_up = self._target < 89 and "0xfffefffe;" in compiled.asm["ptx"]
-        self._clamps_by_size = "xorsign" in compiled.asm["ptx"]
+        self.options = SimpleNamespace(**vars(compiled.options) | {"sanitize_overflow": False})
+        self._compiled, self._target = compiled, compiled.target
+
+    # Reading the compiled code may set the back end going, so each of these is asked only where it matters.
+    @functools.cached_property
+    def _multiplies_in_tf32(self) -> bool:
+        """The compiler may turn a 3-D product and its sum into a dot, and so shorten the operands."""
+        written, made = (self._compiled.asm[s].count("inputPrecision = tf32 ") for s in ("source", "ttir"))
+        return made > 0 and not written
+
+    @functools.cached_property
+    def _rounds_fp8_ties_up(self) -> bool:
+        """Older cards have no instruction for fp8, and some Tritons stand in for it with this mask and an add."""
+        return self._target < 89 and "0xfffefffe;" in self._compiled.asm["ptx"]
+
+    @functools.cached_property
+    def _clamps_by_size(self) -> bool:
+        return "xorsign" in self._compiled.asm["ptx"]
 
     def get_bf16(self, value: float) -> TensorHandle:
         return rounded(np.array([value], np.float32), tl.bfloat16)
 
     def create_splat(self, block_type: Any, arg: TensorHandle) -> TensorHandle:
-        shape = [int(length) for length in block_type.shape]
-        return TensorHandle(np.full(shape, arg.data.flat[0], numpy_dtype(arg.dtype)), arg.dtype.scalar)
+        block = np.empty(block_type.shape, numpy_dtype(arg.dtype))
+        block[...] = arg.data.flat[0]
+        return handle_of(block, arg.dtype.scalar)
+
+    def create_broadcast(self, arg: TensorHandle, shape: Any) -> TensorHandle:
+        block = np.empty(shape, arg.data.dtype)  # Quicker than `np.broadcast_to`, at a block's size.
+        block[...] = arg.data
+        return handle_of(block, arg.dtype.scalar)
+
+    def create_expand_dims(self, arg: TensorHandle, axis: int) -> TensorHandle:
+        return handle_of(arg.data[(slice(None),) * axis + (None,)], arg.dtype.scalar)
+
+    def create_addptr(self, pointers: TensorHandle, offsets: TensorHandle) -> TensorHandle:
+        width = max(1, pointers.get_element_ty().primitive_bitwidth // 8)
+        return handle_of(pointers.data + offsets.data.astype(np.uint64) * width, pointers.dtype)
 
     def get_all_ones_value(self, dtype: Any) -> TensorHandle:
         return TensorHandle(~np.zeros(1, numpy_dtype(dtype)), dtype.scalar)
@@ -82,7 +107,7 @@ class Arithmetic(InterpreterBuilder):
         if lhs.data.dtype == bool and op in (np.add, np.subtract):
             op = np.not_equal  # One-bit integers wrap.
         result = op(numbers(lhs), numbers(rhs))
-        return TensorHandle(result, tl.int1) if result.dtype == bool else rounded(result, lhs.dtype)
+        return handle_of(result, tl.int1) if result.dtype == bool else rounded(result, lhs.dtype)
 
     def unary_op(self, arg: TensorHandle, op: Callable[..., np.ndarray]) -> TensorHandle:
         return rounded(op(numbers(arg)), arg.dtype)
@@ -95,7 +120,7 @@ class Arithmetic(InterpreterBuilder):
     def create_select(self, condition: TensorHandle, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
         """On the bits, whose sign Triton does not always keep track of."""
         chosen = np.where(condition.data, lhs.data.astype(rhs.data.dtype, copy=False), rhs.data)
-        return TensorHandle(chosen, rhs.dtype.scalar)
+        return handle_of(chosen, rhs.dtype.scalar)
 
     def _shift(self, lhs: TensorHandle, rhs: TensorHandle, op: Callable[..., np.ndarray]) -> TensorHandle:
         """Only the low 32 bits of the distance count."""
@@ -142,7 +167,7 @@ class Arithmetic(InterpreterBuilder):
     def create_clampf(
         self, x: TensorHandle, low: TensorHandle, high: TensorHandle, nans: Any
     ) -> TensorHandle:
-        if nans == ir.PROPAGATE_NAN.NONE and self._clamps_by_size and (numbers(low) == -numbers(high)).all():
+        if nans == ir.PROPAGATE_NAN.NONE and (numbers(low) == -numbers(high)).all() and self._clamps_by_size:
             return self.binary_op(x, high, lambda x, limit: np.copysign(np.fmin(abs(x), limit), x))
         if nans == ir.PROPAGATE_NAN.NONE:
             return self.create_minnumf(self.create_maxnumf(x, low), high)
@@ -168,7 +193,7 @@ class Arithmetic(InterpreterBuilder):
 
     def create_fmul(self, lhs: TensorHandle, rhs: TensorHandle) -> TensorHandle:
         factors = numbers(lhs), numbers(rhs)
-        if self._multiplies_in_tf32 and lhs.data.ndim == 3 and lhs.dtype.scalar.is_fp32():
+        if lhs.data.ndim == 3 and lhs.dtype.scalar.is_fp32() and self._multiplies_in_tf32:
             factors = _as_tf32(factors[0]), _as_tf32(factors[1])
         product = rounded(factors[0] * factors[1], lhs.dtype)
         if self.options.enable_fp_fusion and (self._target >= 90 or product.dtype.name != "bf16"):

@@ -45,9 +45,11 @@ def _register_filled_with_ones(ptx: str, span: tuple[int, ...]) -> int:
 class Builder(Arithmetic):
     """Trailing arguments, such as cache hints, differ between Triton versions and mean nothing here."""
 
+    keeps_signs = True
+
     def __init__(self, memory: Memory, compiled: Any) -> None:
         super().__init__(compiled)
-        self.memory, self._ptx = memory, compiled.asm["ptx"]
+        self.memory = memory
         #: Only at a real size can an index outgrow 32 bits.
         self._widest_watched = 4 if memory.session.options.samples else 2
         self.has_overflowed = False
@@ -72,7 +74,7 @@ class Builder(Arithmetic):
     def _as_packed(self, other: TensorHandle, pointers: TensorHandle, mask: Any) -> TensorHandle:
         """Triton 3.6 and 3.7 fill a register of several small integers with one `other`, extended by its sign."""
         site = self.memory.place.site
-        if not (width := _register_filled_with_ones(self._ptx, site.span)):
+        if not (width := _register_filled_with_ones(self._compiled.asm["ptx"], site.span)):
             return other
         spoilt = (pointers.data % width != 0) & ~np.asarray(mask.data)
         if (other.data.astype(np.int16) != -1)[spoilt].any():
@@ -203,7 +205,7 @@ _to_compiler_type = tl.dtype.to_ir
 
 def _to_ir(dtype: Any, builder: Any) -> Any:
     """The compiler's integer types have no sign, but NumPy's need one."""
-    return dtype if isinstance(builder, Builder) else _to_compiler_type(dtype, builder)
+    return dtype if hasattr(builder, "keeps_signs") else _to_compiler_type(dtype, builder)
 
 
 tl.dtype.to_ir = _to_ir

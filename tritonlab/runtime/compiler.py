@@ -3,24 +3,22 @@
 import ast
 import functools
 import inspect
-import math
 import re
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import triton
 import triton.language as tl
-from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime import _allocation
 from triton.runtime.cache import triton_key
-from triton.runtime.errors import OutOfResources, PTXASError
+from triton.runtime.errors import PTXASError
 from triton.runtime.jit import JITFunction, create_function_from_signature
 
-from tritonlab.runtime import machine
 from tritonlab.runtime.advice import advise
 from tritonlab.runtime.errors import (
     CompileError,
@@ -31,13 +29,13 @@ from tritonlab.runtime.errors import (
     Unsampled,
     calling_site,
 )
+from tritonlab.runtime.lowering import Compiled
 from tritonlab.runtime.recording import Site, Source
 from tritonlab.runtime.rewrite import is_library_function, source_of
 
 #: The message of the `tl.static_assert` that stands where a student is to write a kernel.
 PLACEHOLDER = "not started"
 
-_MAX_THREADS, _TENSOR_MEMORY = 1024, 512
 #: In lanes. The time to compile grows faster than the block does.
 _LARGEST_COMPILED_SAMPLE = 1 << 15
 
@@ -48,7 +46,7 @@ class BoundLaunch:
 
     arguments: dict[str, Any]
     types: dict[str, Any]
-    compiled: Any
+    compiled: Compiled
 
 
 def warm_up() -> None:
@@ -118,37 +116,41 @@ def compile_launch(
     blocks = (target, tuple(map(_hashable, fixed)), str(extra))
     key = (blocks, tuple(map(_hashable, specialization)))
     if key not in kernel._tritonlab_compiled:
-        source = ASTSource(kernel, types, constants, attributes)
-        try:
-            if is_sample and (borrowed := _stand_in(kernel, source, backend, options, blocks)):
-                return BoundLaunch(arguments, types, borrowed)
-            compiled = triton.compile(source, target=backend.target, options=options.__dict__)
-        except (OSError, MemoryError) as error:
-            raise MachineLimitError(f"Triton's compiler could not run: {error}") from None
-        except Exception as error:
-            ones = [p.name for p in kernel.params if not p.is_constexpr and types[p.name] == "constexpr"]
-            explained = _explain(error, kernel, [name for name in ones if arguments[name] == 1])
-            code = explained.site.code if explained.site else ""
-            for name, value in arguments.items():
-                if isinstance(value, tuple | float) and re.search(rf"arange\([^)]*\b{name}\b", code):
-                    explained.message += f" Here `{name}` is `{value}`, which is not an integer."
-            raise explained.standing_for(error) from None
-        _check_resources(compiled.metadata, target)
+        # No tensor is kept, since the compiled kernel outlives the launch.
+        not_integers = {name: str(v) for name, v in arguments.items() if isinstance(v, float | tuple)}
+        ones = [p.name for p in kernel.params if not p.is_constexpr and types[p.name] == "constexpr"]
+        ones = [name for name in ones if arguments[name] == 1]
+        explaining = functools.partial(_explaining, kernel, ones, not_integers)
+        compiled = Compiled(ASTSource(kernel, types, constants, attributes), backend, options, explaining)
+        if is_sample and (borrowed := _stand_in(kernel, compiled, blocks)) is not None:
+            return BoundLaunch(arguments, types, borrowed)
+        compiled.check()
         kernel._tritonlab_compiled[key] = compiled
     return BoundLaunch(arguments, types, kernel._tritonlab_compiled[key])
 
 
-def _stand_in(kernel: JITFunction, source: ASTSource, backend: Any, options: Any, blocks: tuple) -> Any:
+@contextmanager
+def _explaining(kernel: JITFunction, ones: list[str], not_integers: dict[str, str]) -> Iterator[None]:
+    """Puts whatever the compiler raises in the student's terms."""
+    try:
+        yield
+    except (OSError, MemoryError) as error:
+        raise MachineLimitError(f"Triton's compiler could not run: {error}") from None
+    except Exception as error:
+        explained = _explain(error, kernel, ones)
+        code = explained.site.code if explained.site else ""
+        for name, value in not_integers.items():
+            if re.search(rf"arange\([^)]*\b{name}\b", code):
+                explained.message += f" Here `{name}` is `{value}`, which is not an integer."
+        raise explained.standing_for(error) from None
+
+
+def _stand_in(kernel: JITFunction, sample: Compiled, blocks: tuple) -> Compiled | None:
     """For a sample, checks the types at its size, and borrows what was compiled for a smaller one.
 
     That saves a compile if the blocks are the same, and minutes if they have grown vast.
     """
-    ir.load_dialects(context := ir.context())
-    backend.load_dialects(context)
-    functions, modules = backend.get_codegen_implementation(options), backend.get_module_map()
-    text = str(source.make_ir(backend.target, options, functions, modules, context))
-    shapes = set(re.findall(r"tensor<((?:\d+x)+)", text))
-    is_vast = any(math.prod(map(int, shape.split("x")[:-1])) > _LARGEST_COMPILED_SAMPLE for shape in shapes)
+    is_vast = sample.largest_block() > _LARGEST_COMPILED_SAMPLE
     earlier = [(key[0], compiled) for key, compiled in kernel._tritonlab_compiled.items()]
     fitting = (c for known, c in earlier if known == blocks or (is_vast and known[0] == blocks[0]))
     if (borrowed := next(fitting, None)) is None and is_vast:
@@ -156,10 +158,9 @@ def _stand_in(kernel: JITFunction, source: ASTSource, backend: Any, options: Any
     return borrowed
 
 
-def require_allocator(compiled: Any) -> None:
-    if compiled.metadata.global_scratch_size and isinstance(
-        _allocation._allocator.get(), _allocation.NullAllocator
-    ):
+def require_allocator(compiled: Compiled) -> None:
+    needs_memory = compiled.known_metadata and compiled.known_metadata.global_scratch_size
+    if needs_memory and isinstance(_allocation._allocator.get(), _allocation.NullAllocator):
         raise LaunchError(
             "On this card `tl.make_tensor_descriptor` needs memory of its own, and no allocator is set. Call "
             "`triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, "
@@ -171,21 +172,6 @@ def require_allocator(compiled: Any) -> None:
 def _hashable(specialization: tuple) -> str:
     kind, value = specialization[0], specialization[-1]
     return f"{kind}:{value.cache_key if isinstance(value, JITFunction) else repr(value)}"
-
-
-def _check_resources(metadata: Any, target: int) -> None:
-    limits = (
-        ("shared memory", "bytes of shared memory", metadata.shared, machine.shared_memory_limit(target)),
-        ("tensor memory", "columns of tensor memory", getattr(metadata, "tmem_size", 0) or 0, _TENSOR_MEMORY),
-        ("threads", "threads", 32 * metadata.num_warps, _MAX_THREADS),
-    )
-    for name, unit, needed, limit in limits:
-        if needed > limit:
-            advice = "Use fewer warps." if name == "threads" else "Use smaller blocks or fewer stages."
-            raise ResourceError(
-                f"One program needs {needed:,} {unit}, and sm_{target} has {limit:,}. {advice}",
-                calling_site(),
-            ).standing_for(OutOfResources(needed, limit, name))
 
 
 def _explain(error: BaseException, kernel: JITFunction, ones: list[str]) -> LaunchError:

@@ -1,6 +1,7 @@
 """Gives each piece of a rewritten kernel the meaning that Triton's compiler gives it."""
 
 import functools
+import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from triton.runtime.jit import JITFunction
 from tritonlab.runtime import draws, hints, rewrite, sampling
 from tritonlab.runtime.builder import Builder
 from tritonlab.runtime.errors import LaunchError, WorkLimitError
+from tritonlab.runtime.formats import rounded
 from tritonlab.runtime.memory import Memory
 from tritonlab.runtime.recording import Remark, Site
 from tritonlab.runtime.semantic import BlockConditionError, Semantic
@@ -22,6 +24,7 @@ from tritonlab.runtime.shortcuts import Shortcuts
 from tritonlab.runtime.tracing import TracingBuilder
 
 _NUMBERS = (bool, int, float)
+_HINTS = set(map(id, hints.HINTS))
 _REPLACED_BUILTINS = {"min": tl.core.builtin_min, "max": tl.core.builtin_max, "print": tl.device_print}
 _NEGATIVE_STEP = (
     "The loop on line {line} makes no turn: its step, {step}, is negative and known only at run time, and a GPU "
@@ -38,6 +41,8 @@ class _Range:
 
 def plain(value: Any) -> Any:
     """Compile-time values as ordinary Python."""
+    if type(value) is tl.tensor:
+        return value
     if isinstance(value, tl.constexpr):
         return plain(value.value)
     if isinstance(value, tl.tuple) and not value.type.fields:
@@ -58,7 +63,7 @@ class Evaluator:
         self.work_limit = options.work_limit
         self.builder = (TracingBuilder if options.traces_draws else Builder)(memory, compiled)
         self.semantic = Semantic(self.builder, self.run)
-        self._shortcuts = Shortcuts(self.builder, options)
+        self._builtin = Shortcuts(self.semantic, compiled.settings).call
         self._functions: dict[int, Callable[..., Any]] = {}
 
     def run(self, function: JITFunction, /, *args: Any, **kwargs: Any) -> Any:
@@ -89,11 +94,9 @@ class Evaluator:
         self.builder.site = site or self.builder.site
         left, right = plain(left), plain(right)
         if isinstance(left, tl.tensor):
-            checked = functools.partial(getattr(left, method), right, _semantic=self.semantic)
-            return self._shortcuts.binary(method, left, right, checked)
+            return self._builtin(getattr(tl.tensor, method), left, right)
         if isinstance(right, tl.tensor):
-            checked = functools.partial(getattr(right, reflected), left, _semantic=self.semantic)
-            return self._shortcuts.binary(method, left, right, checked)
+            return self._builtin(getattr(tl.tensor, reflected), right, left)
         # Triton makes no difference between a list and a tuple.
         left, right = (
             tuple(map(plain, side)) if isinstance(side, list | tl.tuple) else side for side in (left, right)
@@ -102,7 +105,7 @@ class Evaluator:
 
     def unary(self, operand: Any, method: str) -> Any:
         if isinstance(operand, tl.tensor):
-            return getattr(operand, method)(_semantic=self.semantic)
+            return self._builtin(getattr(tl.tensor, method), operand)
         return getattr(operator, method)(plain(operand))
 
     def logical(self, connective: str, *operands: Callable[[], Any]) -> Any:
@@ -136,17 +139,16 @@ class Evaluator:
 
     def subscript(self, owner: Any, index: Any) -> Any:
         if isinstance(owner, tl.tensor):
-            checked = functools.partial(owner.__getitem__, index, _semantic=self.semantic)
-            return self._shortcuts.subscript(owner, index, checked)
+            return self._builtin(tl.tensor.__getitem__, owner, index)
         return plain(plain(owner)[plain(index)])
 
     def call(self, site: Site | None, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         self.count_work(site)
         function, args = plain(function), tuple(map(plain, args))
-        kwargs = {name: plain(value) for name, value in kwargs.items()}
+        kwargs = {name: plain(value) for name, value in kwargs.items()} if kwargs else kwargs
         if isinstance(function, JITFunction):
             return self._call_helper(site, function, args, kwargs)
-        if any(function is hint for hint in hints.HINTS):
+        if id(function) in _HINTS:
             program = self.memory.launch.program_name(self.memory.place.program)
             return hints.check(function, program, *args, **kwargs)
         if function is tl.map_elementwise:
@@ -165,9 +167,11 @@ class Evaluator:
             kwargs = {
                 name: tl.constexpr(arg) if isinstance(arg, str) else arg for name, arg in kwargs.items()
             }
-        if tl.core.is_builtin(function):
-            kwargs["_semantic"] = self.semantic
-        return plain(function(*args, **kwargs))
+        if not tl.core.is_builtin(function):
+            return plain(function(*args, **kwargs))
+        if inspect.ismethod(function):
+            function, args = function.__func__, (function.__self__, *args)
+        return plain(self._builtin(function, *args, **kwargs))
 
     def _call_helper(self, site: Site | None, function: JITFunction, args: tuple, kwargs: dict) -> Any:
         if site is None or rewrite.is_library_function(function):
@@ -184,7 +188,7 @@ class Evaluator:
         if annotation is tl.constexpr:
             return value
         if isinstance(value, _NUMBERS):
-            return self.semantic.to_tensor(value)
+            return self._builtin(tl.core.to_tensor, value)
         return tuple(map(self.assigned, value)) if type(value) in (tuple, list) else value
 
     def test(self, site: Site | None, condition: Any) -> bool:
@@ -192,7 +196,7 @@ class Evaluator:
         condition = plain(condition.condition if isinstance(condition, tl.condition) else condition)
         if not isinstance(condition, tl.tensor):
             return bool(condition)
-        data = self.semantic.cast(condition, tl.int1).handle.data
+        data = self._builtin(tl.cast, condition, tl.int1).handle.data
         if data.size > 1:
             raise BlockConditionError
         if isinstance(self.builder, TracingBuilder):
@@ -209,7 +213,7 @@ class Evaluator:
         if not isinstance(iterable, _Range):
             yield from plain(iterable)
             return
-        bounds = [self.semantic.to_tensor(bound) for bound in iterable.bounds]
+        bounds = [self._builtin(tl.core.to_tensor, bound) for bound in iterable.bounds]
         dtype = functools.reduce(self.semantic.integer_promote_impl, [bound.dtype for bound in bounds])
         start, end, step = (bound.handle.data.item() for bound in bounds)
         if step == 0 or (step < 0 and isinstance(iterable.bounds[2], tl.tensor)):
@@ -223,4 +227,4 @@ class Evaluator:
         turns, samples = range(start, end, step), self.session.options.samples
         for index in sampling.chosen_turns(turns, sys._getframe(1), self.builder) if samples else turns:
             self.count_work(site)
-            yield self.semantic.scalar_constant(index, dtype)
+            yield tl.tensor(rounded(np.array([index]), dtype), dtype)

@@ -34,6 +34,13 @@ def _fp8_values(name: str) -> np.ndarray:
     return torch.arange(256, dtype=torch.uint8).view(_TORCH_DTYPES[name]).float().numpy()
 
 
+def handle_of(data: np.ndarray, dtype: Any) -> TensorHandle:
+    """Spares the constructor's check of the width, which takes longer than most operations."""
+    handle = object.__new__(TensorHandle)
+    handle.data, handle.dtype, handle.attr = data, dtype, {}
+    return handle
+
+
 def numbers(handle: TensorHandle) -> np.ndarray:
     """A block's values."""
     name = handle.dtype.scalar.name
@@ -66,10 +73,10 @@ def rounded(values: np.ndarray, dtype: Any) -> TensorHandle:
     """A block of `dtype` that holds `values`, rounded to nearest with ties to even."""
     dtype = dtype.scalar
     if dtype.name == "bf16":
-        return TensorHandle(_to_bfloat16(values), dtype)
+        return handle_of(_to_bfloat16(values), dtype)
     if dtype.name.startswith("fp8"):
         return TensorHandle(_to_fp8(values, dtype.name), dtype)
-    return TensorHandle(values.astype(numpy_dtype(dtype), copy=False), dtype)
+    return handle_of(values.astype(numpy_dtype(dtype), copy=False), dtype)
 
 
 def truncated(values: np.ndarray, dtype: Any) -> TensorHandle:

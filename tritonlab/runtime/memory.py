@@ -15,7 +15,7 @@ from triton.runtime.interpreter import TensorHandle
 
 from tritonlab.runtime import hollow
 from tritonlab.runtime.errors import LaunchError, MachineLimitError, OutOfBoundsError, WorkLimitError
-from tritonlab.runtime.formats import numbers, numpy_dtype, rounded, torch_dtype
+from tritonlab.runtime.formats import handle_of, numbers, numpy_dtype, rounded, torch_dtype
 from tritonlab.runtime.overflow import overflow_in
 from tritonlab.runtime.recording import Access, Launch, Remark, Site, View
 from tritonlab.runtime.session import Session, filler_value, storage_bytes
@@ -104,14 +104,14 @@ class Memory:
         for elements, lanes, indices, access in self._resolve("load", pointers, mask, ordering):
             result[lanes] = elements[indices]
             access.leaves_undefined = other is None and not np.all(mask.data)
-            self._keep_values(access, TensorHandle(result, dtype))
-        return TensorHandle(result, dtype)
+            self._keep_values(access, handle_of(result, dtype))
+        return handle_of(result, dtype)
 
     def store(self, pointers: TensorHandle, mask: Any, value: TensorHandle) -> None:
-        block = np.broadcast_to(value.data, pointers.data.shape)
+        block = _spread(value.data, pointers.data.shape)
         for elements, lanes, indices, access in self._resolve("store", pointers, mask, ""):
             elements[indices] = block[lanes]
-            self._keep_values(access, TensorHandle(block, value.dtype))
+            self._keep_values(access, handle_of(block, value.dtype))
 
     def update(
         self, pointers: TensorHandle, mask: Any, ordering: str, change: Callable[..., np.ndarray],
@@ -147,12 +147,13 @@ class Memory:
         addresses, overflow = pointers.data.astype(np.int64), overflow_in(pointers, mask)
         if overflow:
             self.note(overflow)
-        active = np.broadcast_to(mask.data, addresses.shape).astype(bool)
+        active = _spread(np.asarray(mask.data), addresses.shape).astype(bool)
         dtype = numpy_dtype(pointers.get_element_ty())
         tags = addresses >> _TAG_SHIFT
-        used = tags[active] if active.any() else tags.ravel()[:1]
-        for tag in [used[0]] if (used == used[0]).all() else np.unique(used):
-            lanes = active & (tags == tag)
+        is_mixed = np.count_nonzero(tags != (first := int(tags.flat[0])))
+        used = set((tags[active] if active.any() else tags.ravel()[:1]).tolist()) if is_mixed else [first]
+        for tag in sorted(used):
+            lanes = active & (tags == tag) if is_mixed else active
             if not 1 <= tag <= len(self._arguments):
                 if lanes.any():
                     self._refuse_unknown_address(int(addresses[lanes][0]))
@@ -161,10 +162,8 @@ class Memory:
             access = self._access(op, argument, addresses - argument.address, lanes, dtype.itemsize)
             self._record(access, ordering)
             self._require_inside(access, argument, overflow)
-            indices, remainder = np.divmod(
-                addresses[lanes] - (int(tag) << _TAG_SHIFT) - _MIDDLE, dtype.itemsize
-            )
-            if remainder.any():
+            indices, remainder = np.divmod(addresses[lanes] - ((tag << _TAG_SHIFT) + _MIDDLE), dtype.itemsize)
+            if np.count_nonzero(remainder):
                 raise LaunchError(f"The address is not a multiple of {dtype.itemsize} bytes.")
             if access.writes and len(indices):
                 self.session.recording.buffers[argument.view.buffer].from_kernel = True
@@ -192,7 +191,7 @@ class Memory:
         return Access(self.place.program, self.place.site, op, argument.name, offsets, lanes)
 
     def _require_inside(self, access: Access, argument: _Argument, overflow: Remark | None) -> None:
-        if not (stray := access.active & ~argument.contains(access.offsets)).any():
+        if not np.count_nonzero(stray := access.active & ~argument.contains(access.offsets)):
             return
         access.stray = stray
         if not self.launch.accesses or self.launch.accesses[-1] is not access:
@@ -230,6 +229,10 @@ class Memory:
         if address >> _TAG_SHIFT == 0 and address > 1 << 32:
             raise MachineLimitError("The interpreter follows only pointers that were passed as tensors.")
         raise LaunchError("This address is nowhere near any of the kernel's tensors.")
+
+
+def _spread(data: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return data if data.shape == shape else np.broadcast_to(data, shape)
 
 
 @functools.cache

@@ -26,7 +26,7 @@ def registers_in(cubin: bytes) -> int | None:
 
 
 def note_resources(launch: Launch, compiled: Any, *, measures: bool) -> None:
-    launch.threads = WARP_SIZE * compiled.metadata.num_warps
+    launch.threads = WARP_SIZE * (compiled.known_metadata or compiled.options).num_warps
     if measures:
         launch.registers = registers_in(compiled.asm["cubin"])
         launch.shared_bytes = compiled.metadata.shared

@@ -81,9 +81,10 @@ def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: 
         target = machine.local_target() if options.on_gpu else options.target or machine.local_target()
         bound = compiler.compile_launch(kernel, args, kwargs, target, is_sample=options.samples)
         if options.on_gpu:
+            bound.compiled.whole  # noqa: B018  The launch then finds it in Triton's cache.
             return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)
         if warmup:
-            return bound.compiled
+            return bound.compiled.whole
         compiler.require_allocator(bound.compiled)
         for hook in kernel.pre_run_hooks:
             hook(*args, **kwargs)

@@ -1,99 +1,135 @@
-"""Skips Triton's type checking for operations that it has already checked.
+"""Skips Triton's type checking for a call that it has already checked.
 
-Most of an interpreted program's time goes into working out types, which are the same in every program.
+Most of an interpreted operation's time would go into working out types, which are the same in every program.
+So the first call with given types notes what Triton asks of the builder, and later ones ask that directly.
 """
 
+import copy
+import enum
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import triton.language as tl
+from triton import knobs
 from triton.runtime.interpreter import TensorHandle
 
 from tritonlab.runtime.builder import Builder
-from tritonlab.runtime.session import Options
+from tritonlab.runtime.semantic import Semantic
 
-_ARITHMETIC = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
-_BITWISE = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-_COMPARISONS = {
-    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal, "ne": np.not_equal,
-}  # fmt: skip
-#: By dtype, the operations that NumPy does exactly as Triton does when both sides have that dtype.
-_OPERATIONS: dict[str, dict[str, Any]] = {
-    "int1": _BITWISE,
-    "fp32": _COMPARISONS,
-    **dict.fromkeys(("int32", "int64", "uint32", "uint64"), _ARITHMETIC | _BITWISE | _COMPARISONS),
-}
+_VALUES = (int, float, str, type(None), slice, tuple, list, tl.dtype, enum.Enum)
+#: Given only constants, these give a constant, and have no other effect.
+_FOLDED = ("get_", "create_splat", "create_make_range")
+_MOST_FOLDED_LANES, _MOST_PLANS = 4096, 8192
 
 
-def _kind(value: Any) -> Any:
-    """All that the type of a result depends on, or None for an operand that has no shortcut."""
-    if type(value) is tl.tensor:
-        return value.dtype.name, value.handle.data.shape, value.type.is_block()
-    return "int" if type(value) is int and 0 <= value < 2**31 else None
+@dataclass
+class _Plan:
+    #: The call's arguments, then constants, and a gap for each step's result.
+    slots: list[Any]
+    #: A builder's method, the slots of its arguments, and that of its result.
+    steps: list[tuple[str, list[int], int]]
+    result: int
+    #: The attributes of the resulting tensor. None if the call returns one of its arguments.
+    model: dict[str, Any] | None = None
 
 
-def _data(value: Any) -> Any:
-    return value if type(value) is int else value.handle.data
+class _Recorder:
+    """Stands for a builder during one call."""
+
+    def __init__(self, builder: Builder, args: list[Any]) -> None:
+        self._builder, self.plan, self.is_complete = builder, _Plan([None] * len(args), [], 0), True
+        self._held = [arg.handle if type(arg) is tl.tensor else None for arg in args]
+
+    def slot_of(self, value: Any) -> int:
+        """A block that came from neither the arguments nor the builder cannot be made again."""
+        if isinstance(value, TensorHandle):
+            slot = next((slot for slot, known in enumerate(self._held) if known is value), None)
+            self.is_complete &= slot is not None
+            return slot or 0
+        parts = value if isinstance(value, list | tuple) else ()
+        self.is_complete &= all(isinstance(part, int) for part in parts)
+        return self._add(value, value)
+
+    def _add(self, value: Any, constant: Any) -> int:
+        self._held.append(value)
+        self.plan.slots.append(constant)
+        return len(self._held) - 1
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(self._builder, name)
+
+        def recorded(*args: Any, **kwargs: Any) -> Any:
+            result = method(*args, **kwargs)
+            if name.startswith("get_") and not isinstance(result, TensorHandle):
+                return result  # A type, or a setting.
+            self.is_complete &= not kwargs and isinstance(result, TensorHandle | None)
+            slots = list(map(self.slot_of, args))
+            if not self.is_complete:
+                return result
+            result = copy.copy(result)  # Blocks are told apart by identity.
+            is_constant = name.startswith(_FOLDED) and all(self.plan.slots[at] is not None for at in slots)
+            if is_constant and result.data.size <= _MOST_FOLDED_LANES:
+                self._add(result, result)
+            else:
+                self.plan.steps.append((name, slots, self._add(result, None)))
+            return result
+
+        return recorded if callable(method) else method
 
 
-def _operation(method: str, left: Any, right: Any, builder: Builder) -> Callable[[Any, Any], Any] | None:
-    """A function from the operands to the result's handle."""
-    dtypes, name = [side.dtype for side in (left, right) if type(side) is tl.tensor], method.strip("_")
-    if type(left) is tl.tensor and left.dtype.is_ptr():
-        if name != "add" or (len(dtypes) == 2 and dtypes[1].name not in ("int32", "int64")):
-            return None
-        width = max(1, left.dtype.element_ty.primitive_bitwidth // 8)
-        return lambda a, b: _handle(
-            a.handle.data + (np.asarray(_data(b), np.int64) * width).view(np.uint64), a.dtype
-        )
-    if dtypes[0] != dtypes[-1] or (dtypes[0].name == "int1" and len(dtypes) == 1):
-        return None
-    if dtypes[0].name == "fp32" and name in _ARITHMETIC and len(dtypes) == 2:
-        create = getattr(builder, f"create_f{name}")
-        return lambda a, b: create(a.handle, b.handle)
-    if (function := _OPERATIONS.get(dtypes[0].name, {}).get(name)) is None:
-        return None
-    dtype = tl.int1 if name in _COMPARISONS else dtypes[0]
-    return lambda a, b: _handle(function(_data(a), _data(b)), dtype)
-
-
-def _handle(data: np.ndarray, dtype: Any) -> TensorHandle:
-    handle = object.__new__(TensorHandle)
-    handle.data, handle.dtype, handle.attr = data, dtype, {}
-    return handle
-
-
-def _like(model: Any, handle: TensorHandle) -> Any:
+def _like(model: dict[str, Any], handle: Any) -> Any:
     tensor = object.__new__(tl.tensor)
-    tensor.__dict__.update(model.__dict__, handle=handle)
+    tensor.__dict__.update(model)
+    tensor.handle = handle
     return tensor
 
 
+_plans: dict[tuple, _Plan | None] = {}
+
+
 class Shortcuts:
-    """Each method takes `checked`, which does the same through Triton, and calls it the first time."""
+    def __init__(self, semantic: Semantic, settings: str) -> None:
+        self._semantic, self._builder = semantic, semantic.builder
+        self._settings = f"{settings} {knobs.language.fp32_default}"
 
-    def __init__(self, builder: Builder, options: Options) -> None:
-        # Random words and overflows are followed through the builder, so then nothing may go round it.
-        self._builder, self._enabled = builder, not (options.traces_draws or options.samples)
-        self._known: dict[tuple, tuple[Any, Any]] = {}
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Calls one of Triton's built-in functions."""
+        given = (*args, *kwargs.values()) if kwargs else args
+        kinds, slots = [self._settings, function, *kwargs], []
+        for value in given:
+            if type(value) is tl.tensor and type(value.handle) is TensorHandle:
+                kinds.append(value.type.name)
+                slots.append(value.handle)
+            elif isinstance(value, _VALUES):
+                kinds.append((repr(value),))
+                slots.append(None)
+            else:
+                return function(*args, **kwargs, _semantic=self._semantic)
+        if (key := tuple(kinds)) not in _plans:
+            return self._record(key, function, given, list(kwargs))
+        if (plan := _plans[key]) is None:
+            return function(*args, **kwargs, _semantic=self._semantic)
+        slots += plan.slots[len(slots) :]
+        for name, sources, target in plan.steps:
+            slots[target] = getattr(self._builder, name)(*map(slots.__getitem__, sources))
+        return given[plan.result] if plan.model is None else _like(plan.model, slots[plan.result])
 
-    def binary(self, method: str, left: Any, right: Any, checked: Callable[[], Any]) -> Any:
-        key = (method, _kind(left), _kind(right))
-        if None in key or not self._enabled or self._builder.has_overflowed:
-            return checked()
-        if key not in self._known:
-            self._known[key] = checked(), _operation(method, left, right, self._builder)
-            return self._known[key][0]
-        model, operation = self._known[key]
-        return checked() if operation is None else _like(model, operation(left, right))
-
-    def subscript(self, tensor: Any, index: Any, checked: Callable[[], Any]) -> Any:
-        """Indexing a block only ever adds axes of length 1."""
-        if not self._enabled or self._builder.has_overflowed:
-            return checked()
-        key = (repr(index), _kind(tensor))
-        if key not in self._known:
-            self._known[key] = checked(), None
-        model = self._known[key][0]
-        return _like(model, _handle(tensor.handle.data.reshape(model.handle.data.shape), model.handle.dtype))
+    def _record(self, key: tuple, function: Callable[..., Any], given: tuple, names: list[str]) -> Any:
+        # Copies, so that `x * x` is not taken for the rule of `x * y`.
+        args = [_like(vars(v), copy.copy(v.handle)) if type(v) is tl.tensor else v for v in given]
+        recorder, positional = _Recorder(self._builder, args), len(args) - len(names)
+        semantic = copy.copy(self._semantic)
+        semantic.builder, plan = recorder, recorder.plan
+        keywords = dict(zip(names, args[positional:], strict=True))
+        result = function(*args[:positional], **keywords, _semantic=semantic)
+        if type(result) is not tl.tensor:
+            recorder.is_complete = False
+        elif (position := next((i for i, arg in enumerate(args) if arg is result), None)) is not None:
+            plan.result, result = position, given[position]
+        else:
+            plan.result, plan.model = recorder.slot_of(result.handle), vars(result) | {"handle": None}
+        if len(_plans) > _MOST_PLANS:
+            _plans.clear()
+        _plans[key] = plan if recorder.is_complete else None
+        return result
