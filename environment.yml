@@ -12,6 +12,7 @@ dependencies:
   - anywidget>=0.9
   - charset-normalizer>=3.4
   - cloudpickle>=3.0
+  - humanize>=4.12
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2

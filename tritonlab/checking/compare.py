@@ -8,11 +8,12 @@ import numpy as np
 import torch
 
 from tritonlab.checking.report import Finding, Mismatch
-from tritonlab.checking.wording import brief, count, dtype_name, result_name
+from tritonlab.checking.wording import brief, dtype_name, result_name
 from tritonlab.exercises.model import Exercise
 from tritonlab.exercises.recorded import recorded_result
 from tritonlab.runtime.outcome import Opaque
 from tritonlab.runtime.recording import index_name
+from tritonlab.units import count
 
 _PYTHON_TOLERANCE = 1e-9
 

@@ -13,13 +13,14 @@ from tritonlab.checking.full_size import FullSize, try_full_size
 from tritonlab.checking.mistakes import name_mistakes
 from tritonlab.checking.report import FailedCase, Group, Report
 from tritonlab.checking.trial import Runner, Trial
-from tritonlab.checking.wording import count, describe_argument
+from tritonlab.checking.wording import describe_argument
 from tritonlab.exercises.model import Case, Exercise, Mistake
 from tritonlab.runtime import machine
 from tritonlab.runtime.cuda import nvrtc
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.outcome import Failure
 from tritonlab.runtime.session import Options
+from tritonlab.units import count
 
 #: The most interpreted operations that a stretch case may be expected to take.
 _STRETCH_WORK = 8_000

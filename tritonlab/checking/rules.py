@@ -3,11 +3,12 @@
 from typing import Any
 
 from tritonlab.checking.report import Finding, Kind
-from tritonlab.checking.wording import count, result_name
+from tritonlab.checking.wording import result_name
 from tritonlab.exercises.model import Exercise, FaultError
 from tritonlab.runtime import ownership
 from tritonlab.runtime.outcome import Failure, Run
 from tritonlab.runtime.recording import Recording, Site, first_index, index_name
+from tritonlab.units import count
 
 _KINDS: dict[str, Kind] = {
     "compile-error": "compile-error",

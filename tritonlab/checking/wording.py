@@ -12,10 +12,6 @@ _LONGEST = 160
 _ORDINALS = ("first", "second", "third", "fourth")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 

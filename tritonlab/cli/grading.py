@@ -11,6 +11,7 @@ import typer
 from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
 from tritonlab.course.records.marks import cell_title
 from tritonlab.layout import CourseError
+from tritonlab.units import count
 
 if TYPE_CHECKING:
     from tritonlab.course.marking.recorder import Outcome
@@ -87,7 +88,7 @@ def grade(
             print(f"tritonlab: {unprotected}", file=sys.stderr)
         students, incomplete, moved = list(dict.fromkeys(student or submitters)), 0, []
         times: dict[str, dict[str, tuple[float, bool]]] = defaultdict(dict)
-        say(f"Grading {lesson} for {len(students)} student{'s' * (len(students) != 1)}.")
+        say(f"Grading {lesson} for {count(len(students), 'student')}.")
         outcomes = whole_class.grade(
             found, lesson, students, force=force, workers=workers, scheduler=scheduler,
             wait=pools.WAIT_SECONDS if wait is None else wait, dry_run=dry_run, may_lack_sandbox=trusted,

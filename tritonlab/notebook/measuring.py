@@ -20,10 +20,10 @@ from tritonlab.notebook.calls import Function, defined_by_caller, say
 from tritonlab.runtime import host_clock, machine
 from tritonlab.runtime.outcome import failure_from
 from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
+from tritonlab.units import plain, time_text
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.log_chart import plain
 from tritonlab.widgets.views.harness import timeline
-from tritonlab.widgets.views.speed import comparisons_html, time_text
+from tritonlab.widgets.views.speed import comparisons_html
 
 _HARNESS_SECONDS = 4.0
 _REAL_SIZE, _REAL_REPEATS = 2**25, 30

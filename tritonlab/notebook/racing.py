@@ -12,8 +12,8 @@ from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course, CourseError
 from tritonlab.notebook import measuring
 from tritonlab.notebook.calls import Function, defined_by_caller, say
+from tritonlab.units import plain
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.log_chart import plain
 from tritonlab.widgets.views.race import race_html
 
 _REFERENCE, _TUNED = "the reference", "the tuned one"

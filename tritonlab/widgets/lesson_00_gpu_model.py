@@ -1,16 +1,17 @@
 """Lesson 00's widgets: a pointer into memory, the host and device timeline, and the break-even size."""
 
 import functools
-import math
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tritonlab.benchmarks import break_even
-from tritonlab.checking.wording import count
+from tritonlab.units import count, plain, time_text
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.canvas import Anchor, Canvas, legend
+from tritonlab.widgets.kit.chart import Axis, Bars, Chart, decades, spanning
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
 
 Timings = dict[str, Any]
@@ -38,7 +39,7 @@ def draw_pointer(tensor: str, dtype: str, offset: int) -> str:
         )  # fmt: skip
         for byte in range(size):
             memory.cell(x + 18 * byte, 72, 18, 12, colour=0 if slot == target else None)
-        memory.text(x + 1, 96, str(address), style="soft small")
+        memory.label(x + 1, 96, str(address), "start")
         if slot in members:
             memory.text(x + width / 2, 114, str(members.index(slot)), anchor="middle")
     arrows = [(members.start, 8, "x_ptr")] + [(target, 24, f"x_ptr + {offset}")] * (offset > 0)
@@ -60,11 +61,9 @@ def draw_pointer(tensor: str, dtype: str, offset: int) -> str:
         [[f"address {pointer}, {dtype}", f"shape ({len(members)},), stride {members.step}"]],
     )
     return (
-        markup.box(markup.paragraph(verdict, lead=lead), tone)
-        + markup.figure(
-            f"Device memory, at made-up addresses. The elements of `{tensor}` have an index.", memory.svg()
-        )
-        + legend(["stray"] if target not in members else [])
+        markup.note(lead, verdict, tone)
+        + memory.figure(f"Device memory, at made-up addresses. The elements of `{tensor}` have an index.")
+        + legend(memory.states)
         + facts
     )
 
@@ -78,20 +77,12 @@ def pointer_widget() -> Explorer:
     )
 
 
-def duration(microseconds: float) -> str:
-    value, unit = microseconds, "µs"
-    for larger in ("ms", "s"):
-        if value >= 999.5:
-            value, unit = value / 1000, larger
-    return f"{value:.{2 if value < 10 else 3}g} {unit}"
+def _duration(microseconds: float) -> str:
+    return time_text(microseconds / 1000)
 
 
-def _size_slider(timings: Timings, start: int) -> Slider:
-    return Slider("N", [row["n"] for row in timings["sizes"]], start, text=lambda n: f"{n:,}")
-
-
-def _row(timings: Timings, n: int) -> dict[str, Any]:
-    return next(row for row in timings["sizes"] if row["n"] == n)
+def _size_slider(timings: Timings) -> Slider:
+    return Slider("N", [row["n"] for row in timings["sizes"]], 1024, text=lambda n: f"{n:,}")
 
 
 def _source(timings: Timings, remark: str) -> str:
@@ -134,63 +125,42 @@ def schedule(parts: dict[str, float], adds: int, copies: bool) -> list[Span]:
 
 _LANES = ("host", "link", "device")
 _COLOURS = {"kernel": 0, "launch": 1, "allocate": 2, "copy in": 3, "copy out": 3, "wait": None}
-_LEFT, _PLOT_WIDTH = 64, 700
 
 
-def _round_step(total: float) -> float:
-    """A round spacing that gives an axis three to seven ticks."""
-    power = 10.0 ** math.floor(math.log10(total / 7))
-    return next(power * factor for factor in (1, 2, 5, 10) if total / (power * factor) <= 7)
-
-
-def _timeline(spans: Sequence[Span], total: float) -> Canvas:
-    canvas, scale = Canvas("what the host, the link and the device do over time"), _PLOT_WIDTH / total
-    for index, lane in enumerate(_LANES):
-        canvas.text(_LEFT - 10, 40 * index + 16, lane, anchor="end", style="bold")
-        canvas.line([(_LEFT, 40 * index + 35), (_LEFT + _PLOT_WIDTH, 40 * index + 35)], style="faint")
+def _timeline(spans: Sequence[Span]) -> Bars:
+    time = spanning("", 0, spans[-1].end, _duration, most=7)
+    bars = Bars(
+        "what the host, the link and the device do over time", _LANES, time, left=64, length=700, pitch=40
+    )
     for span in spans:
-        width = max((span.end - span.start) * scale, 4)
-        label = span.what if width > 6.2 * len(span.what) + 4 else span.what[0] if width > 11 else ""
-        canvas.cell(
-            _LEFT + span.start * scale, 40 * _LANES.index(span.lane), width, 32, label,
-            colour=_COLOURS[span.what],
-            tip=f"{span.what}: {duration(span.end - span.start)}\nstarts at {duration(span.start)}",
-        )  # fmt: skip
-    step = _round_step(total)
-    for tick in range(int(total / step) + 1):
-        x = _LEFT + tick * step * scale
-        canvas.line([(x, 115), (x, 121)])
-        canvas.text(x, 130, duration(tick * step) if tick else "0", anchor="middle", style="soft")
-    canvas.width = _LEFT + _PLOT_WIDTH + 30
-    return canvas
+        tip = f"{span.what}: {_duration(span.end - span.start)}\nstarts at {_duration(span.start)}"
+        lane, colour = _LANES.index(span.lane), _COLOURS[span.what]
+        bars.bar(lane, span.start, span.end, span.what, span.what[0], colour=colour, tip=tip)
+    return bars
 
 
 def draw_timeline(timings: Timings, n: int, adds: int, data: str) -> str:
-    row, copies = _row(timings, n), data == "on the host"
-    parts = row["parts"]
+    row = next(row for row in timings["sizes"] if row["n"] == n)
+    parts, copies = row["parts"], data == "on the host"
     spans = schedule(parts, adds, copies)
     total = spans[-1].end
     returned = max(span.end for span in spans if span.what == "launch")
-    verdict = markup.paragraph(
-        f"The last launch returns at {duration(returned)}, and the host knows that the result is ready at "
-        f"{duration(total)}.",
-        lead=f"The device computes for {adds * parts['kernel'] / total:.1%} of the time.",
+    verdict = markup.note(
+        f"The device computes for {adds * parts['kernel'] / total:.1%} of the time.",
+        f"The last launch returns at {_duration(returned)}, and the host knows that the result is ready at "
+        f"{_duration(total)}.",
     )
     names = ["copy in"] * copies + ["allocate", "launch", "kernel"] + ["copy out"] * copies
-    times = [duration(parts[name.replace(" ", "_")]) for name in names]
+    times = [_duration(parts[name.replace(" ", "_")]) for name in names]
     whole = row["gpu_with_copies" if copies else "gpu"][timings["adds"].index(adds)]
+    remark = f"The layout is a model, made of parts timed one by one. Timed as a whole, this took {_duration(whole)}."
+    caption = f"{count(adds, 'add')} of {count(n, 'element')}. Very short bars are widened to show."
     return (
-        markup.box(verdict)
-        + markup.figure(
-            f"{count(adds, 'add')} of {count(n, 'element')}. Very short bars are widened to show.",
-            _timeline(spans, total).svg(),
-        )
+        verdict
+        + _timeline(spans).figure(caption)
         + legend(colours=["kernel (k)", "launch (l)", "allocate (a)", "copy (c)"][: 3 + copies])
         + markup.table(["", *names], [["time for each", *times]])
-        + _source(
-            timings,
-            f"The layout is a model, made of parts timed one by one. Timed as a whole, this took {duration(whole)}.",
-        )
+        + _source(timings, remark)
     )
 
 
@@ -199,7 +169,7 @@ def timeline_widget(path: str | Path | None = None) -> Explorer:
     timings = break_even.load(path)
     return Explorer(
         functools.partial(draw_timeline, timings),
-        n=_size_slider(timings, 1024),
+        n=_size_slider(timings),
         adds=Buttons("adds", timings["adds"][:3]),
         data=Buttons("the data is", ("on the device", "on the host")),
     )
@@ -212,56 +182,30 @@ def break_even_size(sizes: Sequence[int], cpu: Sequence[float], gpu: Sequence[fl
 
 
 _ROUTES = {"CPU": (1, "thick"), "GPU, data there": (0, ""), "GPU with copies": (3, "dashed")}
-_CHART_WIDTH, _CHART_HEIGHT, _TOP = 600, 280, 24
 
 
 def _chart(
     sizes: Sequence[int], routes: dict[str, list[float]], n: int, marks: dict[str, int | None]
-) -> Canvas:
-    canvas = Canvas("time against size, for the CPU and the GPU")
-    times = [time for route in routes.values() for time in route]
-    low, high = math.floor(math.log10(min(times))), math.ceil(math.log10(max(times)))
-    right, bottom = _LEFT + _CHART_WIDTH, _TOP + _CHART_HEIGHT
-
-    def across(size: int) -> float:
-        return _LEFT + _CHART_WIDTH * math.log(size) / math.log(sizes[-1])
-
-    def down(time: float) -> float:
-        return bottom - _CHART_HEIGHT * (math.log10(time) - low) / (high - low)
-
-    for power in range(low, high + 1):
-        y = down(10.0**power)
-        canvas.line([(_LEFT, y), (right, y)], style="faint")
-        canvas.text(_LEFT - 8, y, duration(10.0**power), anchor="end", style="soft")
-    for size in sizes[::4]:
-        canvas.line([(across(size), bottom), (across(size), bottom + 5)])
-        canvas.text(across(size), bottom + 15, f"{size:,}", anchor="middle", style="soft")
-    canvas.text((_LEFT + right) / 2, bottom + 34, "elements", anchor="middle", style="soft")
-    canvas.line([(across(n), _TOP - 6), (across(n), bottom)])
-    canvas.text(across(n), 8, f"N = {n:,}", anchor="middle")
-
-    label_y = 0.0
-    for name, route in sorted(routes.items(), key=lambda item: -item[1][-1]):
+) -> Chart:
+    across = Axis("elements", sizes[0], sizes[-1], sizes[::4], plain, logarithmic=True)
+    up = decades("", itertools.chain(*routes.values()), _duration)
+    chart = Chart("time against size, for the CPU and the GPU", across, up, (600, 280))
+    chart.upright(n)
+    chart.text(chart.x(n), 16, f"N = {n:,}", anchor="middle")
+    for name, route in routes.items():
         colour, style = _ROUTES[name]
-        points = [(across(size), down(time)) for size, time in zip(sizes, route, strict=True)]
-        canvas.line(points, colour=colour, style=style)
-        for size, time, (x, y) in zip(sizes, route, points, strict=True):
-            tip = f"{name}\n{count(size, 'element')}: {duration(time)}"
-            canvas.dot(x, y, colour=colour, radius=5 if size == n else 2.5, tip=tip)
+        chart.curve(sizes, route, colour=colour, style=style)
+        for size, time in zip(sizes, route, strict=True):
+            (x, y), tip = chart.at(size, time), f"{name}\n{count(size, 'element')}: {_duration(time)}"
+            chart.dot(x, y, colour=colour, radius=5 if size == n else 2.5, tip=tip)
             if size == marks.get(name):
                 # The free space is above the dashed line and below the plain one.
                 side = -1 if style == "dashed" else 1
-                canvas.line([(x, y + 26 * side), (x, y + 8 * side)], arrow=True)
-                canvas.text(
-                    x - 4 * side,
-                    y + 34 * side,
-                    "break-even",
-                    anchor="start" if side > 0 else "end",
-                    style="bold",
-                )
-        label_y = max(points[-1][1], label_y + 16)
-        canvas.text(right + 12, label_y, name)
-    return canvas
+                anchor: Anchor = "start" if side > 0 else "end"
+                chart.line([(x, y + 26 * side), (x, y + 8 * side)], arrow=True)
+                chart.text(x - 4 * side, y + 34 * side, "break-even", anchor=anchor, style="bold")
+    chart.label_column(chart.right + 12, {name: route[-1] for name, route in routes.items()})
+    return chart
 
 
 def draw_break_even(timings: Timings, n: int, threads: int, adds: int) -> str:
@@ -284,14 +228,13 @@ def draw_break_even(timings: Timings, n: int, threads: int, adds: int) -> str:
 
     quickest = min(now, key=now.__getitem__)
     return (
-        markup.box(markup.paragraph(f"{quickest}.", lead=f"Quickest at {count(n, 'element')}:"))
-        + markup.figure(
-            f"The time for {count(adds, 'add')}: lower is better. Both axes are logarithmic.",
-            _chart(sizes, routes, n, marks).svg(),
+        markup.note(f"Quickest at {count(n, 'element')}:", f"{quickest}.")
+        + _chart(sizes, routes, n, marks).figure(
+            f"The time for {count(adds, 'add')}: lower is better. Both axes are logarithmic."
         )
         + markup.table(
             ["", f"time at N = {n:,}", "against the CPU", "break-even size"],
-            [[name, duration(now[name]), *against_cpu(name)] for name in routes],
+            [[name, _duration(now[name]), *against_cpu(name)] for name in routes],
         )
         + _source(timings, "Every dot is a measurement.")
     )
@@ -302,7 +245,7 @@ def break_even_widget(path: str | Path | None = None) -> Explorer:
     timings = break_even.load(path)
     return Explorer(
         functools.partial(draw_break_even, timings),
-        n=_size_slider(timings, 1024),
+        n=_size_slider(timings),
         threads=Buttons("CPU threads", sorted({1, timings["cpu_threads"]})),
         adds=Buttons("adds", timings["adds"]),
     )

@@ -1,13 +1,15 @@
 """Lesson 02's widgets: a matrix linked to its storage, and the sectors that a warp fetches."""
 
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from tritonlab.checking.wording import count
+from tritonlab.units import count
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.canvas import State, legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.grid import Grid
 
 Pair = tuple[int, int]
 
@@ -16,7 +18,7 @@ WARP, SECTOR_BYTES = 32, 32
 ITEM_BYTES = {"float32": 4, "float16": 2}
 RIGHT_FORMULA, CONTIGUOUS_FORMULA, BASE_AGAIN = "the strides", "`i * n + j`", "the strides plus the base"
 
-_WIDTH, _HEIGHT, _MARGIN = 31, 26, 66
+_CELL, _MARGIN = (31, 26), 66
 _MEANINGS: dict[State, str] = {"wrong": "not the element that belongs there", "stray": "outside the storage"}
 
 
@@ -28,13 +30,14 @@ class Layout:
 
     @property
     def elements(self) -> list[Pair]:
-        return [(i, j) for i in range(self.shape[0]) for j in range(self.shape[1])]
+        return list(itertools.product(*map(range, self.shape)))
 
-    def position(self, i: int, j: int) -> int:
-        return self.base + i * self.strides[0] + j * self.strides[1]
+    def hops(self, i: int, j: int) -> list[int]:
+        """The walk from the base to an element: a hop for each row, then one for each column."""
+        return [self.strides[0]] * i + [self.strides[1]] * j
 
     def working(self, i: int, j: int) -> str:
-        return f"{self.base} + {i} × {self.strides[0]} + {j} × {self.strides[1]} = {self.position(i, j)}"
+        return f"{self.base} + {i} × {self.strides[0]} + {j} × {self.strides[1]} = {_landing(self, (i, j))}"
 
 
 #: Views of `a = torch.arange(24).view(4, 6)`.
@@ -48,67 +51,62 @@ VIEWS = {
 }
 
 
-def _matrix(read: Layout, meant: Layout, focus: Pair | None = None) -> str:
+def _landing(layout: Layout, element: Pair) -> int:
+    return sum(layout.hops(*element), layout.base)
+
+
+def _matrix(read: Layout, meant: Layout, focus: Pair | None = None) -> Grid:
     """The positions that `read` gives, marked where they are not those of `meant`."""
-    canvas = Canvas("the matrix")
-    for j in range(read.shape[1]):
-        canvas.text(_MARGIN + (j + 0.5) * _WIDTH, 8, f"j={j}", anchor="middle", style="soft small")
+    grid = Grid("the matrix", _CELL, (_MARGIN, 17))
+    grid.name_columns(f"j={j}" for j in range(read.shape[1]))
+    grid.name_rows((f"i={i}" for i in range(read.shape[0])), "soft small")
     for i, j in read.elements:
-        at, y = read.position(i, j), 16 + i * _HEIGHT
-        if j == 0:
-            canvas.text(_MARGIN - 6, y + _HEIGHT / 2, f"i={i}", anchor="end", style="soft small")
-        state: State = "stray" if at >= STORAGE else "wrong" if at != meant.position(i, j) else ""
-        canvas.cell(
-            _MARGIN + j * _WIDTH, y, _WIDTH, _HEIGHT, str(at), colour=i, state=state, link=str(at),
-            focus=(i, j) == focus, tip=f"[{i}, {j}]\nposition {read.working(i, j)}",
-        )  # fmt: skip
-    return canvas.svg()
+        at, tip = _landing(read, (i, j)), f"[{i}, {j}]\nposition {read.working(i, j)}"
+        state: State = "stray" if at >= STORAGE else "wrong" if at != _landing(meant, (i, j)) else ""
+        grid.put(i, j, str(at), colour=i, state=state, link=str(at), focus=(i, j) == focus, tip=tip)
+    return grid
 
 
 def _storage(layout: Layout, focus: Pair | None = None, *, offsets: bool = False) -> str:
     users: dict[int, list[Pair]] = defaultdict(list)
     for element in layout.elements:
-        users[layout.position(*element)].append(element)
+        users[_landing(layout, element)].append(element)
 
-    canvas, top = Canvas("the storage"), 0 if focus is None else 36
+    grid = Grid("the storage", _CELL, (_MARGIN, 0 if focus is None else 36))
 
-    def note(x: float, line: int, text: str) -> None:
-        canvas.text(x, top + _HEIGHT + 9 + 15 * line, text, anchor="middle", style="small")
+    def note(column: float, line: int, text: str) -> None:
+        grid.text(grid.x(column), grid.y(0) + 22 + 15 * line, text, anchor="middle", style="small")
 
-    canvas.text(_MARGIN / 2, top + _HEIGHT / 2, "position", anchor="middle", style="small")
-    note(_MARGIN / 2, 0, "i,j")
-    if offsets:
-        note(_MARGIN / 2, 1, "x_ptr +")
+    grid.name_row(0, "position", "small")
+    for line, name in enumerate(["i,j", "x_ptr +"][: 1 + offsets]):
+        note(-1.4, line, name)
     for at in range(STORAGE):
-        x, here = _MARGIN + at * _WIDTH, users[at]
+        here = users[at]
         names = ", ".join(f"x[{i}, {j}]" for i, j in here[:6]) + (" and more" if len(here) > 6 else "")
-        canvas.cell(
-            x, top, _WIDTH, _HEIGHT, str(at), colour=here[0][0] if here else None, link=str(at),
-            focus=focus in here, tip=f"position {at}\n{names or 'not part of x'}",
-        )  # fmt: skip
+        tip = f"position {at}\n{names or 'not part of x'}"
+        grid.put(
+            0, at, str(at), colour=here[0][0] if here else None, link=str(at), focus=focus in here, tip=tip
+        )
         if here:
-            note(x + _WIDTH / 2, 0, f"{here[0][0]},{here[0][1]}" if len(here) == 1 else f"×{len(here)}")
+            note(at, 0, f"{here[0][0]},{here[0][1]}" if len(here) == 1 else f"×{len(here)}")
         if here and offsets:
-            note(x + _WIDTH / 2, 1, str(at - layout.base))
+            note(at, 1, str(at - layout.base))
     if focus is not None:
-        _draw_steps(canvas, layout, focus, top)
+        _draw_hops(grid, layout, focus)
     caption = "The storage, with the element of `x` at each position"
     if any(len(here) > 1 for here in users.values()):
         caption += ", or the number that share it"
-    return markup.figure(caption, canvas.svg())
+    return grid.figure(caption)
 
 
-def _draw_steps(canvas: Canvas, layout: Layout, element: Pair, top: float) -> None:
-    """The walk from the base to an element: a tall hop for each row, then a low one for each column."""
-    at = layout.base
-    for stride, height in [(layout.strides[0], 18)] * element[0] + [(layout.strides[1], 10)] * element[1]:
-        if at + stride >= STORAGE:
-            return
-        if stride:
-            start, end = (_MARGIN + (position + 0.5) * _WIDTH for position in (at, at + stride))
-            hop = [(start + 3, top), (start + 6, top - height), (end - 6, top - height), (end - 3, top)]
-            canvas.line(hop, arrow=True)
-            canvas.text((start + end) / 2, top - height - 8, f"+{stride}", anchor="middle", style="small")
+def _draw_hops(grid: Grid, layout: Layout, element: Pair) -> None:
+    """Those for rows are the taller."""
+    at, top = layout.base, grid.corner[1]
+    for index, stride in enumerate(layout.hops(*element)):
+        if stride and at + stride < STORAGE:
+            start, end, peak = grid.x(at), grid.x(at + stride), top - (18 if index < element[0] else 10)
+            grid.line([(start + 3, top), (start + 6, peak), (end - 6, peak), (end - 3, top)], arrow=True)
+            grid.text((start + end) / 2, peak - 8, f"+{stride}", anchor="middle", style="small")
         at += stride
 
 
@@ -119,25 +117,22 @@ def draw_view(view: str, formula: str) -> str:
         CONTIGUOUS_FORMULA: Layout(meant.shape, (meant.shape[1], 1), meant.base),
         BASE_AGAIN: Layout(meant.shape, meant.strides, 2 * meant.base),
     }[formula]
-    wrong = [read.position(*e) for e in meant.elements if read.position(*e) != meant.position(*e)]
-    states: list[State] = ["stray" if at >= STORAGE else "wrong" for at in wrong]
+    wrong = sum(_landing(read, element) != _landing(meant, element) for element in meant.elements)
     if wrong:
-        verdict = f"The kernel gets {len(wrong)} of {len(meant.elements)} elements wrong."
+        verdict = f"The kernel gets {wrong} of {len(meant.elements)} elements wrong."
     elif formula == RIGHT_FORMULA:
         verdict = "The kernel reads every element from the right place."
     else:
         verdict = "This view hides the mistake: every element comes out right."
     lead = f"Shape {meant.shape}, strides {meant.strides}, base {meant.base}."
     tone: markup.Tone = "bad" if wrong else "good" if formula == RIGHT_FORMULA else "warn"
+    views, reads = _matrix(meant, meant), _matrix(read, meant)
     return (
-        markup.box(markup.paragraph(verdict, lead=lead), tone)
-        + markup.row([
-            markup.figure(f"`x = {view}`, coloured by row", _matrix(meant, meant)),
-            markup.figure("What the kernel reads", _matrix(read, meant)),
-        ])
+        markup.note(lead, verdict, tone)
+        + markup.row([views.figure(f"`x = {view}`, coloured by row"), reads.figure("What the kernel reads")])
         + _storage(meant, offsets=True)
-        + legend((state for state in _MEANINGS if state in states), meanings=_MEANINGS)
-    )  # fmt: skip
+        + legend(reads.states, meanings=_MEANINGS)
+    )
 
 
 def views_widget() -> Explorer:
@@ -150,7 +145,7 @@ def views_widget() -> Explorer:
 
 def draw_layout(m: int, n: int, stride_m: int, stride_n: int, base: int, element: Pair) -> str:
     layout = Layout((m, n), (stride_m, stride_n), base)
-    positions = [layout.position(*each) for each in layout.elements]
+    positions = [_landing(layout, each) for each in layout.elements]
     outside = sum(at >= STORAGE for at in positions)
     if outside:
         verdict = f"PyTorch would refuse this view: it puts {count(outside, 'element')} outside the storage."
@@ -160,14 +155,12 @@ def draw_layout(m: int, n: int, stride_m: int, stride_n: int, base: int, element
         verdict = f"Its {m * n} elements share {count(len(set(positions)), 'position')}."
     else:
         verdict = "This view is not contiguous."
-    lead = f"x[{element[0]}, {element[1]}] is at {layout.working(*element)}."
+    lead, matrix = f"x{list(element)} is at {layout.working(*element)}.", _matrix(layout, layout, element)
     return (
-        markup.box(markup.paragraph(verdict, lead=lead), "bad" if outside else "")
-        + markup.figure(
-            "The position of each element of `x`, coloured by row", _matrix(layout, layout, element)
-        )
+        markup.note(lead, verdict, "bad" if outside else "")
+        + matrix.figure("The position of each element of `x`, coloured by row")
         + _storage(layout, element)
-        + legend(["stray"] if outside else [], meanings=_MEANINGS)
+        + legend(matrix.states, meanings=_MEANINGS)
     )
 
 
@@ -189,35 +182,29 @@ def layout_widget() -> Explorer:
 
 def draw_sectors(stride: int, start: int, dtype: str) -> str:
     size = ITEM_BYTES[dtype]
-    per_sector, width = SECTOR_BYTES // size, 24
+    per_sector = SECTOR_BYTES // size
     positions = [start + thread * stride for thread in range(WARP)]
     sectors = sorted({at // per_sector for at in positions})
 
-    warp = Canvas("the warp's threads")
+    warp = Grid("the warp's threads", (24, 26))
     for thread, at in enumerate(positions):
-        warp.cell(
-            thread * width, 0, width, _HEIGHT, str(thread), colour=sectors.index(at // per_sector), link=str(at),
-            tip=f"thread {thread}\nposition {at}, byte {at * size}\nsector {at // per_sector}",
-        )  # fmt: skip
+        tip = f"thread {thread}\nposition {at}, byte {at * size}\nsector {at // per_sector}"
+        warp.put(0, thread, str(thread), colour=sectors.index(at // per_sector), link=str(at), tip=tip)
 
-    memory = Canvas("the sectors fetched")
+    memory = Grid("the sectors fetched", (24, 22))
     for index, sector in enumerate(sectors):
         row, column = divmod(index, WARP // per_sector)
-        x, y = column * (per_sector * width + 12), row * 40
+        x, y = memory.corner = column * (per_sector * 24 + 12), row * 40 + 15
         first_byte = sector * SECTOR_BYTES
-        label = f"sector {sector}: bytes {first_byte} to {first_byte + SECTOR_BYTES - 1}"
-        memory.text(x + 1, y + 8, label, style="soft small")
-        for slot in range(per_sector):
-            at = sector * per_sector + slot
-            threads = [thread for thread, wanted in enumerate(positions) if wanted == at]
-            text = "" if not threads else str(threads[0]) if len(threads) == 1 else "all"
-            use = (
-                "not asked for" if not threads else f"thread {text}" if len(threads) == 1 else "every thread"
+        memory.label(
+            x + 1, y - 7, f"sector {sector}: bytes {first_byte} to {first_byte + SECTOR_BYTES - 1}", "start"
+        )
+        for slot, at in enumerate(range(sector * per_sector, (sector + 1) * per_sector)):
+            text = "" if at not in positions else str(positions.index(at)) if stride else "all"
+            use = {"": "not asked for", "all": "every thread"}.get(text, f"thread {text}")
+            memory.put(
+                0, slot, text, colour=index if text else None, link=str(at), tip=f"position {at}\n{use}"
             )
-            memory.cell(
-                x + slot * width, y + 15, width, 22, text, colour=index if threads else None, link=str(at),
-                tip=f"position {at}\n{use}",
-            )  # fmt: skip
 
     used, fetched = len(set(positions)) * size, len(sectors) * SECTOR_BYTES
     verdict = f"{fetched:,} bytes are fetched and {used} are used: {100 * used / fetched:.3g}%."
@@ -225,11 +212,10 @@ def draw_sectors(stride: int, start: int, dtype: str) -> str:
         verdict += " One fetch serves all 32 threads, so this is cheap."
     tone: markup.Tone = "good" if used == fetched or stride == 0 else "warn" if 2 * used >= fetched else "bad"
     return (
-        markup.box(markup.paragraph(verdict, lead=f"{count(len(sectors), 'sector')}."), tone)
-        + markup.figure(f"The warp. Thread `t` loads position `{start} + t * {stride}`.", warp.svg())
-        + markup.figure(
-            "The sectors fetched. Each element shows the thread that wants it; a blank one is wasted.",
-            memory.svg(),
+        markup.note(f"{count(len(sectors), 'sector')}.", verdict, tone)
+        + warp.figure(f"The warp. Thread `t` loads position `{start} + t * {stride}`.")
+        + memory.figure(
+            "The sectors fetched. Each element shows the thread that wants it; a blank one is wasted."
         )
     )
 

@@ -1,5 +1,6 @@
 """Lesson 04's widgets: the range in which exp works, and a softmax lane by lane."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +9,15 @@ import torch
 
 from tritonlab.checking.wording import dtype_name
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.canvas import Anchor, State, legend
+from tritonlab.widgets.kit.chart import Axis, Bars
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.grid import Grid
 
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16)
-_LEFT, _WIDTH, _HEIGHT, _PITCH = 118, 70, 26, 31
-#: The axis of exponents runs this far each side of 0, at this many pixels a unit.
-_REACH, _SCALE = 150, 2.1
+_LEFT = 118
+#: The axis of exponents runs this far each side of 0.
+_REACH = 150
 _MEANINGS: dict[State, str] = {"masked": "the padding's share, never stored", "wrong": "overflowed, or wrong"}
 
 
@@ -42,12 +45,10 @@ class Trace:
         ]
 
 
-def trace(
-    logits: Sequence[float], shift: float | None, dtype: torch.dtype, padding: Sequence[float] = ()
-) -> Trace:
-    """A `shift` of None is the maximum of all the lanes, padding included."""
-    loaded = torch.tensor([*logits, *padding], dtype=dtype)
-    shift = loaded.max().item() if shift is None else shift
+def trace(logits: Sequence[float], shift: float, dtype: torch.dtype, padding: Sequence[float] = ()) -> Trace:
+    """Like a kernel's, its logits are float32 at best."""
+    loaded = torch.tensor([*logits, *padding], dtype=torch.float32).to(dtype)
+    shift = torch.tensor(shift, dtype=torch.float32).to(dtype).item()
     exponents = loaded - shift
     weights = exponents.exp()
     total = weights.sum()
@@ -66,7 +67,7 @@ def exponent_range(dtype: torch.dtype) -> tuple[float, float]:
 
 def _number(value: float) -> str:
     if abs(value) < 1e5 and value == int(value):
-        return f"{int(value)}".replace("-", "−")
+        return markup.minus(str(int(value)))
     return f"{value:.4f}" if 0.001 <= value < 10 else markup.number(value, 7)
 
 
@@ -76,147 +77,107 @@ def _row_name(logits: Sequence[float]) -> str:
 
 def _verdict(run: Trace) -> str:
     name, stolen = dtype_name(run.dtype), sum(run.result[run.n :])
-    overflowed = sum(map(math.isinf, run.weights))
-    tone: markup.Tone = "bad"
-    if overflowed:
-        lead = "Overflow."
+    if overflowed := sum(map(math.isinf, run.weights)):
         text = (
             f"{name} cannot hold {overflowed} of the exponentials, so the sum is inf, and inf / inf is NaN."
         )
-    elif math.isinf(run.total):
-        lead, text = (
-            "Overflow.",
-            f"Each exponential fits in {name} but their sum does not, so every result is 0.",
-        )
-    elif run.total == 0:
-        lead, text = "Underflow.", f"Every exponential rounds to 0 in {name}, and 0 / 0 is NaN."
-    elif any(run.wrong) and stolen > torch.finfo(run.dtype).eps:
-        lead = "The padding takes a share."
-        text = (
-            f"It adds {_number(sum(run.weights[run.n :]))} to the sum, so the stored values add up to "
-            f"{sum(run.result[: run.n]):.6g}."
-        )
+        return markup.note("Overflow.", text, "bad")
+    if math.isinf(run.total):
+        text = f"Each exponential fits in {name} but their sum does not, so every result is 0."
+        return markup.note("Overflow.", text, "bad")
+    if run.total == 0:
+        return markup.note("Underflow.", f"Every exponential rounds to 0 in {name}, and 0 / 0 is NaN.", "bad")
+    if any(run.wrong) and stolen > torch.finfo(run.dtype).eps:
+        added, stored = _number(sum(run.weights[run.n :])), sum(run.result[: run.n])
+        text = f"It adds {added} to the sum, so the stored values add up to {stored:.6g}."
         if max(run.loaded) > max(run.loaded[: run.n]):
             text += " It is also larger than every real logit."
-    elif any(run.wrong):
-        lead, text = (
-            "Digits lost.",
-            f"Some exponentials are so near 0 that {name} keeps few of their digits, or none.",
-        )
-    elif any(run.weights[run.n :]):
-        lead, tone = "Right, by luck.", "warn"
+        return markup.note("The padding takes a share.", text, "bad")
+    if any(run.wrong):
+        text = f"Some exponentials are so near 0 that {name} keeps few of their digits, or none."
+        return markup.note("Digits lost.", text, "bad")
+    if any(run.weights[run.n :]):
         text = f"The padding does add to the sum, but too little to show in {name}."
-    else:
-        lead, tone = "Right.", "good"
-        text = f"The largest exponent is {_number(max(run.exponents))}, and the sum is {_number(run.total)}."
-    return markup.box(markup.paragraph(text, lead=lead), tone)
+        return markup.note("Right, by luck.", text, "warn")
+    text = f"The largest exponent is {_number(max(run.exponents))}, and the sum is {_number(run.total)}."
+    return markup.note("Right.", text, "good")
 
 
-def _stages(run: Trace) -> str:
-    canvas = Canvas("each lane at each stage of the softmax")
-    lanes = len(run.loaded)
-    subtraction = f"x {'+' if run.shift < 0 else '−'} {_number(abs(run.shift))}"
-    stages = [
-        ("x", run.loaded, [False] * lanes),
-        (f"z = {subtraction}", run.exponents, [False] * lanes),
-        ("exp(z)", run.weights, list(map(math.isinf, run.weights))),
-        ("exp(z) / sum", run.result, run.wrong + [False] * (lanes - run.n)),
-        ("true softmax", run.truth, [False] * lanes),
-    ]
-    for lane in range(lanes):
-        heading = f"lane {lane}" if lane < run.n else "padding"
-        canvas.text(_LEFT + (lane + 0.5) * _WIDTH, 8, heading, anchor="middle", style="soft small")
-    for stage, (label, values, wrong) in enumerate(stages):
-        y, is_truth = 18 + stage * _PITCH, values is run.truth
-        canvas.text(_LEFT - 8, y + _HEIGHT / 2, label, anchor="end")
+def _stages(run: Trace) -> Grid:
+    grid = Grid("each lane at each stage of the softmax", (70, 26), (_LEFT, 18), gap=(0, 5))
+    lanes, shifted = len(run.loaded), f"z = x {'+' if run.shift < 0 else '−'} {_number(abs(run.shift))}"
+    stages = {"x": run.loaded, shifted: run.exponents, "exp(z)": run.weights, "exp(z) / sum": run.result}
+    stages["true softmax"] = run.truth
+    grid.name_columns(f"lane {lane}" if lane < run.n else "padding" for lane in range(lanes))
+    grid.name_rows(stages)
+    for stage, (label, values) in enumerate(stages.items()):
         for lane, value in enumerate(values):
-            state: State = (
-                "wrong" if wrong[lane] else "masked" if lane >= run.n and values is run.result else ""
+            state: State = "wrong" if values is run.weights and math.isinf(value) else ""
+            if values is run.result:
+                state = "masked" if lane >= run.n else "wrong" if run.wrong[lane] else ""
+            colour, tip = (
+                None if values is run.truth else int(lane >= run.n),
+                f"lane {lane}\n{label}: {value:.9g}",
             )
-            canvas.cell(
-                _LEFT + lane * _WIDTH, y, _WIDTH, _HEIGHT, _number(value), state=state, link=f"lane {lane}",
-                colour=None if is_truth else int(lane >= run.n), tip=f"lane {lane}\n{label}: {value:.9g}",
-            )  # fmt: skip
-    right = _LEFT + lanes * _WIDTH + 10
+            grid.put(stage, lane, _number(value), state=state, link=f"lane {lane}", colour=colour, tip=tip)
     failed = run.total == 0 or math.isinf(run.total)
-    canvas.text(
-        right, 18 + 2 * _PITCH + _HEIGHT / 2, f"sum = {_number(run.total)}", style="bad" if failed else "bold"
-    )
-    return canvas.svg()
+    grid.text(grid.width + 10, grid.y(2), f"sum = {_number(run.total)}", style="bad" if failed else "bold")
+    return grid
 
 
-def _shares(run: Trace) -> str:
+def _shares(run: Trace) -> Bars:
     """The result and the truth, each as one bar of length 1 cut into the lanes' shares."""
-    canvas, length = Canvas("how the probability is shared out"), 8 * _WIDTH
-    for y, label, shares in [(0, "computed", run.result), (_PITCH, "true", run.truth)]:
-        canvas.text(_LEFT - 8, y + _HEIGHT / 2, label, anchor="end")
+    whole = Axis("", 0, 1, (0, 0.5, 1))
+    bars = Bars("how the probability is shared out", ("computed", "true"), whole, left=_LEFT, length=560)
+    for row, shares in enumerate([run.result, run.truth]):
         if not sum(shares) > 0:
-            canvas.cell(_LEFT, y, length, _HEIGHT, "no probabilities", state="wrong")
+            bars.bar(row, 0, 1, "no probabilities", state="wrong")
             continue
-        parts = [(f"lane {lane}", share) for lane, share in enumerate(shares[: run.n])]
-        x = float(_LEFT)
-        for name, share in [*parts, ("padding", sum(shares[run.n :]))]:
-            width, is_padding = share * length, name == "padding"
-            if width > 2:
-                canvas.cell(
-                    x, y, width, _HEIGHT, name if width > 44 else "", link=name, tip=f"{name}: {share:.4g}",
-                    colour=None if shares is run.truth else int(is_padding), state="masked" if is_padding else "",
+        parts, start = {f"lane {lane}": share for lane, share in enumerate(shares[: run.n])}, 0.0
+        for name, share in {**parts, "padding": sum(shares[run.n :])}.items():
+            if share * bars.length > 2:
+                bars.bar(
+                    row, start, start + share, name, link=name, tip=f"{name}: {share:.4g}",
+                    colour=None if row else int(name == "padding"), state="masked" if name == "padding" else "",
                 )  # fmt: skip
-            x += width
-    for share in (0, 0.5, 1):
-        canvas.text(_LEFT + share * length, 2 * _PITCH + 4, f"{share:g}", anchor="middle", style="soft small")
-    return canvas.svg()
+            start += share
+    return bars
 
 
-def _exponent_axis(run: Trace) -> str:
-    canvas = Canvas("the exponents, and the range in which exp works")
-    low, high = exponent_range(run.dtype)
-    bottom = 26 + 20 * run.n
-
-    def place(exponent: float) -> float:
-        return _LEFT + (max(-_REACH, min(exponent, _REACH)) + _REACH) * _SCALE
-
-    for start, stop, label, colour in [
-        (-_REACH, low, "exp(z) is 0", None),
-        (low, high, "it fits", 2),
-        (high, _REACH, "exp(z) is inf", None),
-    ]:
-        canvas.cell(place(start), 18, place(stop) - place(start), bottom - 18, colour=colour)
-        canvas.text((place(start) + place(stop)) / 2, 8, label, anchor="middle")
-    canvas.line([(place(0), 18), (place(0), bottom)], style="dashed")
-    canvas.text(place(0), bottom + 9, "0", anchor="middle", style="soft small")
-    canvas.text(place(low) + 6, bottom + 9, f"{low:.1f}".replace("-", "−"), anchor="end", style="soft small")
-    canvas.text(place(high) - 6, bottom + 9, f"{high:.1f}", style="soft small")
+def _exponent_axis(run: Trace) -> Bars:
+    (low, high), names = exponent_range(run.dtype), [f"lane {lane}" for lane in range(run.n)]
+    description, exponents = "the exponents, and the range in which exp works", Axis("", -_REACH, _REACH)
+    rows = Bars(description, names, exponents, left=_LEFT, length=630, pitch=22, top=18)
+    edges = itertools.pairwise(map(rows.x, (-_REACH, low, high, _REACH)))
+    for (start, stop), label in zip(edges, ("exp(z) is 0", "it fits", "exp(z) is inf"), strict=True):
+        rows.cell(
+            start, rows.top, stop - start, rows.bottom - rows.top, colour=2 if label == "it fits" else None
+        )
+        rows.text((start + stop) / 2, 8, label, anchor="middle")
+    rows.upright(0, "dashed")
+    rows.label(rows.x(0), rows.bottom + 9, "0")
+    rows.label(rows.x(low) + 6, rows.bottom + 9, markup.minus(f"{low:.1f}"), "end")
+    rows.label(rows.x(high) - 6, rows.bottom + 9, f"{high:.1f}", "start")
     for lane, exponent in enumerate(run.exponents):
-        x, y = place(exponent), 32 + 20 * lane
-        inward = -1 if exponent > _REACH - 22 else 1
-        canvas.text(_LEFT - 8, y, f"lane {lane}", anchor="end")
+        x, y, inward = rows.x(exponent), rows.y(lane), -1 if exponent > _REACH - 22 else 1
         if abs(exponent) > _REACH:
-            canvas.line([(x + 14 * inward, y), (x + 2 * inward, y)], style="thick", arrow=True)
+            rows.line([(x + 14 * inward, y), (x + 2 * inward, y)], style="thick", arrow=True)
             x += 10 * inward
         else:
-            canvas.dot(x, y, tip=f"exp({exponent:g}) is {run.weights[lane]:.4g}")
-        canvas.text(
-            x + 9 * inward, y, _number(exponent), anchor="start" if inward > 0 else "end",
-            style="bad" if exponent > high else "",
-        )  # fmt: skip
-    return canvas.svg()
-
-
-def _key(run: Trace) -> str:
-    shown: dict[State, bool] = {"masked": len(run.loaded) > run.n, "wrong": any(run.wrong)}
-    return legend(filter(shown.__getitem__, shown), meanings=_MEANINGS)
+            rows.dot(x, y, tip=f"exp({exponent:g}) is {run.weights[lane]:.4g}")
+        anchor: Anchor = "start" if inward > 0 else "end"
+        rows.text(x + 9 * inward, y, _number(exponent), anchor=anchor, style="bad" if exponent > high else "")
+    return rows
 
 
 def draw_shift(logits: tuple[int, ...], dtype: torch.dtype, shift: int) -> str:
-    run = trace(logits, shift, dtype)
+    run, name = trace(logits, shift, dtype), dtype_name(dtype)
+    stages = _stages(run)
     return (
         _verdict(run)
-        + markup.figure(
-            f"Each exponent `z = x - c`, and what {dtype_name(dtype)} makes of it", _exponent_axis(run)
-        )
-        + markup.figure(f"The softmax, with every step rounded to {dtype_name(dtype)}", _stages(run))
-        + _key(run)
+        + _exponent_axis(run).figure(f"Each exponent `z = x - c`, and what {name} makes of it")
+        + stages.figure(f"The softmax, with every step rounded to {name}")
+        + legend(stages.states, meanings=_MEANINGS)
     )
 
 
@@ -231,14 +192,16 @@ def shift_widget() -> Explorer:
 
 def draw_softmax(logits: tuple[int, ...], add: int, shift: str, padding: float, dtype: torch.dtype) -> str:
     row, block = [logit + add for logit in logits], 1 << (len(logits) - 1).bit_length()
-    run = trace(row, None if shift == "max" else 0, dtype, [padding] * (block - len(row)))
+    spare = [padding] * (block - len(row))
+    run = trace(row, max(*row, *spare) if shift == "max" else 0, dtype, spare)
+    stages = _stages(run)
     caption = f"{len(row)} logits in a block of {block}, with every step rounded to {dtype_name(dtype)}"
     rounded = "Loading has already rounded the logits. The true softmax is that of the rounded ones."
     return (
         _verdict(run)
-        + markup.figure(caption, _stages(run))
-        + markup.figure("Where the probability goes", _shares(run))
-        + _key(run)
+        + stages.figure(caption)
+        + _shares(run).figure("Where the probability goes")
+        + legend(stages.states, meanings=_MEANINGS)
         + (markup.paragraph(rounded, soft=True) if run.loaded[: run.n] != row else "")
     )
 

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 import torch
 
-from tritonlab.checking.wording import count, dtype_name
+from tritonlab.checking.wording import dtype_name
+from tritonlab.units import count, size_text
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, legend
-from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.canvas import legend
+from tritonlab.widgets.kit.chart import Axis, Bars
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider, switch
+from tritonlab.widgets.kit.grid import Grid
 
 #: In the order of their colours.
 _SCOPES = ("per element", "per row", "per column")
@@ -60,7 +63,7 @@ def _scopes_verdict(after: dict[str, torch.Tensor], changed: dict[str, torch.Ten
         text = "4 rows of 3 have 12 sums and squares, 4 mean squares and inverse RMSs, and 3 weights."
     if after["out"].isnan().any():
         text += f" With `eps` = {eps:g}, row 3's inverse RMS is inf, and 0 × inf is NaN."
-    return markup.box(markup.paragraph(text, lead=lead), "bad" if after["out"].isnan().any() else "")
+    return markup.note(lead, text, "bad" if after["out"].isnan().any() else "")
 
 
 def draw_scopes(nudged: str, row: int, column: int, eps: float) -> str:
@@ -73,29 +76,27 @@ def draw_scopes(nudged: str, row: int, column: int, eps: float) -> str:
     after = stages(x, residual, weight, eps)
     changed = {name: ~after[name].isclose(before[name], equal_nan=True) for name in after}
 
-    canvas = Canvas("every value in a residual RMSNorm, coloured by its scope")
+    grid = Grid("every value in a residual RMSNorm, coloured by its scope", (_CELL, _HEIGHT))
     for name, (scope, left, top) in _PLACES.items():
-        values, width = after[name].tolist(), _CELL + 12 if scope == _ROW else _CELL
-        canvas.text(left + width * len(values[0]) / 2, top - 11, name, anchor="middle")
+        values = after[name].tolist()
+        grid.size, grid.corner = (_CELL + 12 * (scope == _ROW), _HEIGHT), (left, top)
+        grid.text(grid.x((len(values[0]) - 1) / 2), top - 11, name, anchor="middle")
         if name in _SIGNS:
-            canvas.text(left - 18, top + 2 * _HEIGHT, _SIGNS[name], anchor="middle", style="bold")
+            grid.text(left - 18, grid.y(1.5), _SIGNS[name], anchor="middle", style="bold")
+        if left == _PLACES["x"][1]:
+            grid.name_rows((f"row {i}" for i in range(len(values))), "soft small")
         for i, cells in enumerate(values):
-            y = top + (1.5 if scope == _COLUMN else i) * _HEIGHT
-            if left == _PLACES["x"][1]:
-                canvas.text(left - 6, y + _HEIGHT / 2, f"row {i}", anchor="end", style="soft small")
             for j, value in enumerate(cells):
                 moved = bool(changed[name][i, j])
                 was = f"\nbefore: {before[name][i, j]:.6g}" if moved else ""
-                canvas.cell(
-                    left + j * width, y, width, _HEIGHT, markup.number(value, 5), colour=scope,
+                grid.put(
+                    1.5 if scope == _COLUMN else i, j, markup.number(value, 5), colour=scope,
                     state="" if math.isfinite(value) else "wrong", focus=moved,
                     faint=nudged != "nothing" and not moved, tip=f"{name}, {_SCOPES[scope]}: {value:.6g}{was}",
                 )  # fmt: skip
-    canvas.line([(689, 128), (689, 141), (75, 141), (75, 155)], arrow=True)
+    grid.line([(689, 128), (689, 141), (75, 141), (75, 155)], arrow=True)
     caption = "From the inputs to the result" + ("" if nudged == "nothing" else ". What changed is outlined")
-    return (
-        _scopes_verdict(after, changed, eps) + markup.figure(caption, canvas.svg()) + legend(colours=_SCOPES)
-    )
+    return _scopes_verdict(after, changed, eps) + grid.figure(caption) + legend(colours=_SCOPES)
 
 
 def scopes_widget() -> Explorer:
@@ -118,7 +119,8 @@ class Kernel:
 _ADD = Kernel("add", ("x", "residual"), ("s",))
 _PLANS = ("the formula in PyTorch", "add, then norm", "one fused kernel")
 _SMALL_TENSORS = {"mean": _ROW, "mean + eps": _ROW, "scale": _ROW, "weight": _COLUMN}
-_BOX, _READS, _WRITES = 92, 110, 430
+#: The column at which a kernel's writes begin.
+_WRITES = 3.5
 
 
 def kernels(plan: str, returns_s: bool) -> list[Kernel]:
@@ -144,63 +146,50 @@ def _moves(plan: Sequence[Kernel]) -> list[str]:
     return [tensor for kernel in plan for tensor in (*kernel.reads, *kernel.writes)]
 
 
-def _size(nbytes: int) -> str:
-    if nbytes < 1000:
-        return count(nbytes, "byte")
-    unit, name = (1e6, "MB") if nbytes >= 1e6 else (1e3, "kB")
-    return f"{nbytes / unit:,.1f} {name}"
-
-
-def _kernel_list(plan: Sequence[Kernel], m: int, n: int, dtype: torch.dtype) -> str:
-    canvas = Canvas("what each kernel reads and writes")
-    for x, heading in ((_READS, "reads"), (_WRITES, "writes")):
-        canvas.text(x + 2, 8, heading, style="soft small")
-    for index, kernel in enumerate(plan):
-        y = 18 + index * (_HEIGHT + 3)
-        middle = y + _HEIGHT / 2
-        canvas.text(_READS - 8, middle, kernel.name, anchor="end")
-        canvas.line([(_READS + _BOX * len(kernel.reads) + 6, middle), (_WRITES - 6, middle)], arrow=True)
-        for left, tensors in ((_READS, kernel.reads), (_WRITES, kernel.writes)):
+def _kernel_list(plan: Sequence[Kernel], m: int, n: int, dtype: torch.dtype) -> Grid:
+    grid = Grid("what each kernel reads and writes", (92, _HEIGHT), (110, 18), gap=(0, 3))
+    grid.name_rows(kernel.name for kernel in plan)
+    for column, heading in ((0, "reads"), (_WRITES, "writes")):
+        grid.label(grid.x(column), 8, heading)
+    for row, kernel in enumerate(plan):
+        y = grid.y(row)
+        grid.line([(grid.x(len(kernel.reads) - 0.43), y), (grid.x(_WRITES - 0.57), y)], arrow=True)
+        for first, tensors in ((0, kernel.reads), (_WRITES, kernel.writes)):
             for place, tensor in enumerate(tensors):
-                canvas.cell(
-                    left + place * _BOX, y, _BOX, _HEIGHT, tensor, colour=_SMALL_TENSORS.get(tensor, _ELEMENT),
-                    link=tensor, tip=f"{tensor}: {_bytes(tensor, m, n, dtype):,} bytes",
-                )  # fmt: skip
+                colour, tip = (
+                    _SMALL_TENSORS.get(tensor, _ELEMENT),
+                    f"{tensor}: {_bytes(tensor, m, n, dtype):,} bytes",
+                )
+                grid.put(row, first + place, tensor, colour=colour, link=tensor, tip=tip)
         moved = sum(_bytes(tensor, m, n, dtype) for tensor in _moves([kernel]))
-        canvas.text(_WRITES + 2 * _BOX + 80, middle, _size(moved), anchor="end")
-    return canvas.svg()
+        grid.text(grid.x(_WRITES + 2.4), y, size_text(moved), anchor="end")
+    return grid
 
 
 def draw_traffic(plan: str, returns_s: bool, dtype: torch.dtype, m: int) -> str:
-    n, left, length = 4096, 172, 590
+    n = 4096
     moves = {name: _moves(kernels(name, returns_s)) for name in _PLANS}
     totals = {name: sum(_bytes(tensor, m, n, dtype) for tensor in moves[name]) for name in _PLANS}
-    least = totals[_PLANS[-1]]
-
-    bars = Canvas("the bytes that each plan moves")
-    for index, name in enumerate(_PLANS):
-        x, y = float(left), index * (_HEIGHT + 3)
-        bars.text(left - 8, y + _HEIGHT / 2, name, anchor="end", style="bold" if name == plan else "")
+    scale = Axis("", 0, max(totals.values()))
+    bars = Bars(
+        "the bytes that each plan moves", _PLANS, scale, left=172, length=590, chosen=_PLANS.index(plan)
+    )
+    for row, name in enumerate(_PLANS):
+        end = 0
         for tensor in moves[name]:
-            width = length * _bytes(tensor, m, n, dtype) / max(totals.values())
-            if width > 3:
-                bars.cell(
-                    x, y, width, _HEIGHT, tensor if 5.3 * len(tensor) < width else "", link=tensor, tip=tensor,
-                    colour=_SMALL_TENSORS.get(tensor, _ELEMENT),
-                )  # fmt: skip
-            x += width
-        bars.text(x + 8, y + _HEIGHT / 2, f"{_size(totals[name])}, {totals[name] / least:.2f}×")
+            start, end = end, end + _bytes(tensor, m, n, dtype)
+            if bars.x(end) - bars.x(start) > 3:
+                colour = _SMALL_TENSORS.get(tensor, _ELEMENT)
+                bars.bar(row, start, end, tensor, link=tensor, tip=tensor, colour=colour)
+        bars.after(row, end, f"{size_text(end)}, {end / totals[_PLANS[-1]]:.2f}×")
 
     chosen = kernels(plan, returns_s)
     matrices = sum(tensor not in _SMALL_TENSORS for tensor in moves[plan])
-    launches = "1 launch" if len(chosen) == 1 else f"{len(chosen)} launches"
     text = f"A whole {m:,} × {n:,} matrix is read or written {matrices} times."
     return (
-        markup.box(markup.paragraph(text, lead=f"{_size(totals[plan])} in {launches}."))
-        + markup.figure(
-            f"Each kernel, with every tensor in {dtype_name(dtype)}", _kernel_list(chosen, m, n, dtype)
-        )
-        + markup.figure("The three plans to scale, and their ratios to the fused kernel", bars.svg())
+        markup.note(f"{size_text(totals[plan])} in {count(len(chosen), 'launch', 'launches')}.", text)
+        + _kernel_list(chosen, m, n, dtype).figure(f"Each kernel, with every tensor in {dtype_name(dtype)}")
+        + bars.figure("The three plans to scale, and their ratios to the fused kernel")
         + legend(colours=_SCOPES)
     )
 
@@ -209,7 +198,7 @@ def traffic_widget() -> Explorer:
     return Explorer(
         draw_traffic,
         plan=Buttons("plan", _PLANS),
-        returns_s=Buttons("return s", (False, True), text=lambda returned: "yes" if returned else "no"),
+        returns_s=switch("return s"),
         dtype=Buttons("dtype", (torch.float16, torch.float32), text=dtype_name),
         m=Slider("M", (1, 4, 16, 64, 256, 1024, 4096), 1024),
     )
@@ -220,7 +209,6 @@ _ROW_RESIDUAL = (2.6, 0.094, 4.3, -1.9)
 _ROW_WEIGHT = (1.1, 0.9, 1.0, 1.3)
 _TINY_EPS = 1e-12
 _ROUNDED = {"s": "the sum", "s * s": "the squares", "normalised": "the normalised row"}
-_LABELS, _LANE = 96, 80
 
 
 @dataclass(frozen=True)
@@ -248,69 +236,58 @@ def outcome(times: float, dtype: torch.dtype, rounded: str = "") -> Outcome:
 def _contracts_verdict(kept: Outcome, other: Outcome, dtype: torch.dtype, rounded: str) -> str:
     name, values = dtype_name(dtype), other.values[rounded]
     differing = sum(a != b for a, b in zip(kept.values["out"], other.values["out"], strict=True))
-    tone: markup.Tone = "bad"
     if any(map(math.isinf, values)):
-        lead = "Overflow."
         text = (
             f"{name} cannot hold {_ROUNDED[rounded]}, so the inverse RMS is 0. On the left nothing is amiss."
         )
-    elif max(other.gaps) > 2:
-        lead = "Underflow."
+        return markup.note("Overflow.", text, "bad")
+    if max(other.gaps) > 2:
         text = f"So near 0, {name} keeps few digits of {_ROUNDED[rounded]}, or none. The scale is wrong."
-    elif differing:
-        lead, tone = (
-            f"{differing} of {len(values)} results {'differs' if differing == 1 else 'differ'}.",
-            "warn",
-        )
+        return markup.note("Underflow.", text, "bad")
+    if differing:
+        lead = f"{differing} of {len(values)} results {'differs' if differing == 1 else 'differ'}."
         text = f"The worst error is {max(kept.gaps):.2f} gaps on the left, and {max(other.gaps):.2f} on the right."
-    elif dtype == torch.float32:
-        lead, text, tone = (
-            "No difference.",
-            "The values are float32 already, so the contracts are one.",
-            "good",
+        return markup.note(lead, text, "warn")
+    if dtype == torch.float32:
+        return markup.note(
+            "No difference.", "The values are float32 already, so the contracts are one.", "good"
         )
-    elif values == kept.values[rounded]:
-        lead, tone = "No difference this time.", "good"
+    text = "The store's rounding hides the earlier one."
+    if values == kept.values[rounded]:
         text = f"Here {name} holds {_ROUNDED[rounded]} exactly, so there is nothing to round."
-    else:
-        lead, text, tone = "No difference this time.", "The store's rounding hides the earlier one.", "good"
-    return markup.box(markup.paragraph(text, lead=lead), tone)
+    return markup.note("No difference this time.", text, "good")
 
 
 def draw_contracts(rounded: str, dtype: torch.dtype, times: float) -> str:
     kept, other = outcome(times, dtype), outcome(times, dtype, rounded)
     names = ("x", "residual", "s", "s * s", "inverse RMS", "normalised", "weight", "out")
-    lanes, pitch = len(_ROW_X), _HEIGHT + 2
-    canvas = Canvas("one row under two contracts for rounding")
-    for index, name in enumerate([*names, "error in gaps"]):
-        canvas.text(_LABELS - 8, 20 + index * pitch + _HEIGHT / 2, name, anchor="end")
+    grid = Grid("one row under two contracts for rounding", (80, _HEIGHT), (96, 20), gap=(0, 2))
+    grid.name_rows([*names, "error in gaps"])
     sides = [
         (kept, "Only the result is rounded", ""),
         (other, f"With {_ROUNDED[rounded]} rounded too", rounded),
     ]
-    for side, (run, heading, extra) in enumerate(sides):
-        left = _LABELS + side * (lanes * _LANE + 24)
-        canvas.text(left + lanes * _LANE / 2, 8, heading, anchor="middle", style="bold")
-        for index, name in enumerate(names):
-            width = lanes * _LANE / len(run.values[name])
+    for run, heading, extra in sides:
+        grid.text(grid.x(1.5), 8, heading, anchor="middle", style="bold")
+        for row, name in enumerate(names):
             for lane, value in enumerate(run.values[name]):
                 differs = name == "out" and value != kept.values[name][lane]
-                canvas.cell(
-                    left + lane * width, 20 + index * pitch, width, _HEIGHT, markup.number(value, 8),
+                grid.put(
+                    row, lane, markup.number(value, 8), span=len(_ROW_X) // len(run.values[name]),
                     colour=0 if name in ("x", "residual", "weight", "out", extra) else None,
                     state="wrong" if differs else "", link=f"{name} {lane}", tip=f"{name}: {value:.9g}",
                 )  # fmt: skip
         for lane, gaps in enumerate(run.gaps):
-            canvas.text(
-                left + (lane + 0.5) * _LANE, 20 + len(names) * pitch + _HEIGHT / 2,
-                f"{gaps:.2f}" if gaps < 100 else markup.number(gaps), anchor="middle",
-                style="" if gaps <= 0.5 else "bad",
-            )  # fmt: skip
+            text = f"{gaps:.2f}" if gaps < 100 else markup.number(gaps)
+            grid.text(
+                grid.x(lane), grid.y(len(names)), text, anchor="middle", style="" if gaps <= 0.5 else "bad"
+            )
+        grid.corner = (grid.width + 24, 20)
     return (
         _contracts_verdict(kept, other, dtype, rounded)
-        + markup.figure(f"One row, with `eps` = {_TINY_EPS:g}. Grey values are not rounded", canvas.svg())
+        + grid.figure(f"One row, with `eps` = {_TINY_EPS:g}. Grey values are not rounded")
         + legend(
-            ["wrong"], colours=[f"held in {dtype_name(dtype)}"], meanings={"wrong": "differs from the left"}
+            grid.states, colours=[f"held in {dtype_name(dtype)}"], meanings={"wrong": "differs from the left"}
         )
     )
 
@@ -320,7 +297,5 @@ def contracts_widget() -> Explorer:
         draw_contracts,
         rounded=Buttons("also round", tuple(_ROUNDED), text=_ROUNDED.__getitem__),
         dtype=Buttons("dtype", (torch.float16, torch.bfloat16, torch.float32), text=dtype_name),
-        times=Slider(
-            "multiply inputs by", tuple(10.0**power for power in range(-5, 5)), 1.0, text="{:g}".format
-        ),
+        times=Slider("multiply inputs by", [10.0**power for power in range(-5, 5)], 1.0, "{:g}".format),
     )

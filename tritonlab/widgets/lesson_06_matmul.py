@@ -3,23 +3,24 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 
-from tritonlab.checking.wording import count, dtype_name
+from tritonlab.checking.wording import dtype_name
 from tritonlab.exercises.common.products import operands, tf32
 from tritonlab.exercises.lesson_06_matmul.matmul import cancelling
 from tritonlab.exercises.lesson_06_matmul.mistakes import rounded_sum
 from tritonlab.exercises.lesson_06_matmul.tile_steps import EXAMPLE_A, EXAMPLE_B
+from tritonlab.units import count
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, State, legend
-from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.canvas import State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider, counter
+from tritonlab.widgets.kit.grid import Grid
 
 _A, _B = np.array(EXAMPLE_A), np.array(EXAMPLE_B)
 (_M, _K), _N = _A.shape, _B.shape[1]
-_WIDTH, _HEIGHT = 30, 25
+_CELL = _WIDTH, _HEIGHT = 30, 25
 PADDED, NO_OTHER, NO_MASK = "masked, other=0", "masked, no other", "not masked"
 
 
@@ -36,10 +37,9 @@ class Tile:
         return "stray" if self.stray[at] else "masked" if self.masked[at] else ""
 
 
-def load_tile(
-    matrix: np.ndarray, corner: tuple[int, int], shape: tuple[int, int], k_axis: int, edge: str
-) -> Tile:
-    """`edge` says what is done about lanes beyond K. Those beyond M or N are always masked, and hold 0."""
+def load_tile(name: str, corner: tuple[int, int], shape: tuple[int, int], edge: str) -> Tile:
+    """Of "A" or "B". `edge` says what is done about lanes beyond K. Those beyond M or N are masked, and hold 0."""
+    matrix, k_axis = (_A, 1) if name == "A" else (_B, 0)
     index = np.indices(shape) + np.reshape(corner, (2, 1, 1))
     beyond = index >= np.reshape(matrix.shape, (2, 1, 1))
     beyond_k, beyond_output = beyond[k_axis], beyond[1 - k_axis]
@@ -60,26 +60,31 @@ def _text(value: float) -> str:
     return "?" if math.isnan(value) else f"{value:g}"
 
 
-def _draw_tile(canvas: Canvas, x: float, y: float, name: str, tile: Tile, colour: int) -> None:
-    for at in np.ndindex(tile.values.shape):
-        state, element = tile.state(at), f"{name}[{tile.corner[0] + at[0]}, {tile.corner[1] + at[1]}]"
-        if not state and math.isnan(tile.values[at]):
-            state = "wrong"
-        canvas.cell(
-            x + at[1] * _WIDTH, y + at[0] * _HEIGHT, _WIDTH, _HEIGHT, _text(tile.values.item(at)), colour=colour,
-            state=state, link=element, tip=element + (" does not exist" if tile.state(at) else ""),
-        )  # fmt: skip
+def _draw_tile(grid: Grid, name: str, tile: Tile, first: tuple[int, int] = (0, 0)) -> None:
+    for i, j in np.ndindex(tile.values.shape):
+        value, element = tile.values.item(i, j), f"{name}[{tile.corner[0] + i}, {tile.corner[1] + j}]"
+        tip = element + (" does not exist" if tile.state((i, j)) else "")
+        state: State = tile.state((i, j)) or ("wrong" if math.isnan(value) else "")
+        grid.put(
+            first[0] + i,
+            first[1] + j,
+            _text(value),
+            colour="ABC".index(name),
+            state=state,
+            link=element,
+            tip=tip,
+        )
 
 
-def _matrices(a: Tile, b: Tile, acc: Tile) -> str:
+def _matrices(a: Tile, b: Tile, acc: Tile) -> Grid:
     """B stands above C and A beside it, so that a tile of C lines up with the rows and columns that it needs."""
-    canvas = Canvas("the tiles of A, B and C in their matrices")
+    grid = Grid("the tiles of A, B and C in their matrices", _CELL)
     (block_m, block_k), block_n = a.values.shape, b.values.shape[1]
     reach = math.ceil(_K / block_k) * block_k
     left, top = reach * _WIDTH + 14, reach * _HEIGHT + 34
-    for colour, (name, x, y, matrix, tile) in enumerate(
-        [("A", 0, top, _A, a), ("B", left, 20, _B, b), ("C", left, top, np.empty((_M, _N)), acc)]
-    ):
+    parts = [("A", (0, top), _A, a), ("B", (left, 20), _B, b), ("C", (left, top), np.empty((_M, _N)), acc)]
+    for colour, (name, corner, matrix, tile) in enumerate(parts):
+        grid.corner = corner
         for i, j in np.ndindex(matrix.shape):
             in_rows = 0 <= i - tile.corner[0] < tile.values.shape[0]
             in_columns = 0 <= j - tile.corner[1] < tile.values.shape[1]
@@ -87,37 +92,30 @@ def _matrices(a: Tile, b: Tile, acc: Tile) -> str:
                 continue
             owner = (i // block_m, j // block_n)
             is_needed = {"A": in_rows, "B": in_columns, "C": False}[name]
-            canvas.cell(
-                x + j * _WIDTH, y + i * _HEIGHT, _WIDTH, _HEIGHT,
-                f"{owner[0]},{owner[1]}" if name == "C" else _text(matrix.item(i, j)),
-                colour=colour if is_needed else None, faint=True,
-                tip=f"{name}[{i}, {j}]" + (f"\nowned by program {owner}" if name == "C" else ""),
-            )  # fmt: skip
-        _draw_tile(canvas, x + tile.corner[1] * _WIDTH, y + tile.corner[0] * _HEIGHT, name, tile, colour)
-    canvas.text(1, top - 10, f"A: M × K = {_M} × {_K}", style="bold")
-    canvas.text(left + 1, 9, f"B: K × N = {_K} × {_N}", style="bold")
-    canvas.text(left + 1, canvas.height + 10, f"C: M × N = {_M} × {_N}", style="bold")
-    return canvas.svg()
+            text = f"{owner[0]},{owner[1]}" if name == "C" else _text(matrix.item(i, j))
+            tip = f"{name}[{i}, {j}]" + (f"\nowned by program {owner}" if name == "C" else "")
+            grid.put(i, j, text, colour=colour if is_needed else None, faint=True, tip=tip)
+        _draw_tile(grid, name, tile, tile.corner)
+    grid.text(1, top - 10, f"A: M × K = {_M} × {_K}", style="bold")
+    grid.text(left + 1, 9, f"B: K × N = {_K} × {_N}", style="bold")
+    grid.text(left + 1, grid.height + 10, f"C: M × N = {_M} × {_N}", style="bold")
+    return grid
 
 
-def _sum(a: Tile, b: Tile, before: Tile, after: Tile) -> str:
-    canvas = Canvas("this step's arithmetic")
-    (block_m, block_k), y = a.values.shape, 18
-    _draw_tile(canvas, 26, y, "C", before, 2)
-    canvas.text(27, 8, "acc so far", style="soft small")
-    y += block_m * _HEIGHT + 28
-    canvas.text(10, y + _HEIGHT / 2, "+", anchor="middle", style="bold")
-    _draw_tile(canvas, 26, y, "A", a, 0)
-    canvas.text(27, y - 10, "a", style="soft small")
-    x = 26 + block_k * _WIDTH
-    canvas.text(x + 13, y + _HEIGHT / 2, "@", anchor="middle", style="bold")
-    _draw_tile(canvas, x + 26, y, "B", b, 1)
-    canvas.text(x + 27, y - 10, "b", style="soft small")
-    y += max(block_m, block_k) * _HEIGHT + 28
-    canvas.text(10, y + _HEIGHT / 2, "=", anchor="middle", style="bold")
-    _draw_tile(canvas, 26, y, "C", after, 2)
-    canvas.text(27, y - 10, "acc now", style="soft small")
-    return canvas.svg()
+def _sum(a: Tile, b: Tile, before: Tile, after: Tile) -> Grid:
+    grid, (block_m, block_k) = Grid("this step's arithmetic", _CELL), a.values.shape
+    middle = 46 + block_m * _HEIGHT
+    for sign, label, name, tile, x, y in [
+        ("", "acc so far", "C", before, 26, 18),
+        ("+", "a", "A", a, 26, middle),
+        ("@", "b", "B", b, 52 + block_k * _WIDTH, middle),
+        ("=", "acc now", "C", after, 26, middle + max(block_m, block_k) * _HEIGHT + 28),
+    ]:
+        grid.corner = (x, y)
+        grid.text(x - 14, grid.y(0), sign, anchor="middle", style="bold")
+        _draw_tile(grid, name, tile)
+        grid.label(x + 1, y - 10, label, "start")
+    return grid
 
 
 def _step_verdict(a: Tile, b: Tile, step: int, steps: int) -> str:
@@ -135,7 +133,7 @@ def _step_verdict(a: Tile, b: Tile, step: int, steps: int) -> str:
     elif step == steps - 1:
         tone = "good"
         text += f" The sums are complete, and the program stores {count(rows * columns, 'element')}."
-    return markup.box(markup.paragraph(text, lead=f"Step {step + 1} of {steps}."), tone)
+    return markup.note(f"Step {step + 1} of {steps}.", text, tone)
 
 
 def draw_steps(
@@ -144,49 +142,39 @@ def draw_steps(
     top, left = program[0] * block_m, program[1] * block_n
     rows, columns = np.indices((block_m, block_n))
     unstored = (top + rows >= _M) | (left + columns >= _N)
-    totals = [np.zeros((block_m, block_n))]
-    for start in range(0, (step + 1) * block_k, block_k):
-        a = load_tile(_A, (top, start), (block_m, block_k), 1, edge)
-        b = load_tile(_B, (start, left), (block_k, block_n), 0, edge)
-        totals.append(totals[-1] + a.values @ b.values)
-    before, after = (Tile((top, left), total, unstored, np.zeros_like(unstored)) for total in totals[-2:])
-    down, across = _grid(block_m, block_n)
-    shown: dict[State, bool] = {
-        "masked": bool(a.masked.any() or b.masked.any()),
-        "stray": bool(b.stray.any()),
-        "wrong": bool(np.isnan(after.values).any()),
-    }
+
+    def acc(reach: int) -> Tile:
+        """The part of the product that comes from the first `reach` lanes along K."""
+        strips = (
+            load_tile("A", (top, 0), (block_m, reach), edge),
+            load_tile("B", (0, left), (reach, block_n), edge),
+        )
+        return Tile((top, left), strips[0].values @ strips[1].values, unstored, np.zeros_like(unstored))
+
+    start, (down, across) = step * block_k, _grid(block_m, block_n)
+    a = load_tile("A", (top, start), (block_m, block_k), edge)
+    b = load_tile("B", (start, left), (block_k, block_n), edge)
+    after = acc(start + block_k)
+    whole, inside = _matrices(a, b, after), _sum(a, b, acc(start), after)
     meanings: dict[State, str] = {"masked": "masked off", "stray": "read, but beyond K", "wrong": "spoilt"}
     caption = (
         f"{down} × {across} = {count(down * across, 'program')}. The rest of C shows each element's owner."
     )
     return (
         _step_verdict(a, b, step, math.ceil(_K / block_k))
-        + markup.row(
-            [
-                markup.figure(caption, _matrices(a, b, after)),
-                markup.figure(f"Inside program {program}", _sum(a, b, before, after)),
-            ]
-        )
-        + legend(filter(shown.__getitem__, shown), colours=("A", "B", "accumulator"), meanings=meanings)
+        + markup.row([whole.figure(caption), inside.figure(f"Inside program {program}")])
+        + legend(inside.states, colours=("A", "B", "accumulator"), meanings=meanings)
     )
 
 
 def steps_widget() -> Explorer:
-    def programs(values: dict[str, Any]) -> Slider:
-        return Slider("program", list(np.ndindex(_grid(values["block_m"], values["block_n"]))))
-
-    def steps(values: dict[str, Any]) -> Slider:
-        total = math.ceil(_K / values["block_k"])
-        return Slider("step", range(total), text=lambda step: f"{step + 1} of {total}")
-
     return Explorer(
         draw_steps,
         block_m=Slider("BLOCK_M", range(1, 6), 2),
         block_n=Slider("BLOCK_N", range(1, 6), 3),
         block_k=Slider("BLOCK_K", range(1, 6), 2),
-        program=programs,
-        step=steps,
+        program=lambda v: Slider("program", list(np.ndindex(_grid(v["block_m"], v["block_n"])))),
+        step=lambda v: counter("step", math.ceil(_K / v["block_k"])),
         edge=Buttons("beyond K", (PADDED, NO_OTHER, NO_MASK)),
     )
 
@@ -216,27 +204,24 @@ _NUMBERS = {"1/3": 1 / 3, "1.0009": 1.0009, "2047": 2047.0, "2049": 2049.0, "1e6
 
 
 def draw_formats(number: str) -> str:
-    canvas, left, bit, pitch = Canvas("the bits of one number in four formats"), 70, 17, 30
-    x = torch.tensor(_NUMBERS[number])
-    point, right = left + 9 * bit, left + 32 * bit + 14
-    for place, heading in [(point - 8 * bit, "exponent: the range"), (point + 2, "fraction: the digits")]:
-        canvas.text(place, 8, heading, style="soft small")
-    canvas.text(right, 8, "holds", style="soft small")
-    canvas.text(right + 116, 8, "relative error", style="soft small")
+    grid = Grid("the bits of one number in four formats", (17, 24), (70, 18), gap=(0, 6))
+    x, right = torch.tensor(_NUMBERS[number]), grid.x(32.3)
+    for column, heading in [(0.5, "exponent: the range"), (8.6, "fraction: the digits"), (32.3, "holds")]:
+        grid.label(grid.x(column), 8, heading, "start")
+    grid.label(right + 116, 8, "relative error", "start")
+    grid.name_rows(form.name for form in FORMATS)
     for row, form in enumerate(FORMATS):
-        y, held = 18 + row * pitch, form.convert(x).item()
-        canvas.text(left - 8, y + 12, form.name, anchor="end")
         for position, digit in enumerate(form.bits(x)):
             part = 0 if position == 0 else 1 if position <= form.exponent_bits else 2
             # Exponents are aligned on the right, so that the fractions line up.
-            column = position and position + 8 - form.exponent_bits
-            canvas.cell(left + column * bit, y, bit, 24, digit, colour=part)
+            grid.put(row, position and position + 8 - form.exponent_bits, digit, colour=part)
+        held = form.convert(x).item()
         is_lost, error = held == 0 or math.isinf(held), held / x.item() - 1
-        canvas.text(right, y + 12, f"{held:.8g}", style="mono bad" if is_lost else "mono")
+        grid.text(right, grid.y(row), f"{held:.8g}", style="mono bad" if is_lost else "mono")
         verdict = "out of range" if is_lost else f"{error:+.1e}".replace("e-0", "e-") if error else "none"
-        canvas.text(right + 116, y + 12, verdict, style="bad" if is_lost else "")
+        grid.text(right + 116, grid.y(row), verdict, style="bad" if is_lost else "")
     caption = f"The float32 nearest to {number}, and what the other formats make of it"
-    return markup.figure(caption, canvas.svg()) + legend(colours=("sign", "exponent", "fraction"))
+    return grid.figure(caption) + legend(colours=("sign", "exponent", "fraction"))
 
 
 def formats_widget() -> Explorer:
@@ -264,20 +249,15 @@ def rounding_errors(dtype: torch.dtype, values: str, k: int, block_k: int) -> di
     }
 
 
-def _error_map(errors: torch.Tensor) -> str:
-    canvas = Canvas("the error in each element of C")
-    for i, j in np.ndindex(_SIDE, _SIDE):
-        error = errors[i, j].item()
+def _error_map(errors: torch.Tensor) -> Grid:
+    grid = Grid("the error in each element of C", (42, _HEIGHT))
+    for (i, j), error in np.ndenumerate(errors.numpy()):
         text = f"{error:.1f}" if error < 9.95 else f"{error:.0f}" if error < 9999 else markup.number(error, 4)
-        canvas.cell(
-            j * 42, i * _HEIGHT, 42, _HEIGHT, text, colour=2, state="" if error <= 1 else "wrong",
-            link=f"{i},{j}", tip=f"C[{i}, {j}] is out by {error:.3g} gaps",
-        )  # fmt: skip
+        tip = f"C[{i}, {j}] is out by {error:.3g} gaps"
+        grid.put(i, j, text, colour=2, state="" if error <= 1 else "wrong", link=f"{i},{j}", tip=tip)
     wrong = int((~(errors <= 1)).sum())
-    canvas.text(
-        1, canvas.height + 12, f"{wrong} of {errors.numel()} out by over a gap", style="bad" if wrong else ""
-    )
-    return canvas.svg()
+    grid.text(1, grid.height + 12, f"{wrong} of {_SIDE**2} out by over a gap", style="bad" if wrong else "")
+    return grid
 
 
 def draw_accumulator(dtype: torch.dtype, values: str, k: int, block_k: int) -> str:
@@ -288,9 +268,8 @@ def draw_accumulator(dtype: torch.dtype, values: str, k: int, block_k: int) -> s
         "up to 0.5."
     )
     maps = rounding_errors(dtype, values, k, block_k).items()
-    return markup.paragraph(intro, soft=True) + markup.row(
-        markup.figure(f"Rounds {when}", _error_map(errors)) for when, errors in maps
-    )
+    figures = (_error_map(errors).figure(f"Rounds {when}") for when, errors in maps)
+    return markup.paragraph(intro, soft=True) + markup.row(figures)
 
 
 def accumulator_widget() -> Explorer:

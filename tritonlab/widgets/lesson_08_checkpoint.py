@@ -4,17 +4,17 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tritonlab.checking.wording import count
+from tritonlab.units import count
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.canvas import State, legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.grid import Grid
 
 ROWS, BLOCK = 3, 4
 #: How much wider than `x` the matrix is that it was sliced from.
 _GAPS = {"contiguous": 0, "a slice": 2}
 #: What `out` holds before the launch. None is each element's right value.
 _FILLINGS = {"zeros": 0.0, "an old result": None, "NaN": math.nan}
-_LEFT, _TOP, _WIDTH, _HEIGHT = 52, 16, 32, 26
 
 
 @dataclass(frozen=True)
@@ -91,51 +91,42 @@ def audit(launch: str, n: int, layout: str, memory: str, order: str) -> Audit:
     return Audit(n, dict(stores), expected, values)
 
 
-def _matrix(description: str, n: int) -> Canvas:
-    canvas = Canvas(description)
-    for column in range(n):
-        canvas.text(_LEFT + (column + 0.5) * _WIDTH, 7, str(column), anchor="middle", style="soft small")
-    for row in range(ROWS):
-        canvas.text(_LEFT - 6, _TOP + (row + 0.5) * _HEIGHT, f"row {row}", anchor="end", style="soft small")
-    return canvas
+def _matrix(description: str, n: int) -> Grid:
+    grid = Grid(description, (32, 26), (52, 16))
+    grid.name_columns(range(n))
+    grid.name_rows((f"row {row}" for row in range(ROWS)), "soft small")
+    return grid
 
 
-def _box(offset: int, n: int) -> tuple[float, float, float, float]:
-    """Offsets past the end carry on in a line of their own."""
-    row = min(offset // n, ROWS)
-    return _LEFT + (offset - row * n) * _WIDTH, _TOP + row * _HEIGHT + 6 * (row == ROWS), _WIDTH, _HEIGHT
-
-
-def _stores_picture(run: Audit) -> str:
-    canvas = _matrix("the number of stores to each address", run.n)
-    strays = run.offsets("stray")
+def _stores_picture(run: Audit) -> Grid:
+    grid, size = _matrix("the number of stores to each address", run.n), len(run.expected)
+    # Offsets past the end carry on in a line of their own.
+    beyond, strays = ROWS + 0.25, run.offsets("stray")
     if strays:
-        canvas.text(_LEFT - 6, _TOP + (ROWS + 0.5) * _HEIGHT + 6, "beyond", anchor="end", style="soft small")
-    for offset in [*range(len(run.expected)), *strays]:
+        grid.name_row(beyond, "beyond", "soft small")
+    for offset in [*range(size), *strays]:
         stores = run.stores.get(offset, [])
         lines = [f"program {store.program}, lane {store.lane}, stores {store.value:g}" for store in stores]
-        canvas.cell(
-            *_box(offset, run.n), str(len(stores)), state=run.state(offset), link=str(offset),
-            colour=stores[-1].program[0] if stores else None,
-            tip="\n".join([f"offset {offset}", *(lines or ["no store"])]),
+        row, column = divmod(offset, run.n) if offset < size else (beyond, offset - size)
+        grid.put(
+            row, column, str(len(stores)), state=run.state(offset), colour=stores[-1].program[0] if stores else None,
+            link=str(offset), tip="\n".join([f"offset {offset}", *(lines or ["no store"])]),
         )  # fmt: skip
-    return canvas.svg()
+    return grid
 
 
-def _values_picture(run: Audit) -> str:
-    canvas = _matrix("the values in the result", run.n)
+def _values_picture(run: Audit) -> Grid:
+    grid = _matrix("the values in the result", run.n)
     for offset, (value, wanted, wrong) in enumerate(zip(run.values, run.expected, run.wrong, strict=True)):
-        source = "stored" if offset in run.stores else "there before the launch"
-        canvas.cell(
-            *_box(offset, run.n), markup.number(value), state="wrong" if wrong else "", link=str(offset),
-            tip=f"{markup.number(value)}, {source}\nPyTorch has {wanted:g}",
-        )  # fmt: skip
-    return canvas.svg()
+        text, source = markup.number(value), "stored" if offset in run.stores else "there before the launch"
+        tip = f"{text}, {source}\nPyTorch has {wanted:g}"
+        grid.put(*divmod(offset, run.n), text, state="wrong" if wrong else "", link=str(offset), tip=tip)
+    return grid
 
 
 def _verdict(test: str, faults: list[str], otherwise: str) -> str:
     lead = f"{test} {'fails' if faults else 'passes'}."
-    return markup.box(markup.paragraph(" ".join(faults) or otherwise, lead=lead), "bad" if faults else "good")
+    return markup.note(lead, " ".join(faults) or otherwise, "bad" if faults else "good")
 
 
 def draw_audit(launch: str, n: int, layout: str, memory: str, order: str) -> str:
@@ -148,16 +139,17 @@ def draw_audit(launch: str, n: int, layout: str, memory: str, order: str) -> str
     found = {state: len(run.offsets(state)) for state in labels if run.offsets(state)}
     faults = [f"{labels[state]}: {count(number, 'element')}." for state, number in found.items()]
     differences = [f"Different from PyTorch's: {count(sum(run.wrong), 'value')}."] if any(run.wrong) else []
-    states: list[State] = [*found, "wrong"] if differences else [*found]
+    stores, values = _stores_picture(run), _values_picture(run)
+    colours = [f"last stored by a program of row {row}" for row in range(ROWS)]
     return (
         _verdict("The comparison", differences, "Every value equals PyTorch's.")
         + _verdict("The audit", faults, "Every element gets one store, and nothing else gets any.")
         + markup.paragraph(f"`x` has strides ({n + _GAPS[layout]}, 1), and `out` has ({n}, 1).", soft=True)
         + markup.row([
-            markup.figure("How many stores each element of `out` gets", _stores_picture(run)),
-            markup.figure("What `out` holds afterwards", _values_picture(run)),
+            stores.figure("How many stores each element of `out` gets"),
+            values.figure("What `out` holds afterwards"),
         ])
-        + legend(states, colours=[f"last stored by a program of row {row}" for row in range(ROWS)])
+        + legend(stores.states | values.states, colours=colours)
     )  # fmt: skip
 
 

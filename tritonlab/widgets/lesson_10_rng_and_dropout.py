@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tritonlab.checking.wording import count
 from tritonlab.runtime import philox
+from tritonlab.units import count
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.canvas import State, legend
+from tritonlab.widgets.kit.chart import Axis, Chart
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.grid import Grid
 
-_NEIGHBOURS, _SAMPLE, _BIT = 12, 1024, 17
+_NEIGHBOURS, _SAMPLE = 12, 1024
 
 
 def _words(rounds: int, vary: str) -> np.ndarray:
@@ -28,30 +30,28 @@ def share_of_bits_changed(rounds: int, vary: str) -> float:
 
 def draw_rounds(rounds: int, vary: str) -> str:
     words = _words(rounds, vary)[0, :_NEIGHBOURS]
-    canvas = Canvas("the bits of the first word")
-    left, right = 84, 84 + 32 * _BIT + 14
-    canvas.text(left, 8, "bit 31", style="soft small")
-    canvas.text(left + 32 * _BIT, 8, "bit 0", anchor="end", style="soft small")
-    canvas.text(right, 8, "as a uniform", style="soft small")
+    grid = Grid("the bits of the first word", (17, 18), (84, 17))
+    right = grid.x(32.3)
+    grid.label(grid.x(-0.5), 8, "bit 31", "start")
+    grid.label(grid.x(31.5), 8, "bit 0", "end")
+    grid.label(right, 8, "as a uniform", "start")
     for row, (word, u) in enumerate(zip(words.tolist(), philox.to_uniform(words), strict=True)):
-        y = 16 + row * (_BIT + 1)
-        name = f"counter {row}" if vary == "counter" else f"seed {42 + row}"
-        canvas.text(left - 8, y + _BIT / 2, name, anchor="end")
+        grid.name_row(row, f"counter {row}" if vary == "counter" else f"seed {42 + row}")
         for column, bit in enumerate(f"{word:032b}"):
-            canvas.cell(left + column * _BIT, y, _BIT, _BIT + 1, bit, colour=0 if bit == "1" else None)
-        canvas.text(right, y + _BIT / 2, f"{u:.4f}", style="mono")
-        canvas.line([(right + 56, y + _BIT / 2), (right + 166, y + _BIT / 2)], style="faint")
-        canvas.dot(right + 56 + 110 * float(u), y + _BIT / 2, colour=1)
+            grid.put(row, column, bit, colour=0 if bit == "1" else None)
+        grid.text(right, grid.y(row), f"{u:.4f}", style="mono")
+        grid.line([(right + 56, grid.y(row)), (right + 166, grid.y(row))], style="faint")
+        grid.dot(right + 56 + 110 * float(u), grid.y(row), colour=1)
     share = share_of_bits_changed(rounds, vary)
     text = (
         f"Flipping the {vary}'s lowest bit changes {128 * share:.1f} of the 128 bits that come out, "
         f"averaged over {_SAMPLE // 2} pairs. Unrelated numbers differ in 64."
     )
-    verdict = markup.paragraph(text, lead=f"After {count(rounds, 'round')}.")
-    fixed = "seed 42" if vary == "counter" else "counter 0"
-    return markup.box(verdict, "good" if abs(share - 0.5) < 0.01 else "warn") + markup.figure(
-        f"The first of the four words, with {fixed}", canvas.svg()
+    verdict = markup.note(
+        f"After {count(rounds, 'round')}.", text, "good" if abs(share - 0.5) < 0.01 else "warn"
     )
+    fixed = "seed 42" if vary == "counter" else "counter 0"
+    return verdict + grid.figure(f"The first of the four words, with {fixed}")
 
 
 def rounds_widget() -> Explorer:
@@ -62,7 +62,7 @@ def rounds_widget() -> Explorer:
     )
 
 
-_ELEMENTS, _STEP, _PLOT, _LEFT = 32, 23, 130, 70
+_ELEMENTS = 32
 
 
 def draw_mask(seed: int, p: float, block: int, counters: str) -> str:
@@ -71,41 +71,33 @@ def draw_mask(seed: int, p: float, block: int, counters: str) -> str:
     uniforms = philox.rand(seed, used)
     keep, scale = uniforms > np.float32(p), 1 / (1 - p)
 
-    canvas = Canvas("each element's uniform, against p")
-    top, rows = 26, 26 + _PLOT + 10
-    for level in (0, 1):
-        y: float = top + _PLOT * (1 - level)
-        canvas.line([(_LEFT, y), (_LEFT + _ELEMENTS * _STEP, y)], style="faint")
-        if abs(level - p) > 0.11:
-            canvas.text(_LEFT - 8, y, f"u = {level}", anchor="end", style="soft")
-    y = top + _PLOT * (1 - p)
-    canvas.line([(_LEFT, y), (_LEFT + _ELEMENTS * _STEP, y)], style="thick dashed")
-    canvas.text(_LEFT - 8, y, f"p = {p:g}", anchor="end", style="bold")
-    for row, name in enumerate(("counter", "output")):
-        canvas.text(_LEFT - 8, rows + 12 + 26 * row, name, anchor="end")
+    up = Axis("", 0, 1, [level for level in (0, 1) if abs(level - p) > 0.11], "u = {}".format)
+    chart = Chart("each element's uniform, against p", Axis("", 0, _ELEMENTS), up, (23 * _ELEMENTS, 130))
+    chart.level(p, style="thick dashed")
+    chart.text(chart.left - 8, chart.y(p), f"p = {p:g}", anchor="end", style="bold")
     for pid in range(_ELEMENTS // block):
-        name = f"program {pid}"
-        canvas.text(_LEFT + (pid + 0.5) * block * _STEP, 10, name, anchor="middle", style="soft small")
-        canvas.line([(_LEFT + pid * block * _STEP, 4), (_LEFT + pid * block * _STEP, rows)], style="faint")
+        chart.label(chart.x((pid + 0.5) * block), 12, f"program {pid}")
+        chart.upright(pid * block, "faint")
+    cells = Grid("each element's counter and output", (23, 24), (chart.left, 8), gap=(0, 2))
+    cells.name_rows(("counter", "output"))
     for i, u in enumerate(uniforms.tolist()):
-        x, pid = _LEFT + i * _STEP, i // block
+        pid, link = i // block, str(used[i])
         fate = f"kept: 1 / (1 − {p:g}) = {scale:.4g}" if keep[i] else "dropped"
         tip = f"element {i}: program {pid}, lane {i % block}\ntl.rand({seed}, {used[i]}) = {u:.4f}\n{fate}"
-        canvas.dot(x + _STEP / 2, top + _PLOT * (1 - u), colour=pid, radius=5 if keep[i] else 2.5, tip=tip)
-        canvas.cell(x, rows, _STEP, 24, str(used[i]), tip=tip, link=str(used[i]))
-        canvas.cell(
-            x, rows + 26, _STEP, 24, f"{scale:.2g}" if keep[i] else "0", colour=pid,
-            state="" if keep[i] else "masked", tip=tip, link=str(used[i]),
-        )  # fmt: skip
+        chart.dot(*chart.at(i + 0.5, u), colour=pid, radius=5 if keep[i] else 2.5, tip=tip)
+        cells.put(0, i, link, tip=tip, link=link)
+        state: State = "" if keep[i] else "masked"
+        cells.put(1, i, f"{scale * keep[i]:.2g}", colour=pid, state=state, tip=tip, link=link)
 
     repeats = counters != "offsets" and block < _ELEMENTS
     text = f"On average {_ELEMENTS * (1 - p):.1f} would be. The output's mean is {keep.mean() * scale:.2f}."
     text += f" The mask repeats every {block} elements." if repeats else ""
+    caption = f"Dropout on {_ELEMENTS} ones. An element is kept if its dot is above the line."
     return (
-        markup.box(markup.paragraph(text, lead=f"{keep.sum()} of {_ELEMENTS} kept."), "bad" if repeats else "")
-        + markup.figure(f"Dropout on {_ELEMENTS} ones. An element is kept if its dot is above the line.", canvas.svg())
-        + legend(["masked"], meanings={"masked": "dropped"})
-    )  # fmt: skip
+        markup.note(f"{keep.sum()} of {_ELEMENTS} kept.", text, "bad" if repeats else "")
+        + markup.figure(caption, chart.svg() + cells.svg())
+        + legend(cells.states, meanings={"masked": "dropped"})
+    )
 
 
 def mask_widget() -> Explorer:
@@ -118,7 +110,7 @@ def mask_widget() -> Explorer:
     )
 
 
-_LAUNCHES, _BLOCK, _DOT = 16, 8, 11
+_LAUNCHES, _BLOCK = 16, 8
 #: Given the seed and the elements' offsets, returns their uniforms.
 _Scheme = Callable[[int, np.ndarray], np.ndarray]
 
@@ -169,19 +161,20 @@ def best_guess(masks: np.ndarray) -> float:
 
 
 def _masks_figure(code: str, masks: np.ndarray, first_seed: int) -> str:
-    canvas, left = Canvas("a mask for each seed"), 26
-    canvas.text(left - 3, 8, "seed", anchor="end", style="soft small")
+    grid = Grid("a mask for each seed", (11, 13), (31, 17))
+    grid.name_columns((), "seed")
+    grid.name_rows(range(first_seed, first_seed + _LAUNCHES), "soft small")
     for pid in range(_ELEMENTS // _BLOCK):
-        x = left + pid * (_BLOCK * _DOT + 4)
-        canvas.text(x + _BLOCK * _DOT / 2, 8, f"program {pid}", anchor="middle", style="soft small")
+        grid.label(grid.x((pid + 0.5) * _BLOCK - 0.5) + 4 * pid, 8, f"program {pid}")
     for (row, i), kept in np.ndenumerate(masks):
-        y = 24 + row * (_DOT + 2)
-        if i == 0:
-            canvas.text(left - 3, y, str(first_seed + row), anchor="end", style="soft small")
-        x = left + (i + 0.5) * _DOT + 4 * (i // _BLOCK)
-        canvas.dot(x, y, colour=0 if kept else None, radius=4.8 if kept else 0.8)
+        grid.dot(
+            grid.x(i) + 4 * (i // _BLOCK),
+            grid.y(row),
+            colour=0 if kept else None,
+            radius=4.8 if kept else 0.8,
+        )
     score = f"{masks.mean():.0%} kept. The best shifted copy matches {best_guess(masks):.0%}."
-    return markup.figure(code, canvas.svg() + markup.paragraph(score))
+    return markup.figure(code, grid.svg() + markup.paragraph(score))
 
 
 def draw_seeding(scheme: str, first_seed: int) -> str:
@@ -194,9 +187,7 @@ def draw_seeding(scheme: str, first_seed: int) -> str:
         "A row is one launch with p = 0.5, and a large dot is a kept element. Two unrelated masks match in about "
         "50% of places, and the best of the 25 shifts tried does a little better by luck."
     )
-    return (
-        markup.box(markup.paragraph(symptom), "bad") + markup.row(figures) + markup.paragraph(key, soft=True)
-    )
+    return markup.note("", symptom, "bad") + markup.row(figures) + markup.paragraph(key, soft=True)
 
 
 def seeding_widget() -> Explorer:

@@ -3,31 +3,21 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from tritonlab.checking.wording import count
+import numpy as np
+
+from tritonlab.units import count
 from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, State, legend
-from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.canvas import Marks, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider, counter, stepper
+from tritonlab.widgets.kit.grid import Grid
 
 _COLLISIONS = recorded.load("collisions")
 START, AMOUNTS = _COLLISIONS["start"], _COLLISIONS["amounts"]
 PLAIN, ATOMIC = _COLLISIONS["runs"]
 DIGITS = (3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3)
-_LEFT, _HEIGHT = 104, 26
-
-
-def _steps(last: int, *, start: int) -> Slider:
-    return Slider("step", range(last + 1), start, text=lambda step: f"{step} of {last}")
-
-
-def _name_row(canvas: Canvas, y: float, name: str, *, current: bool = False) -> None:
-    canvas.text(_LEFT - 10, y + _HEIGHT / 2, name, anchor="end", style="bold" if current else "soft")
-
-
-def _note(lead: str, text: str, tone: markup.Tone = "") -> str:
-    return markup.box(markup.paragraph(text, lead=lead), tone)
+_CORNER, _HEIGHT = (104, 18), 26
 
 
 @dataclass(frozen=True)
@@ -72,77 +62,66 @@ def events_of(update: str, order: int) -> list[Event]:
     ]
 
 
-def _timeline(events: list[Event], step: int) -> Canvas:
-    canvas, pitch, width = Canvas("two programs and the total, turn by turn", height=172), 124, 108
-    tops, middle = (20, 144), 82
-    for program, y in enumerate(tops):
-        _name_row(canvas, y, f"program {program}")
-    _name_row(canvas, middle, "the total")
-    canvas.text(_LEFT + 24, 8, "at first", anchor="middle", style="soft small")
-    canvas.cell(_LEFT, middle, 48, _HEIGHT, str(START))
-    for index, event in enumerate(events):
-        x, y, now = _LEFT + (index + 1) * pitch, tops[event.program], index + 1 == step
-        canvas.text(
-            x + 24, 8, f"step {index + 1}", anchor="middle", style="bold small" if now else "soft small"
-        )
-        canvas.line([(x - pitch + 48, middle + _HEIGHT / 2), (x, middle + _HEIGHT / 2)], style="faint dashed")
-        if index >= step:
-            canvas.cell(x, middle, 48, _HEIGHT, faint=True)
-            canvas.cell(x + 24 - width / 2, y, width, _HEIGHT, event.operation, faint=True)
+def _timeline(events: list[Event], step: int) -> Grid:
+    grid = Grid("two programs and the total, turn by turn", (108, _HEIGHT), _CORNER, gap=(16, 36))
+    grid.name_rows(("program 0", "the total", "program 1"), "soft")
+    grid.name_columns(["at first", *(f"step {column + 1}" for column in range(len(events)))])
+    grid.put(1, 0, str(START))
+    for column, event in enumerate(events, 1):
+        x, row = grid.x(column), 2 * event.program
+        grid.line([(x - 70, grid.y(1)), (x - 54, grid.y(1))], style="faint dashed")
+        if column > step:
+            grid.put(1, column, faint=True)
+            grid.put(row, column, event.operation, faint=True)
             continue
         state: State = "wrong" if event.is_stale else ""
         writer = None if event.operation == "load" or state else event.program
-        canvas.cell(x, middle, 48, _HEIGHT, str(event.after), colour=writer, state=state, tip=event.story)
-        canvas.cell(
-            x + 24 - width / 2,
-            y,
-            width,
-            _HEIGHT,
-            event.label,
-            colour=event.program,
-            tip=event.story,
-            focus=now,
+        grid.put(1, column, str(event.after), colour=writer, state=state, tip=event.story)
+        grid.put(row, column, event.label, colour=event.program, tip=event.story, focus=column == step)
+        edge = (1 - row) * _HEIGHT / 2
+        own, shared = grid.y(row) + edge, grid.y(1) - edge
+        arrows = {"load": [(0, shared, own)], "store": [(0, own, shared)]}
+        for shift, tail, head in arrows.get(event.operation, [(-8, shared, own), (8, own, shared)]):
+            grid.line([(x + shift, tail), (x + shift, head)], colour=event.program, arrow=True)
+    return grid
+
+
+def _collision_note(update: str, events: list[Event], step: int) -> str:
+    last, wanted = events[-1], START + sum(AMOUNTS)
+    if step == 0:
+        text = f"With {AMOUNTS[0]} and {AMOUNTS[1]} added it should be {wanted}."
+        return markup.note(f"The total is {START}.", text)
+    if step < len(events):
+        return markup.note(f"Step {step}.", events[step - 1].story)
+    if last.after != wanted:
+        loss = f"Program {1 - last.program}'s {wanted - last.after} is lost."
+        return markup.note(f"The total ends at {last.after}, not {wanted}.", f"{last.story} {loss}", "bad")
+    if update == ATOMIC:
+        return markup.note(
+            f"The total ends at {wanted}.", f"{last.story} No order can lose an update.", "good"
         )
-        own, shared = (y + _HEIGHT, middle) if event.program == 0 else (y, middle + _HEIGHT)
-        arrows = {"load": [(24, shared, own)], "store": [(24, own, shared)]}
-        for shift, tail, head in arrows.get(event.operation, [(16, shared, own), (32, own, shared)]):
-            canvas.line([(x + shift, tail), (x + shift, head)], colour=event.program, arrow=True)
-    return canvas
+    return markup.note(
+        f"The total ends at {wanted}.", f"{last.story} That was luck: they did not overlap.", "warn"
+    )
 
 
 def draw_collision(update: str, order: int, step: int) -> str:
-    events, wanted = events_of(update, order), START + sum(AMOUNTS)
-    if step == 0:
-        heading = _note(
-            f"The total is {START}.", f"With {AMOUNTS[0]} and {AMOUNTS[1]} added it should be {wanted}."
-        )
-    elif step < len(events):
-        heading = _note(f"Step {step}.", events[step - 1].story)
-    elif (last := events[-1]).after == wanted:
-        tone: markup.Tone = "good" if update == ATOMIC else "warn"
-        reason = (
-            "No order can lose an update." if update == ATOMIC else "That was luck: they did not overlap."
-        )
-        heading = _note(f"The total ends at {wanted}.", f"{last.story} {reason}", tone)
-    else:
-        loss = f"Program {1 - last.program}'s {wanted - last.after} is lost."
-        heading = _note(f"The total ends at {last.after}, not {wanted}.", f"{last.story} {loss}", "bad")
+    events = events_of(update, order)
+    grid = _timeline(events, step)
     caption = f"Program 0 adds {AMOUNTS[0]}, and program 1 adds {AMOUNTS[1]}. Time runs to the right."
-    stale: list[State] = ["wrong"] if any(event.is_stale for event in events[:step]) else []
-    key = legend(stale, colours=["program 0", "program 1"], meanings={"wrong": "an update is overwritten"})
-    return heading + markup.figure(caption, _timeline(events, step).svg()) + key
+    key = legend(
+        grid.states, colours=["program 0", "program 1"], meanings={"wrong": "an update is overwritten"}
+    )
+    return _collision_note(update, events, step) + grid.figure(caption) + key
 
 
 def collision_widget() -> Explorer:
-    def orders(values: dict[str, Any]) -> Slider:
-        total = len(_COLLISIONS["runs"][values["update"]])
-        return Slider("order", range(total), text=lambda order: f"{order + 1} of {total}")
-
-    def steps(values: dict[str, Any]) -> Slider:
-        last = len(events_of(values["update"], values["order"]))
-        return _steps(last, start=last)
-
-    return Explorer(draw_collision, update=Buttons("update", (PLAIN, ATOMIC)), order=orders, step=steps)
+    return Explorer(
+        draw_collision,
+        update=Buttons("update", (PLAIN, ATOMIC)),
+        order=lambda v: counter("order", len(_COLLISIONS["runs"][v["update"]])),
+        step=lambda v: stepper("step", len(events_of(v["update"], v["order"]))),
+    )
 
 
 def doubling_levels(values: Sequence[int]) -> list[list[int]]:
@@ -160,56 +139,43 @@ def _first_lane(lane: int, depth: int) -> int:
 
 
 def draw_doubling(block: int, step: int, lane: int) -> str:
-    levels, pitch, level_height = doubling_levels(DIGITS[:block]), min(64, 736 // block), 62
-    canvas, width = Canvas("a scan, step by step"), min(44, pitch - 6)
-
-    def feeds(depth: int, index: int) -> bool:
-        """Whether this value is part of the followed lane's, at the current step."""
-        return _first_lane(lane, step) <= index <= lane and (lane - index) % 2**depth == 0
-
-    canvas.text(_LEFT - 10, 8, "lane", anchor="end", style="soft small")
-    for depth, level in enumerate(levels):
-        y = 16 + depth * level_height
-        _name_row(canvas, y, f"step {depth}" if depth else "loaded", current=depth == step)
-        for index, value in enumerate(level):
-            x = _LEFT + (index + 0.5) * pitch
-            if depth == 0:
-                canvas.text(x, 8, str(index), anchor="middle", style="soft small")
-            if depth > step:
-                canvas.cell(x - width / 2, y, width, _HEIGHT, faint=True)
-                continue
-            followed = feeds(depth, index)
-            for source in (index, index - 2 ** (depth - 1)) if depth else ():
-                if source >= 0:
-                    start = (_LEFT + (source + 0.5) * pitch, y - level_height + _HEIGHT)
-                    canvas.line([start, (x, y)], style="thick" if followed else "faint")
-            first = _first_lane(index, depth)
-            canvas.cell(
-                x - width / 2, y, width, _HEIGHT, str(value), colour=0 if first else 1,
-                tip=f"the sum of lanes {first} to {index}", focus=followed,
-            )  # fmt: skip
+    levels, pitch = doubling_levels(DIGITS[:block]), min(64, 736 // block)
+    width = min(44, pitch - 6)
+    grid = Grid("a scan, step by step", (width, _HEIGHT), _CORNER, gap=(pitch - width, 36))
+    grid.name_columns(range(block), "lane")
+    grid.name_rows(
+        (f"step {depth}" if depth else "loaded" for depth in range(len(levels))), "soft", current=step
+    )
+    for (depth, index), value in np.ndenumerate(levels):
+        if depth > step:
+            grid.put(depth, index, faint=True)
+            continue
+        # Whether this value is part of the followed lane's, at the current step.
+        followed = _first_lane(lane, step) <= index <= lane and (lane - index) % 2**depth == 0
+        for source in (index, index - 2 ** (depth - 1)) if depth else ():
+            if source >= 0:
+                grid.join(depth, source, index, style="thick" if followed else "faint")
+        first = _first_lane(index, depth)
+        tip = f"the sum of lanes {first} to {index}"
+        grid.put(depth, index, str(value), colour=0 if first else 1, tip=tip, focus=followed)
     first = _first_lane(lane, step)
     working = " + ".join(map(str, DIGITS[first : lane + 1])) + f" = {levels[step][lane]}" * (first < lane)
     action = f"Each lane adds the value {count(2 ** (step - 1), 'lane')} to its left." if step else "Loaded."
     additions = sum(block - 2**depth for depth in range(step))
     done = f"{2**step} of {block} lanes finished after {count(additions, 'addition')}"
     return (
-        _note(action, f"Lane {lane} holds {working}.", "good" if 2**step == block else "")
-        + markup.figure(f"An inclusive scan, with {done}", canvas.svg())
+        markup.note(action, f"Lane {lane} holds {working}.", "good" if 2**step == block else "")
+        + grid.figure(f"An inclusive scan, with {done}")
         + legend(colours=["not finished", "finished: the sum of every lane up to its own"])
     )
 
 
 def doubling_widget() -> Explorer:
-    def steps(values: dict[str, Any]) -> Slider:
-        last = values["block"].bit_length() - 1
-        return _steps(last, start=last)
-
     return Explorer(
         draw_doubling,
         block=Slider("BLOCK_SIZE", (4, 8, 16), 8),
-        step=steps,
-        lane=lambda values: Slider("follow lane", range(values["block"]), values["block"] - 2),
+        step=lambda v: stepper("step", v["block"].bit_length() - 1),
+        lane=lambda v: Slider("follow lane", range(v["block"]), v["block"] - 2),
     )
 
 
@@ -241,69 +207,55 @@ def draw_stages(method: str, arrival: tuple[int, ...], step: int) -> str:
     totals = list(map(sum, blocks))
     order = ARRIVALS[0] if method == SCANNED else arrival
     right, carries = carries_of(totals, ARRIVALS[0]), carries_of(totals, order)
-    width, rows = 42, [20 + depth * 64 for depth in range(4)]
-    working = rows[3] + _HEIGHT + 10
-    canvas = Canvas("the stages of a scan over four programs", height=working + 10)
-    for depth, name in enumerate(("x", "totals", "carries", "result")):
-        _name_row(canvas, rows[depth], name, current=depth == step)
-
-    def centre(program: int) -> float:
-        return _LEFT + program * (_BLOCK * width + 20) + _BLOCK * width / 2
-
-    for program, block in enumerate(blocks):
-        x, left = centre(program), centre(program) - _BLOCK * width / 2
+    grid = Grid("the stages of a scan over four programs", (42, _HEIGHT), _CORNER, gap=(0, 38))
+    grid.name_rows(("x", "totals", "carries", "result"), "soft", current=step)
+    middles = [program * (_BLOCK + 0.5) + (_BLOCK - 1) / 2 for program in range(len(blocks))]
+    for program, (block, middle, carry) in enumerate(zip(blocks, middles, carries, strict=True)):
+        columns = [middle - (_BLOCK - 1) / 2 + lane for lane in range(_BLOCK)]
         place = ("1st", "2nd", "3rd", "4th")[arrival.index(program)]
-        canvas.text(x, 8, f"program {program}, arrives {place}", anchor="middle", style="soft small")
-        state: State = "" if carries[program] == right[program] else "wrong"
-        for lane in range(_BLOCK):
-            real = lane < len(block)
-            canvas.cell(
-                left + lane * width, rows[0], width, _HEIGHT, str(block[lane]) if real else "0",
-                colour=program, state="" if real else "masked",
-            )  # fmt: skip
-        for lane, scanned in enumerate(itertools.accumulate(block)):
-            corner, middle = left + lane * width, left + (lane + 0.5) * width
+        grid.label(grid.x(middle), 8, f"program {program}, arrives {place}")
+        marks: Marks = {"colour": program}
+        if carry != right[program]:
+            marks = {"state": "wrong", "tip": f"should be {right[program]}"}
+        for column, value in itertools.zip_longest(columns, block):
+            grid.put(0, column, str(value or 0), colour=program, state="" if value else "masked")
+        for column, scanned in zip(columns, itertools.accumulate(block), strict=False):
             if step >= 1:
-                canvas.line([(middle, rows[0] + _HEIGHT), (x, rows[1])], colour=program)
+                grid.join(1, column, middle, colour=program)
             if step < 3:
-                canvas.cell(corner, rows[3], width, _HEIGHT, faint=True)
+                grid.put(3, column, faint=True)
                 continue
-            canvas.line([(x, rows[2] + _HEIGHT), (middle, rows[3])], colour=program)
-            canvas.cell(
-                corner, rows[3], width, _HEIGHT, str(carries[program] + scanned), state=state,
-                colour=None if state else program, tip=f"carry {carries[program]} + {scanned} within the block",
-            )  # fmt: skip
-            canvas.text(middle, working, f"{carries[program]}+{scanned}", anchor="middle", style="soft small")
+            grid.join(3, middle, column, colour=program)
+            tip = f"carry {carry} + {scanned} within the block"
+            grid.put(3, column, str(carry + scanned), **(marks | {"tip": tip}))
+            grid.label(grid.x(column), grid.y(3) + 23, f"{carry}+{scanned}")
         for earlier in order[: order.index(program)] if step >= 2 else ():
-            canvas.line([(centre(earlier), rows[1] + _HEIGHT), (x, rows[2])], colour=earlier)
-        for depth, value, mark in ((1, totals[program], ""), (2, carries[program], state)):
-            if depth > step:
-                canvas.cell(x - width / 2, rows[depth], width, _HEIGHT, faint=True)
-                continue
-            wrong = bool(mark)
-            canvas.cell(
-                x - width / 2, rows[depth], width, _HEIGHT, str(value), colour=None if wrong else program,
-                state="wrong" if wrong else "", tip=f"should be {right[program]}" * wrong,
-            )  # fmt: skip
-    states: list[State] = ["masked", "wrong"] if step >= 2 and carries != right else ["masked"]
+            grid.join(2, middles[earlier], middle, colour=earlier)
+        grid.put(
+            1, middle, str(totals[program]) if step else "", colour=program if step else None, faint=not step
+        )
+        if step >= 2:
+            grid.put(2, middle, str(carry), **marks)
+        else:
+            grid.put(2, middle, faint=True)
     caption = f"{_LENGTH} values in blocks of {_BLOCK}."
     if step == 3:
         caption += " Under each result is its carry + the scan within its block."
-    return _stage_note(method, step, carries, right) + markup.figure(caption, canvas.svg()) + legend(states)
+    return _stage_note(method, step, carries, right) + grid.figure(caption) + legend(grid.states)
 
 
 def _stage_note(method: str, step: int, carries: list[int], right: list[int]) -> str:
     if step == 0:
-        return _note("Each program has a block.", "None can see another's.")
+        return markup.note("Each program has a block.", "None can see another's.")
     lead = _STAGES[method][step - 1]
     if step < 3:
-        return _note(lead, "")
+        return markup.note(lead)
     if method == SCANNED:
-        return _note(lead, "Right in any order of arrival.", "good")
+        return markup.note(lead, "Right in any order of arrival.", "good")
     counter = f"The counter ends at {sum(DIGITS[:_LENGTH])}."
     if carries == right:
-        return _note(lead, f"Right, but only because the programs arrived in order. {counter}", "warn")
-    return _note(lead, f"The carries are {carries}, and should be {right}. {counter}", "bad")
+        return markup.note(lead, f"Right, but only because the programs arrived in order. {counter}", "warn")
+    return markup.note(lead, f"The carries are {carries}, and should be {right}. {counter}", "bad")
 
 
 def stages_widget() -> Explorer:
@@ -311,5 +263,5 @@ def stages_widget() -> Explorer:
         draw_stages,
         method=Buttons("carries from", tuple(_STAGES)),
         arrival=Buttons("arrival", ARRIVALS, text=lambda order: " ".join(map(str, order))),
-        step=_steps(3, start=3),
+        step=stepper("step", 3),
     )

@@ -1,23 +1,22 @@
 """Lesson 15's widgets: tile order against a cache, weights packed into nibbles, and a convolution's patches."""
 
 import functools
-import math
 from collections import OrderedDict
-from typing import Any
 
 import numpy as np
 
-from tritonlab.checking.wording import count
 from tritonlab.exercises.lesson_15_fast_matmul.conv2d import output_length
 from tritonlab.exercises.lesson_15_fast_matmul.int4_matmul import ZERO_CODE
+from tritonlab.units import count
 from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, State, legend
-from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
+from tritonlab.widgets.kit.canvas import State, legend
+from tritonlab.widgets.kit.chart import Axis, Bars
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider, counter, switch
+from tritonlab.widgets.kit.grid import Grid
 
 #: The tiles along each side of C, and the steps along K.
 SIDE, STEPS = 16, 4
-_WIDTH, _HEIGHT, _STEP, _GAP = 27, 18, 15, 6
 _CACHED, _FETCHED, _RUNNING = 0, 1, 2
 _AT_ONCE = (4, 16, 64)
 
@@ -60,45 +59,41 @@ def total_fetched(group_m: int, at_once: int, capacity: int) -> int:
     return sum(map(len, fetches(group_m, at_once, capacity)))
 
 
-def _wave_map(group_m: int, pids: range, strips: dict[str, set[int]], fetched: frozenset[InputTile]) -> str:
-    canvas = Canvas("the tiles of one wave, and the strips of A and B that they need")
-    left, top = STEPS * _STEP + 10, STEPS * _STEP + 10 + _GAP
-    for strip, step in np.ndindex(SIDE, STEPS):
-        boxes = {
-            "A": (step * _STEP, top + strip * _HEIGHT, _STEP, _HEIGHT),
-            "B": (left + strip * _WIDTH, _GAP + step * _STEP, _WIDTH, _STEP),
-        }
-        for matrix, box in boxes.items():
+def _wave_map(group_m: int, pids: range, strips: dict[str, set[int]], fetched: frozenset[InputTile]) -> Grid:
+    grid = Grid("the tiles of one wave, and the strips of A and B that they need", (27, 18), (70, 76))
+    for pid, (row, column) in enumerate(_order(group_m)):
+        colour, tip = _RUNNING if pid in pids else None, f"program {pid} has tile ({row}, {column})"
+        grid.put(row, column, str(pid), colour=colour, faint=pid >= pids.stop, tip=tip)
+    for matrix, size, corner in [("A", (15, 18), (0, 76)), ("B", (27, 15), (70, 6))]:
+        grid.size, grid.corner = size, corner
+        for strip, step in np.ndindex(SIDE, STEPS):
             colour, use = None, "not needed by this wave"
             if (matrix, strip, step) in fetched:
                 colour, use = _FETCHED, "fetched from memory"
             elif strip in strips[matrix]:
                 colour, use = _CACHED, "found in the cache"
             tip = f"strip {strip} of {matrix}, step {step + 1} of {STEPS}\n{use}"
-            canvas.cell(*box, colour=colour, faint=colour is None, tip=tip)
-    for pid, (row, column) in enumerate(_order(group_m)):
-        canvas.cell(
-            left + column * _WIDTH, top + row * _HEIGHT, _WIDTH, _HEIGHT, str(pid),
-            colour=_RUNNING if pid in pids else None, faint=pid >= pids.stop,
-            tip=f"program {pid} has tile ({row}, {column})",
-        )  # fmt: skip
-    canvas.text(1, top - 10, "A", style="bold")
-    canvas.text(left - 6, _GAP + 8, "B", anchor="end", style="bold")
-    return canvas.svg()
+            row, column = (strip, step) if matrix == "A" else (step, strip)
+            grid.put(row, column, colour=colour, faint=colour is None, tip=tip)
+    grid.text(1, 66, "A", style="bold")
+    grid.name_row(0, "B", "bold")
+    return grid
 
 
-def _totals_chart(chosen: int, at_once: int, capacity: int) -> str:
-    canvas, left, top, length = Canvas("tiles fetched for each height of group"), 54, 20, 170
-    totals = {group_m: total_fetched(group_m, at_once, capacity) for group_m in range(1, SIDE + 1)}
-    scale = length / total_fetched(1, min(_AT_ONCE), 0)  # The worst case, so that the scale never moves.
-    canvas.text(0, 8, "group_m", style="soft small")
-    canvas.text(left + 1, 8, "tiles fetched by all waves", style="soft small")
-    for group_m, total in totals.items():
-        y, style = top + (group_m - 1) * 21, "bold" if group_m == chosen else "soft"
-        canvas.text(left - 12, y + 9, str(group_m), anchor="end", style=style)
-        canvas.cell(left, y, total * scale, _HEIGHT, colour=_FETCHED, focus=group_m == chosen)
-        canvas.text(left + total * scale + 4, y + 9, f"{total:,}", style=style)
-    return canvas.svg()
+def _totals_chart(chosen: int, at_once: int, capacity: int) -> Bars:
+    groups = range(1, SIDE + 1)
+    scale = Axis("", 0, total_fetched(1, min(_AT_ONCE), 0))  # The worst case, so that the scale never moves.
+    bars = Bars(
+        "tiles fetched for each height of group", list(map(str, groups)), scale,
+        left=54, length=170, pitch=21, top=18, style="soft", chosen=chosen - 1,
+    )  # fmt: skip
+    bars.label(0, 8, "group_m", "start")
+    bars.label(bars.left + 1, 8, "tiles fetched by all waves", "start")
+    for row, group_m in enumerate(groups):
+        total = total_fetched(group_m, at_once, capacity)
+        bars.bar(row, 0, total, colour=_FETCHED, focus=group_m == chosen)
+        bars.after(row, total, f"{total:,}", "bold" if group_m == chosen else "soft")
+    return bars
 
 
 def draw_order(group_m: int, at_once: int, capacity: int, wave: int) -> str:
@@ -111,31 +106,25 @@ def draw_order(group_m: int, at_once: int, capacity: int, wave: int) -> str:
         f"waves together fetch {total_fetched(group_m, at_once, capacity):,}. The least possible is "
         f"{2 * STEPS * SIDE}, each tile of A and B once."
     )
+    tiles = _wave_map(group_m, pids, {"A": rows, "B": columns}, fetched)
     figures = [
-        markup.figure(
-            f"Each tile of C shows its program. A strip is {STEPS} tiles long.",
-            _wave_map(group_m, pids, {"A": rows, "B": columns}, fetched),
-        ),
-        markup.figure("The whole product, in every order", _totals_chart(group_m, at_once, capacity)),
+        tiles.figure(f"Each tile of C shows its program. A strip is {STEPS} tiles long."),
+        _totals_chart(group_m, at_once, capacity).figure("The whole product, in every order"),
     ]
     return (
-        markup.box(markup.paragraph(verdict, lead=f"Wave {wave + 1}: programs {pids[0]} to {pids[-1]}."))
+        markup.note(f"Wave {wave + 1}: programs {pids[0]} to {pids[-1]}.", verdict)
         + markup.row(figures)
         + legend(colours=("found in the cache", "fetched from memory", "running now"))
     )
 
 
 def order_widget() -> Explorer:
-    def waves(values: dict[str, Any]) -> Slider:
-        total = math.ceil(SIDE * SIDE / values["at_once"])
-        return Slider("wave", range(total), text=lambda wave: f"{wave + 1} of {total}")
-
     return Explorer(
         draw_order,
         group_m=Slider("group_m", range(1, SIDE + 1)),
         at_once=Buttons("programs at once", _AT_ONCE, 16),
         capacity=Buttons("tiles in the cache", (24, 48, 80, 128), 48),
-        wave=waves,
+        wave=lambda v: counter("wave", SIDE * SIDE // v["at_once"]),
     )
 
 
@@ -145,7 +134,6 @@ _WEIGHTS = (
     0.09, -0.14, 0.02, 0.11, -0.05, 0.07, -0.12, 0.03,
 )  # fmt: skip
 _OUTLIER_ROW, _OUTLIER = 2, 5.6
-_MARGIN, _COLUMN, _LINE = 76, 47, 26
 
 
 def quantise(weights: np.ndarray, group_size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -155,12 +143,12 @@ def quantise(weights: np.ndarray, group_size: int) -> tuple[np.ndarray, np.ndarr
 
 
 def _signed(value: float) -> str:
-    return f"{value:.2f}".replace("-", "−")
+    return markup.minus(f"{value:.2f}")
 
 
-def _packing(weights: np.ndarray, codes: np.ndarray, scales: np.ndarray, row: int) -> str:
-    canvas, group_size = Canvas("a column of weights, quantised and packed"), len(weights) // len(scales)
-    decoded = (codes - ZERO_CODE) * scales.repeat(group_size)
+def _packing(weights: np.ndarray, codes: np.ndarray, scales: np.ndarray, row: int) -> Grid:
+    grid = Grid("a column of weights, quantised and packed", (47, 26), (76, 18), gap=(0, 4))
+    decoded = (codes - ZERO_CODE) * scales.repeat(len(weights) // len(scales))
     #: A line's name, its cells' texts and their colours. Cells share the line's width equally.
     lines: list[tuple[str, list[str], list[int | None]]] = [
         ("weight", list(map(_signed, weights)), [None]),
@@ -169,22 +157,19 @@ def _packing(weights: np.ndarray, codes: np.ndarray, scales: np.ndarray, row: in
         ("byte", [f"0x{high:X}{low:X}" for low, high in codes.reshape(-1, 2)], [None]),
         ("decoded", list(map(_signed, decoded)), [None]),
     ]
-    canvas.text(_MARGIN - 8, 8, "row of W", anchor="end", style="soft small")
-    for d in range(len(weights)):
-        canvas.text(_MARGIN + (d + 0.5) * _COLUMN, 8, str(d), anchor="middle", style="soft small")
+    grid.name_columns(range(len(weights)), "row of W")
     for line, (name, texts, colours) in enumerate(lines):
-        y, span = 18 + line * (_LINE + 4), len(weights) // len(texts)
-        canvas.text(_MARGIN - 8, y + _LINE / 2, name, anchor="end")
+        grid.name_row(line, name)
+        span = len(weights) // len(texts)
         for i, text in enumerate(texts):
-            canvas.cell(
-                _MARGIN + i * span * _COLUMN, y, span * _COLUMN, _LINE, text, colour=colours[i % len(colours)],
-                focus=i == row // span, state="wrong" if name == "decoded" and not decoded[i] else "",
-            )  # fmt: skip
-    return canvas.svg()
+            state: State = "wrong" if name == "decoded" and not decoded[i] else ""
+            colour = colours[i % len(colours)]
+            grid.put(line, i * span, text, span=span, colour=colour, focus=i == row // span, state=state)
+    return grid
 
 
-def _unpacking(codes: np.ndarray, scale: float, row: int) -> str:
-    canvas, bit = Canvas("the steps from a byte to a weight"), 20
+def _unpacking(codes: np.ndarray, scale: float, row: int) -> Grid:
+    grid = Grid("the steps from a byte to a weight", (20, 26), (0, 20), blocks=(8, 30))
     byte, shift = int(codes[row & ~1] + 16 * codes[row | 1]), row % 2 * 4
     #: Each step's value, and the colours of its high and low nibbles.
     steps: list[tuple[str, int, tuple[int | None, int | None]]] = [
@@ -193,14 +178,13 @@ def _unpacking(codes: np.ndarray, scale: float, row: int) -> str:
         ("& 15", byte >> shift & 15, (None, row % 2)),
     ]
     for step, (name, value, colours) in enumerate(steps):
-        x = step * (8 * bit + 30)
-        canvas.text(x + 1, 8, name, style="mono")
+        grid.text(grid.x(8 * step) - 9, 8, name, style="mono")
         for place, digit in enumerate(f"{value:08b}"):
-            canvas.cell(x + place * bit, 20, bit, _LINE, digit, colour=colours[place // 4])
-        canvas.line([(x + 8 * bit + 5, 33), (x + 8 * bit + 25, 33)], arrow=True)
+            grid.put(0, 8 * step + place, digit, colour=colours[place // 4])
+        grid.line([(grid.width + 5, 33), (grid.width + 25, 33)], arrow=True)
     weight = _signed((codes[row] - ZERO_CODE) * scale)
-    canvas.text(canvas.width + 8, 33, f"({codes[row]} − 8) × {scale:.3f} = {weight}", style="mono")
-    return canvas.svg()
+    grid.text(grid.width + 8, 33, f"({codes[row]} − 8) × {scale:.3f} = {weight}", style="mono")
+    return grid
 
 
 def draw_nibbles(group_size: int, outlier: bool, row: int) -> str:
@@ -213,17 +197,13 @@ def draw_nibbles(group_size: int, outlier: bool, row: int) -> str:
         f"The mean error is {error:.3f}, and {count(int((codes == ZERO_CODE).sum()), 'weight')} came back as 0. "
         f"With a 16-bit scale for each group, a weight takes {4 + 16 / group_size:g} bits."
     )
+    packing = _packing(weights, codes, scales, row)
+    colours = ("low nibble: an even row", "high nibble: an odd row", "a group's scale")
     return (
-        markup.box(markup.paragraph(verdict))
-        + markup.figure("One column of W, laid on its side", _packing(weights, codes, scales, row))
-        + markup.figure(
-            f"What a kernel does for row {row}", _unpacking(codes, scales[row // group_size], row)
-        )
-        + legend(
-            ["wrong"] if ZERO_CODE in codes else [],
-            colours=("low nibble: an even row", "high nibble: an odd row", "a group's scale"),
-            meanings={"wrong": "rounded to 0"},
-        )
+        markup.note("", verdict)
+        + packing.figure("One column of W, laid on its side")
+        + _unpacking(codes, scales[row // group_size], row).figure(f"What a kernel does for row {row}")
+        + legend(packing.states, colours=colours, meanings={"wrong": "rounded to 0"})
     )
 
 
@@ -231,7 +211,7 @@ def nibbles_widget() -> Explorer:
     return Explorer(
         draw_nibbles,
         group_size=Buttons("group size", (16, 8, 4)),
-        outlier=Buttons("outlier", (False, True), text=lambda outlier: "one" if outlier else "none"),
+        outlier=switch("outlier", "none", "one"),
         row=Slider("row", range(len(_WEIGHTS))),
     )
 
@@ -240,7 +220,6 @@ def nibbles_widget() -> Explorer:
 IMAGE = np.arange(1, 41).reshape(2, 4, 5)
 WINDOW = 3
 BY_AXES, BY_OFFSET = "row and column", "offset in the plane"
-_PIXEL, _PATCH_HEIGHT = 27, 20
 
 
 def _result_shape(stride: int, padding: int) -> tuple[int, ...]:
@@ -262,45 +241,35 @@ def _lane_state(value: int, is_padding: bool) -> State:
     return "" if not is_padding else "wrong" if value else "masked"
 
 
-def _planes(top: int, left: int, padding: int, patch: np.ndarray) -> str:
+def _planes(top: int, left: int, padding: int, patch: np.ndarray) -> Grid:
     """The window's corner is counted in the padded image. Inside it, padding shows what was loaded."""
-    canvas = Canvas("the image's channels, with one window")
-    padded = np.pad(IMAGE, [(0, 0), (padding, padding), (padding, padding)])
-    pitch = padded.shape[1] * 24 + 30
-    for channel, i, j in np.ndindex(padded.shape):
-        inside = 0 <= i - top < WINDOW and 0 <= j - left < WINDOW
-        pixel = padded.item(channel, i, j)
-        value = patch.item((channel * WINDOW + i - top) * WINDOW + j - left) if inside else pixel
-        canvas.cell(
-            j * _PIXEL, 18 + channel * pitch + i * 24, _PIXEL, 24, str(value), colour=channel if inside else None,
-            state=_lane_state(value, not pixel), link=str(value or ""),
-            tip=f"channel {channel}, row {i - padding}, column {j - padding}",
-        )  # fmt: skip
-    for channel in range(len(IMAGE)):
-        canvas.text(1, 8 + channel * pitch, f"channel {channel}", style="soft small")
-    return canvas.svg()
+    grid = Grid("the image's channels, with one window", (27, 24))
+    for channel, plane in enumerate(IMAGE):
+        grid.corner = (0, grid.height + (30 if channel else 18))
+        grid.label(1, grid.corner[1] - 10, f"channel {channel}", "start")
+        for (i, j), pixel in np.ndenumerate(np.pad(plane, padding)):
+            inside = 0 <= i - top < WINDOW and 0 <= j - left < WINDOW
+            value = patch.item((channel * WINDOW + i - top) * WINDOW + j - left) if inside else pixel
+            grid.put(
+                i, j, str(value), colour=channel if inside else None, state=_lane_state(value, not pixel),
+                link=str(value or ""), tip=f"channel {channel}, row {i - padding}, column {j - padding}",
+            )  # fmt: skip
+    return grid
 
 
-def _patch_matrix(values: np.ndarray, is_padding: np.ndarray, chosen: int, out_w: int) -> str:
-    canvas, left, top = Canvas("the patch matrix"), 76, 42
-    terms = list(np.ndindex(len(IMAGE), WINDOW, WINDOW))
+def _patch_matrix(values: np.ndarray, is_padding: np.ndarray, chosen: int, out_w: int) -> Grid:
+    grid = Grid("the patch matrix", (27, 20))
+    terms = np.indices((len(IMAGE), WINDOW, WINDOW)).reshape(3, -1).tolist()
     for axis, name in enumerate(("channel", "filter row", "filter column")):
-        canvas.text(left - 6, 7 + 13 * axis, name, anchor="end", style="soft small")
-        for d, term in enumerate(terms):
-            canvas.text(
-                left + (d + 0.5) * _PIXEL, 7 + 13 * axis, str(term[axis]), anchor="middle", style="small"
-            )
-    for i, d in np.ndindex(values.shape):
-        y, value = top + i * _PATCH_HEIGHT, values.item(i, d)
-        if d == 0:
-            style = "bold" if i == chosen else "soft"
-            canvas.text(left - 6, y + _PATCH_HEIGHT / 2, str(divmod(i, out_w)), anchor="end", style=style)
-        canvas.cell(
-            left + d * _PIXEL, y, _PIXEL, _PATCH_HEIGHT, str(value), colour=terms[d][0] if i == chosen else None,
-            state=_lane_state(value, is_padding.item(i, d)), link=str(value or ""),
-            tip=f"patches[{i}, {d}]\n" + (f"offset {value - 1} of x" if value else "masked off"),
+        grid.corner = (76, 16 + 13 * axis)
+        grid.name_columns(terms[axis], name)
+    grid.name_rows((divmod(i, out_w) for i in range(len(values))), "soft", current=chosen)
+    for (i, d), value in np.ndenumerate(values):
+        grid.put(
+            i, d, str(value), colour=terms[0][d] if i == chosen else None, state=_lane_state(value, is_padding[i, d]),
+            link=str(value or ""), tip=f"patches[{i}, {d}]\n" + (f"offset {value - 1} of x" if value else "masked off"),
         )  # fmt: skip
-    return canvas.svg()
+    return grid
 
 
 def draw_patches(stride: int, padding: int, mask: str, pixel: tuple[int, int]) -> str:
@@ -312,30 +281,22 @@ def draw_patches(stride: int, padding: int, mask: str, pixel: tuple[int, int]) -
     )
     if wrong:
         verdict += f" In {count(wrong, 'lane')}, padding is read from a neighbouring row."
+    image = _planes(pixel[0] * stride, pixel[1] * stride, padding, values[chosen])
+    matrix = _patch_matrix(values, is_padding, chosen, out_w)
     figures = [
-        markup.figure("The image", _planes(pixel[0] * stride, pixel[1] * stride, padding, values[chosen])),
-        markup.figure(
-            "The patch matrix: a row for each pixel of the result",
-            _patch_matrix(values, is_padding, chosen, out_w),
-        ),
+        image.figure("The image"),
+        matrix.figure("The patch matrix: a row for each pixel of the result"),
     ]
-    shown: dict[State, bool] = {"masked": bool(padding), "wrong": bool(wrong)}
-    key = legend(
-        filter(shown.__getitem__, shown),
-        colours=("the window in channel 0", "in channel 1"),
-        meanings={"masked": "padding", "wrong": "should be 0"},
-    )
-    return markup.box(markup.paragraph(verdict), "bad" if wrong else "") + markup.row(figures) + key
+    meanings: dict[State, str] = {"masked": "padding", "wrong": "should be 0"}
+    key = legend(matrix.states, colours=("the window in channel 0", "in channel 1"), meanings=meanings)
+    return markup.note("", verdict, "bad" if wrong else "") + markup.row(figures) + key
 
 
 def patches_widget() -> Explorer:
-    def pixels(values: dict[str, Any]) -> Slider:
-        return Slider("result pixel", list(np.ndindex(_result_shape(values["stride"], values["padding"]))))
-
     return Explorer(
         draw_patches,
         stride=Buttons("stride", (1, 2)),
         padding=Buttons("padding", (0, 1)),
         mask=Buttons("mask tests", (BY_AXES, BY_OFFSET)),
-        pixel=pixels,
+        pixel=lambda v: Slider("result pixel", list(np.ndindex(_result_shape(v["stride"], v["padding"])))),
     )

@@ -17,9 +17,9 @@ from tritonlab.capstone.training import ADAM_EPS, BETAS
 from tritonlab.exercises.lesson_16_capstone.adamw_step import adamw_step
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, legend
-from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
-from tritonlab.widgets.kit.log_chart import Chart
-from tritonlab.widgets.lesson_16_results import gradients_html, linear_axis, losses_html
+from tritonlab.widgets.kit.chart import Chart, around
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider, counter
+from tritonlab.widgets.lesson_16_results import gradients_html, losses_html
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def _draw_model(stage: int, size: Size) -> str:
 def model_widget() -> Explorer:
     return Explorer(
         _draw_model,
-        stage=Slider("stage", range(len(STAGES)), text=lambda index: f"{index + 1} of {len(STAGES)}"),
+        stage=counter("stage", len(STAGES)),
         size=Buttons("model", (SMALL, LARGE), text=lambda size: "small" if size is SMALL else "large"),
     )
 
@@ -178,14 +178,11 @@ def adamw_moves(gradients: np.ndarray, corrected: bool) -> np.ndarray:
 def _draw_adamw(pattern: str, scale: float, corrected: bool) -> str:
     gradients = GRADIENTS[pattern] * scale
     mean, root, moves = adamw_moves(gradients, corrected)
-    across = linear_axis("step", 0, len(_STEPS))
-    above = Chart(
-        "the gradient and its means", across, linear_axis("gradient", -scale, gradients.max()), height=130
-    )
+    across, size = around("step", 0, len(_STEPS)), (600, 130)
+    above = Chart("the gradient and its means", across, around("gradient", -scale, gradients.max()), size)
     for colour, curve in ((1, mean), (2, root)):
-        points = [above.at(*point) for point in zip(_STEPS.tolist(), curve, strict=True)]
-        above.line(points, colour=colour, style="thick")
-    below = Chart("the moves", across, linear_axis("move ÷ lr", -1, 3), height=130)
+        above.curve(_STEPS, curve, colour=colour, style="thick")
+    below = Chart("the moves", across, around("move ÷ lr", min(-1, moves.min().round(6)), 3), size)
     for step, gradient, move in zip(_STEPS.tolist(), gradients, moves, strict=True):
         above.dot(*above.at(step, gradient), colour=0, radius=2.5, tip=f"step {step:g}: {gradient:.3g}")
         below.dot(*below.at(step, move), colour=3, radius=3, tip=f"step {step:g}: {move:.3g} × lr")
@@ -203,9 +200,7 @@ def adamw_widget() -> Explorer:
     return Explorer(
         _draw_adamw,
         pattern=Buttons("gradient", tuple(GRADIENTS)),
-        scale=Slider(
-            "size", tuple(10.0**power for power in range(-10, 5, 2)), 1.0, lambda s: markup.number(s, 5)
-        ),
+        scale=Slider("size", [10.0**power for power in range(-10, 5, 2)], 1.0, lambda s: markup.number(s, 5)),
         corrected=Buttons("correction", (True, False), text=lambda on: "on" if on else "off"),
     )
 

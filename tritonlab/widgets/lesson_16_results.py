@@ -6,23 +6,20 @@ from collections.abc import Callable, Mapping
 from tritonlab.capstone.accounts import Counts, StepCost, Times
 from tritonlab.capstone.answers import THIS_LESSON, Answers, Part
 from tritonlab.capstone.comparison import Comparison
-from tritonlab.checking.wording import count, dtype_name
+from tritonlab.checking.wording import dtype_name
+from tritonlab.units import count, plain, size_text, time_text
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, legend
-from tritonlab.widgets.kit.explorer import Buttons, Explorer
-from tritonlab.widgets.kit.log_chart import Axis, Chart, plain
+from tritonlab.widgets.kit.canvas import legend
+from tritonlab.widgets.kit.chart import Axis, Bars, Chart, around
+from tritonlab.widgets.kit.explorer import Buttons, Explorer, switch
 from tritonlab.widgets.views.report import finding_html
-from tritonlab.widgets.views.speed import time_text, with_spread
+from tritonlab.widgets.views.speed import with_spread
 
 _YOURS, _PYTORCH = 0, 1
-_LEFT, _WIDTH, _ROW = 160, 510, 20
 _ERRORS = Axis(
-    "",
-    1e-8,
-    10,
-    tuple(10.0**power for power in range(-8, 1, 2)),
-    lambda error: f"1e{round(math.log10(error))}".replace("1e0", "1").replace("-", "−"),
-)
+    "error against float64, as a share of the gradient's length", 1e-8, 10, (1e-8, 1e-6, 1e-4, 1e-2, 1),
+    lambda error: markup.minus(f"1e{round(math.log10(error))}".replace("1e0", "1")), logarithmic=True,
+)  # fmt: skip
 _FEW_STEPS = 30
 _VERDICTS = {
     "passed": "✓ yours",
@@ -44,35 +41,21 @@ def _part_row(name: str, part: Part) -> list[str]:
 
 def show_answers(answers: Answers) -> None:
     lead, missing = f"{answers.share} parts are yours.", len(answers.parts) - len(answers.own)
-    advice = (
-        "To bring one in, make it pass its own check, save its notebook and run this cell again."
-        if missing
-        else ""
-    )
-    table = markup.table(
-        ("Exercise", "Lesson", "In the model"), [_part_row(*p) for p in answers.parts.items()]
-    )
+    advice = "To bring one in, make it pass its own check, save its notebook and run this cell again."
+    rows = [_part_row(name, part) for name, part in answers.parts.items()]
     lines = [f"{name}: {part.report.status}" for name, part in answers.parts.items()]
-    heading = markup.box(markup.paragraph(advice, lead=lead), "warn" if missing else "good")
-    markup.present(heading + table, "\n".join([lead, *lines]))
-
-
-def linear_axis(title: str, low: float, high: float, *, whole: bool = False) -> Axis:
-    """Widened to round numbers, with at most about six ticks."""
-    rough = (high - low or 1) / 6
-    power = 10 ** math.floor(math.log10(rough))
-    gap = max(next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough), whole)
-    first = math.floor(low / gap)
-    ticks = tuple(gap * index for index in range(first, max(first + 1, math.ceil(high / gap)) + 1))
-    return Axis(title, ticks[0], ticks[-1], ticks, lambda tick: markup.number(tick, 8), logarithmic=False)
+    heading = markup.note(lead, advice, "warn") if missing else markup.note(lead, "", "good")
+    markup.present(
+        heading + markup.table(("Exercise", "Lesson", "In the model"), rows), "\n".join([lead, *lines])
+    )
 
 
 def _curves(title: str, curves: Mapping[int, list[float]]) -> str:
     """By colour. A second curve is dashed and has smaller dots, so that two which agree can both be seen."""
     values = [value for curve in curves.values() for value in curve if math.isfinite(value)] or [0.0]
     steps = max(map(len, curves.values()))
-    across = linear_axis("step", 1, steps, whole=True)
-    chart = Chart(title, across, linear_axis(title, min(values), max(values)), height=190)
+    across = around("step", 1, steps, least_step=1)
+    chart = Chart(title, across, around(title, min(values), max(values)), (600, 190))
     for index, (colour, curve) in enumerate(curves.items()):
         style, radius = ("thick dashed", 3) if index else ("thick", 6)
         finite = [(step, value) for step, value in enumerate(curve, 1) if math.isfinite(value)]
@@ -100,31 +83,24 @@ def losses_html(comparison: Comparison, who: str, *, difference: bool = False) -
 
 def gradients_html(comparison: Comparison, who: str) -> str:
     errors, wrong = comparison.yours.errors, comparison.wrong_gradients
-    canvas, bottom = Canvas("the error in each weight's gradient"), _ROW * len(errors)
-
-    def place(error: float) -> float:
-        clipped = max(error, _ERRORS.low) if error < _ERRORS.high else _ERRORS.high  # NaN goes to the top.
-        return _LEFT + _WIDTH * _ERRORS.share(clipped)
-
+    rows = Bars(
+        "the error in each weight's gradient", [""] * len(errors), _ERRORS, left=160, length=510, pitch=20
+    )
     for tick in _ERRORS.ticks:
-        canvas.line([(place(tick), 0), (place(tick), bottom + 4)], style="faint")
-        canvas.text(place(tick), bottom + 14, _ERRORS.text(tick), anchor="middle", style="soft")
-    title = "error against float64, as a share of the gradient's length"
-    canvas.text(_LEFT + _WIDTH / 2, bottom + 33, title, anchor="middle", style="soft")
+        rows.upright(tick, "faint")
     for row, (name, error) in enumerate(errors.items()):
-        y, theirs = (row + 0.5) * _ROW, comparison.pytorch.errors[name]
-        canvas.text(_LEFT - 12, y, name, anchor="end", style="mono bad" if name in wrong else "mono")
+        y, theirs, style = rows.y(row), comparison.pytorch.errors[name], "bad" if name in wrong else ""
+        rows.text(rows.left - 12, y, name, anchor="end", style=f"mono {style}")
         tip = f"{name}\n{who}: {error:.1e}\nPyTorch: {theirs:.1e}"
-        canvas.dot(place(error), y, colour=_YOURS, radius=6, tip=tip)
-        canvas.dot(place(theirs), y, colour=_PYTORCH, radius=3, tip=tip)
-        mark, style = (" ✗", "bad") if name in wrong else ("", "")
-        canvas.text(_LEFT + _WIDTH + 12, y, f"{error:.1e}{mark}".replace("-", "−"), style=style)
+        rows.dot(rows.x(error), y, colour=_YOURS, radius=6, tip=tip)
+        rows.dot(rows.x(theirs), y, colour=_PYTORCH, radius=3, tip=tip)
+        rows.after(row, _ERRORS.high, markup.minus(f"{error:.1e}") + " ✗" * (name in wrong), style)
     dtype = dtype_name(comparison.yours.trainer.size.dtype)
     verdict = f"On the first step, all {len(errors)} gradients agree to within {dtype}'s rounding."
     if wrong:
         verdict = f"On the first step, {len(wrong)} of {len(errors)} gradients are off by more than rounding."
     key = legend(colours=(f"{who}, whose errors are listed on the right", "PyTorch"))
-    return markup.box(markup.paragraph(verdict), "bad" if wrong else "good") + canvas.svg() + key
+    return markup.note("", verdict, "bad" if wrong else "good") + rows.svg() + key
 
 
 def comparison_view(comparison: Comparison, answers: Answers) -> Explorer:
@@ -132,19 +108,19 @@ def comparison_view(comparison: Comparison, answers: Answers) -> Explorer:
     note = "None of the kernels is yours yet, so this only compares PyTorch with itself."
     return Explorer(
         lambda show: losses_html(comparison, who, difference=show) + gradients_html(comparison, "your model"),
-        intro="" if answers.has_a_kernel else markup.box(markup.paragraph(note), "warn"),
-        show=Buttons("show", (False, True), text=lambda show: "their difference" if show else "both losses"),
+        intro="" if answers.has_a_kernel else markup.note("", note, "warn"),
+        show=switch("show", "both losses", "their difference"),
     )
 
 
 def _bars(title: str, amounts: Mapping[str, float], text: Callable[[float], str], longest: float = 0) -> str:
-    canvas, total, longest = Canvas(title), sum(amounts.values()), max(longest, *amounts.values())
-    for row, (name, amount) in enumerate(sorted(amounts.items(), key=lambda item: -item[1])):
-        y, width = row * (_ROW + 2), max(4, 400 * amount / longest)
-        canvas.text(_LEFT - 12, y + _ROW / 2, name, anchor="end", style="mono")
-        canvas.cell(_LEFT, y, width, _ROW, colour=_YOURS)
-        canvas.text(_LEFT + width + 6, y + _ROW / 2, f"{text(amount)} ({amount / total:.0%})")
-    return markup.figure(f"{title}: {text(total)} in all", canvas.svg())
+    names, total = sorted(amounts, key=lambda name: -amounts[name]), sum(amounts.values())
+    scale = Axis("", 0, max(longest, *amounts.values()))
+    bars = Bars(title, names, scale, left=160, length=400, pitch=23, style="mono")
+    for row, name in enumerate(names):
+        bars.bar(row, 0, amounts[name], colour=_YOURS)
+        bars.after(row, amounts[name], f"{text(amounts[name])} ({amounts[name] / total:.0%})")
+    return bars.figure(f"{title}: {text(total)} in all")
 
 
 def _left_out(answers: Answers, treatment: str) -> str:
@@ -157,18 +133,12 @@ def counts_view(counted: Mapping[str, Counts], answers: Answers) -> Explorer | m
         text = "Nothing to count yet: none of the model's kernels is yours."
         return markup.Rich(markup.page(markup.paragraph(text, soft=True)), text)
 
-    def kilobytes(amount: float) -> str:
-        return f"{plain(amount / 1e3)} kB"
-
+    moved = {name: counts.bytes for name, counts in counted.items()}
+    fewest = {name: counts.minimum_bytes for name, counts in counted.items()}
     pictures = {
-        "launches": _bars("Launches", {name: c.launches for name, c in counted.items()}, "{:,}".format),
-        "bytes moved": _bars("Loaded and stored", {name: c.bytes for name, c in counted.items()}, kilobytes),
-        "fewest bytes possible": _bars(
-            "Each input and result once",
-            {name: c.minimum_bytes for name, c in counted.items()},
-            kilobytes,
-            longest=max(c.bytes for c in counted.values()),
-        ),
+        "launches": _bars("Launches", {name: counts.launches for name, counts in counted.items()}, plain),
+        "bytes moved": _bars("Loaded and stored", moved, size_text),
+        "fewest bytes possible": _bars("Each input and result once", fewest, size_text, max(moved.values())),
     }
     note = "One step of the small model, counted from a recording. These are not times."
     intro = markup.paragraph(note + _left_out(answers, "nothing is counted there"), soft=True)
@@ -177,19 +147,17 @@ def counts_view(counted: Mapping[str, Counts], answers: Answers) -> Explorer | m
 
 def _cost_row(who: str, cost: StepCost) -> list[str]:
     replay = with_spread(cost.replay) if cost.replay else "none: a wrapper waits for the device"
-    return [who, with_spread(cost.eager), replay, f"{plain(cost.peak_bytes / 1e6)} MB"]
+    return [who, with_spread(cost.eager), replay, size_text(cost.peak_bytes)]
 
 
 def times_view(times: Times, answers: Answers) -> Explorer:
     note = f"Measured just now on this machine's {times.card}."
     note += _left_out(answers, "a stand-in is written to be plain, and is slower than PyTorch's own layer")
-    table = markup.table(
-        ("", "A step, from Python", "Replayed from a graph", "Peak memory"),
-        [
-            _cost_row(f"your model ({answers.share} parts yours)", times.yours),
-            _cost_row("PyTorch", times.pytorch),
-        ],
-    )
+    rows = [
+        _cost_row(f"your model ({answers.share} parts yours)", times.yours),
+        _cost_row("PyTorch", times.pytorch),
+    ]
+    table = markup.table(("", "A step, from Python", "Replayed from a graph", "Peak memory"), rows)
     methods = {"replay": "replayed from a graph", "eager": "from Python"}
 
     def draw(method: str) -> str:

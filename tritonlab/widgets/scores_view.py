@@ -12,11 +12,10 @@ from tritonlab.runtime.observe import observe
 from tritonlab.runtime.recording import Launch, Recording
 from tritonlab.runtime.session import Options
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas
+from tritonlab.widgets.kit.grid import Grid
 
 #: Positions to a cell: the smallest tile that `tl.dot` takes.
 _GRAIN = 16
-_SIDE, _MARGIN = 34, 46
 _LIMITS = Options(work_limit=200_000, host_seconds=20, lane_limit=8_000_000)
 
 
@@ -35,23 +34,16 @@ def visitors(recording: Recording, launch: Launch, d: int) -> dict[tuple[int, in
 
 
 def _figure(launch: Launch, visited: dict[tuple[int, int], int], n: int) -> str:
-    canvas, cells = Canvas(f"the scores that {launch.kernel} visits"), -(-n // _GRAIN)
-    canvas.text(_MARGIN, 9, "keys →", style="soft small")
-    canvas.text(0, _MARGIN - 14, "query", style="soft small")
-    for cell in range(cells):
-        place = _MARGIN + cell * _SIDE
-        canvas.text(place + 2, _MARGIN - 14, str(cell * _GRAIN), style="soft small")
-        canvas.text(_MARGIN - 14, place + 8, str(cell * _GRAIN), anchor="end", style="soft small")
-    for down, across in product(range(cells), repeat=2):
-        program = visited.get((down, across))
-        canvas.cell(
-            _MARGIN + across * _SIDE, _MARGIN + down * _SIDE, _SIDE, _SIDE, "" if program is None else str(program),
-            colour=program, faint=program is None,
-            tip="skipped" if program is None else f"program {launch.program_name(program)}",
-        )  # fmt: skip
-    return markup.figure(
-        f"`{launch.kernel}` visits {len(visited) / cells**2:.0%} of the scores", canvas.svg()
-    )
+    grid, starts = Grid(f"the scores that {launch.kernel} visits", (34, 34), (46, 38)), range(0, n, _GRAIN)
+    grid.label(46, 9, "keys →", "start")
+    grid.name_columns(starts, "query")
+    grid.name_rows(starts, "soft small")
+    for cell in product(range(len(starts)), range(len(starts))):
+        if (program := visited.get(cell)) is None:
+            grid.put(*cell, faint=True, tip="skipped")
+        else:
+            grid.put(*cell, str(program), colour=program, tip=f"program {launch.program_name(program)}")
+    return grid.figure(f"`{launch.kernel}` visits {len(visited) / len(starts) ** 2:.0%} of the scores")
 
 
 def scores_html(function: Callable[..., Any], q: torch.Tensor, *rest: Any) -> str:

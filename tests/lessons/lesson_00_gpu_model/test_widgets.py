@@ -9,7 +9,6 @@ from tritonlab.widgets.lesson_00_gpu_model import (
     break_even_size,
     break_even_widget,
     draw_pointer,
-    duration,
     schedule,
     timeline_widget,
 )
@@ -61,10 +60,6 @@ def test_copies_come_before_the_first_launch_and_after_the_last_kernel():
 )
 def test_break_even_is_where_the_gpu_stays_ahead(gpu, size):
     assert break_even_size([1, 2, 4, 8], [1, 2, 4, 8], gpu) == size
-
-
-def test_durations_change_unit():
-    assert list(map(duration, [0.5, 17, 999.7, 45_200, 2e6])) == ["0.5 µs", "17 µs", "1 ms", "45.2 ms", "2 s"]
 
 
 def test_the_figures_bear_out_the_lesson():

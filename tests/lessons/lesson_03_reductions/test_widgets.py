@@ -1,15 +1,15 @@
 import itertools
-import operator
+import re
 
 import numpy as np
 import pytest
 import torch
 
+from kernels_ref.fold_levels import fold_levels
 from tritonlab.widgets.lesson_03_reductions import (
     BITS,
     draw_rounding,
     draw_tree,
-    fold,
     rounding_to,
     sums,
     terms,
@@ -19,10 +19,17 @@ ROW, NEGATIVE = (2, -1, 4), (-3, -1, -7)
 
 
 def test_the_worked_example_folds_step_by_step():
-    assert fold([2, -1, 4, 0], operator.add) == [[2, -1, 4, 0], [1, 4], [5]]
     assert "Loaded: [2, −1, 4, 0]." in draw_tree(ROW, 4, "sum", "0", 0)
     assert "Step 1 leaves [1, 4]." in draw_tree(ROW, 4, "sum", "0", 1)
     assert "The sum comes out as 5." in draw_tree(ROW, 4, "sum", "0", 2)
+
+
+@pytest.mark.parametrize(("op", "padding"), [("sum", "0"), ("max", "−inf")])
+def test_the_tree_drawn_is_the_first_exercises_answer(op, padding):
+    row = (3, 1, 4, 1, 5)
+    figure = draw_tree(row, 8, op, padding, 3).partition("tl-legend")[0]
+    drawn = [float(text.replace("−", "-")) for text in re.findall(r">([^<>]+)</text></g>", figure)]
+    assert drawn == [value for level in fold_levels(list(row), op) for value in level]
 
 
 @pytest.mark.parametrize(

@@ -9,20 +9,20 @@ TRUE = [0.0900306, 0.2447285, 0.6652410]
 every_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 
 
-@pytest.mark.parametrize("shift", [-20, 0, 3, 50, None])
+@pytest.mark.parametrize("shift", [-20, 0, 3, 50])
 def test_a_shift_cancels(shift):
     assert trace([1, 2, 3], shift, torch.float32).result == pytest.approx(TRUE, rel=1e-5)
 
 
 def test_the_maximum_makes_every_exponent_nonpositive_but_does_not_normalise():
-    run = trace([1001, 1002, 1003], None, torch.float32)
+    run = trace([1001, 1002, 1003], 1003, torch.float32)
     assert run.exponents == [-2, -1, 0]
     assert run.total == pytest.approx(1.5032, abs=1e-4)
 
 
 def test_zero_padding_adds_to_the_denominator_and_minus_infinity_does_not():
-    plain, zero, neutral = (trace([1, 2, 3], None, torch.float32, pad) for pad in ([], [0], [-math.inf]))
-    assert plain.shift == zero.shift == 3
+    plain, zero, neutral = (trace([1, 2, 3], 3, torch.float32, pad) for pad in ([], [0], [-math.inf]))
+    assert "z = x − 3" in draw_softmax((1, 2, 3), 0, "max", 0, torch.float32)
     assert zero.total - plain.total == pytest.approx(math.exp(0 - 3), rel=1e-4)
     assert zero.wrong == [True] * 3
     assert (neutral.total, neutral.result) == (plain.total, [*plain.result, 0])

@@ -47,7 +47,7 @@ def test_the_accumulator_drawn_is_the_first_exercises_answer(blocks):
 
 
 def test_with_no_mask_along_k_a_tile_runs_on_into_the_next_row():
-    tile = load_tile(np.array(EXAMPLE_A), (0, 4), (2, 2), 1, NO_MASK)
+    tile = load_tile("A", (0, 4), (2, 2), NO_MASK)
     assert tile.values[:, 1].tolist() == [EXAMPLE_A[1][0], EXAMPLE_A[2][0]]
     assert tile.stray.tolist() == [[False, True]] * 2
 

@@ -8,16 +8,17 @@ from tritonlab.benchmarks import survey
 from tritonlab.benchmarks.ceilings import Ceilings
 from tritonlab.benchmarks.timing import Timing
 from tritonlab.benchmarks.workloads import Comparison
+from tritonlab.units import time_text
 from tritonlab.widgets.lesson_07_benchmarking import (
+    device_after,
     draw_harness,
     draw_roofline,
     draw_samples,
     draw_sizes,
     job_families,
-    simulate,
 )
 from tritonlab.widgets.views.harness import timed_intervals
-from tritonlab.widgets.views.speed import Point, comparisons_html, roofline_chart, speedup_text, time_text
+from tritonlab.widgets.views.speed import Point, comparisons_html, roofline_chart, speedup_text
 
 SURVEY = survey.load()
 ADDS = SURVEY.of("vector_add")
@@ -32,7 +33,7 @@ def share(job, name="Triton", method="cold"):
 
 
 def samples(*switches):
-    return [end - start for start, end in timed_intervals(simulate(*switches))]
+    return [end - start for start, end in timed_intervals(device_after(*switches))]
 
 
 @pytest.mark.parametrize(

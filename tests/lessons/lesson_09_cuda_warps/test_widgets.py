@@ -8,9 +8,10 @@ from tests.answers import solution
 from tritonlab import CudaKernel, cost
 from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options
-from tritonlab.widgets.block_model import fold, row_sum, softmax_reductions
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.lesson_09_cuda_warps import LOGITS, ROW, draw_block, draw_reuse, draw_shuffles
+from tritonlab.widgets.lesson_09_cuda_warps.block import LOGITS, draw_block, draw_reuse
+from tritonlab.widgets.lesson_09_cuda_warps.block_model import ROW, fold, row_sum, softmax_reductions
+from tritonlab.widgets.lesson_09_cuda_warps.shuffles import draw_shuffles
 
 FOLD = """
 __global__ void fold(float* values) {{

@@ -9,9 +9,10 @@ import torch
 
 from tests.answers import ROOT, solution
 from tritonlab.runtime import machine, routing
-from tritonlab.widgets import lesson_11_metropolis as lesson
+from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.lesson_11_metropolis import BELL, TWO_MODES
+from tritonlab.widgets.lesson_11_metropolis import chains, proposals, random_numbers
+from tritonlab.widgets.lesson_11_metropolis.targets import BELL, TWO_MODES
 
 STARTS = torch.linspace(-4, 4, 64)[:, None]
 
@@ -25,41 +26,41 @@ def test_targets_are_densities_with_the_stated_moments(target, mean, variance):
 
 
 def test_the_walk_follows_the_rule_and_shows_every_kind_of_decision():
-    moves = lesson.walk(BELL, 1.5)
+    moves = proposals.walk(BELL, 1.5)
     for move, following in pairwise(moves):
         assert move.accepted == (move.u < math.exp((move.x**2 - move.proposal**2) / 2))
         assert following.x == (move.proposal if move.accepted else move.x)
     for step, lead in [(1, "Downhill: rejected."), (2, "Downhill: accepted."), (3, "Uphill: accepted.")]:
-        assert lead in lesson.draw_proposals(BELL, 1.5, step)
+        assert lead in proposals.draw_proposals(BELL, 1.5, step)
 
 
 def test_only_long_steps_cross_the_valley():
-    assert all(move.x > 0 for move in lesson.walk(TWO_MODES, 0.3))
-    assert any(move.x < 0 for move in lesson.walk(TWO_MODES, 4))
+    assert all(move.x > 0 for move in proposals.walk(TWO_MODES, 0.3))
+    assert any(move.x < 0 for move in proposals.walk(TWO_MODES, 4))
 
 
 def test_acceptance_follows_theory_and_the_best_step_accepts_44_per_cent():
-    runs = lesson.sweep(BELL)
+    runs = chains.sweep(BELL)
     for size, run in runs.items():
         assert run.acceptance == pytest.approx(2 / math.pi * math.atan(2 / size), abs=0.015)
     assert max(runs, key=lambda size: runs[size].effective_size) == 2.4
     for size, text in [(0.1, "Too small."), (2.4, "About right.</b> 44%"), (50, "Too large.")]:
-        assert text in lesson.draw_step_size(BELL, size)
+        assert text in chains.draw_step_size(BELL, size)
 
 
 def test_r_hat_exposes_chains_that_stay_in_their_modes():
-    runs = lesson.sweep(TWO_MODES)
+    runs = chains.sweep(TWO_MODES)
     assert runs[0.4].acceptance > 0.7
     assert runs[0.4].r_hat > 2
-    assert runs[4].r_hat < lesson.R_HAT_LIMIT
+    assert runs[4].r_hat < chains.R_HAT_LIMIT
     assert (runs[4].draws < 0).mean() == pytest.approx(0.3, abs=0.04)
 
 
 def test_normals_and_their_guards():
-    assert "radius 2.15 at 45° gives 1.52 and 1.52" in lesson.draw_normals(0.1, 0.125)
-    assert "0.1 gives −1.28" in lesson.draw_normals(0.1, 0.125)
-    assert "radius 5.68" in lesson.draw_normals(0, 0)
-    assert "0 gives −5.29" in lesson.draw_normals(0, 0)
+    assert "radius 2.15 at 45° gives 1.52 and 1.52" in random_numbers.draw_normals(0.1, 0.125)
+    assert "0.1 gives −1.28" in random_numbers.draw_normals(0.1, 0.125)
+    assert "radius 5.68" in random_numbers.draw_normals(0, 0)
+    assert "0 gives −5.29" in random_numbers.draw_normals(0, 0)
 
 
 @pytest.mark.parametrize(
@@ -73,13 +74,11 @@ def test_normals_and_their_guards():
 def test_a_shared_stream_spoils_the_variance_but_not_the_acceptance_rate(
     layout, variance, correlations, lead
 ):
-    run = lesson.streams(layout)
-    assert run.x.var() == pytest.approx(variance, abs=0.02)
-    assert run.acceptance == pytest.approx(0.705, abs=0.015)
-    assert [np.corrcoef(run.u, abs(noise))[0, 1] for noise in run.noise] == pytest.approx(
-        correlations, abs=0.03
-    )
-    assert lead in lesson.draw_streams(layout)
+    run = recorded.load("streams")[layout]
+    assert run["variance"] == pytest.approx(variance, abs=0.02)
+    assert run["acceptance"] == pytest.approx(0.705, abs=0.015)
+    assert run["correlations"] == pytest.approx(correlations, abs=0.03)
+    assert lead in random_numbers.draw_streams(layout)
 
 
 def cell(edition, cell_id):
@@ -94,7 +93,7 @@ def shown(monkeypatch, define):
 
     def run(source=None, step_size=4.0, n_steps=600):
         code = define(f"{source or solution('sample')}\n\n{cell('source', 'two-modes')}")
-        lesson.show_chains(
+        chains.show_chains(
             code.sample, code.two_modes, STARTS, step_size=step_size, seed=2024, n_steps=n_steps
         )
         return re.sub(r"<[^>]+>", " ", pages.pop())

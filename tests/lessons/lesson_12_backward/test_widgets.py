@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from tritonlab.exercises.lesson_12_backward.shared import by_autograd
-from tritonlab.widgets._flows_12 import FLOWS, evaluate
-from tritonlab.widgets.lesson_12_backward import TERMS, draw_flow, draw_partials, scratch_traffic
+from tritonlab.widgets.lesson_12_backward.flows import FLOWS, evaluate
+from tritonlab.widgets.lesson_12_backward.partials import TERMS, draw_partials, scratch_traffic
+from tritonlab.widgets.lesson_12_backward.passes import draw_flow
 
 FORWARD = {
     "softmax": lambda x: x.softmax(0),

@@ -8,6 +8,7 @@ from nbformat import NotebookNode
 from nbgrader import preprocessors, utils
 
 from tritonlab.layout import CourseError
+from tritonlab.units import count
 
 _KERNEL_STUB = 'tl.static_assert(False, "not started")'
 _HOST_STUB = 'raise NotImplementedError("not started")'
@@ -51,7 +52,7 @@ class ClearSolutions(preprocessors.ClearSolutions):
                 for line in solution.splitlines()
                 if line.strip() and not line.strip().startswith(("#", "//"))
             )
-            lines = [f"{'//' if in_cuda else '#'} YOUR CODE HERE (about {length} line{'s' * (length != 1)})"]
+            lines = [f"{'//' if in_cuda else '#'} YOUR CODE HERE (about {count(length, 'line')})"]
             function = _enclosing_function(tree, source.count("\n", 0, region.start()) + 1, len(indent))
             if in_cuda:
                 lines.append(_CUDA_STUB)

@@ -11,6 +11,7 @@ from tritonlab.course.records.intake import released_notebook
 from tritonlab.course.records.marks import AWAITING, NOT_GRADED, Mark, points_text
 from tritonlab.course.records.standing import Standing, lapses, standings
 from tritonlab.layout import Course, CourseError
+from tritonlab.units import count
 
 _BANDS = 10
 _OUTCOMES = ("full marks", "partial credit", "no credit", "not started", AWAITING, NOT_GRADED)
@@ -100,7 +101,7 @@ class ClassReport:
     def overview(self) -> list[str]:
         statuses = Counter[str](row.status for row in self.rows)
         order = ("graded", "awaiting manual grade", "not graded", "missing")
-        lines = [f"{len(self.rows)} student{'s' * (len(self.rows) != 1)}: {_listed(statuses, order)}."]
+        lines = [f"{count(len(self.rows), 'student')}: {_listed(statuses, order)}."]
         if scores := self.scores:
             figures = statistics.fmean(scores), statistics.median(scores), min(scores), max(scores)
             mean, median, lowest, highest = map(points_text, figures)

@@ -1,14 +1,15 @@
 """SVG drawing in the course's style. Colours come from the stylesheet, so they follow the theme."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from html import escape
-from typing import Literal
+from typing import Literal, TypedDict
 
 from tritonlab.widgets.kit import markup
 
 #: Each state has its own mark as well as its own colour.
 State = Literal["", "masked", "stray", "unwritten", "twice", "wrong"]
+Anchor = Literal["start", "middle", "end"]
 
 COLOURS = 8
 MEANINGS: dict[State, str] = {
@@ -18,6 +19,17 @@ MEANINGS: dict[State, str] = {
     "twice": "written twice",
     "wrong": "wrong",
 }
+
+
+class Marks(TypedDict, total=False):
+    """The keywords of `Canvas.cell`."""
+
+    colour: int | None
+    state: State
+    tip: str
+    link: str
+    focus: bool
+    faint: bool
 
 
 def _colour_class(colour: int | None) -> str:
@@ -40,6 +52,8 @@ class Canvas:
 
     def __init__(self, description: str, *, width: float = 0, height: float = 0) -> None:
         self.description, self.width, self.height = description, width, height
+        #: Those of the cells drawn so far, for the legend.
+        self.states: set[State] = set()
         self._parts: list[str] = []
 
     def _reach(self, x: float, y: float) -> None:
@@ -52,6 +66,7 @@ class Canvas:
     ) -> None:  # fmt: skip
         """A labelled box. Hovering shows `tip`, and outlines every cell with the same `link`."""
         self._reach(x + width, y + height)
+        self.states.add(state)
         x, y, width, height = x + 1, y + 1, width - 2, height - 2
         flags = {"coloured": colour is not None, "focus": focus, "faint": faint}
         classes = " ".join(filter(None, ["cell", _colour_class(colour), state, *filter(flags.get, flags)]))
@@ -64,24 +79,20 @@ class Canvas:
         label = f"<text {centre}{size}>{escape(text)}</text>"
         self._parts.append(
             f'<g class="{classes}"{data}><rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" rx="2"/>'
-            f"{_mark(state, x, y, width, height)}{label if text else ''}</g>"
+            f"{state and _mark(state, x, y, width, height)}{label if text else ''}</g>"
         )
 
-    def text(
-        self,
-        x: float,
-        y: float,
-        text: str,
-        *,
-        anchor: Literal["start", "middle", "end"] = "start",
-        style: str = "",
-    ) -> None:
+    def text(self, x: float, y: float, text: str, *, anchor: Anchor = "start", style: str = "") -> None:
         """Text centred on `y`. `style` takes any of: soft, small, bold, mono, bad."""
         length = len(text) * (6.2 if "small" in style else 7.4)
         self._reach(x + {"start": length, "middle": length / 2, "end": 0}[anchor], y + 9)
         self._parts.append(
             f'<text x="{x:g}" y="{y + 4:g}" text-anchor="{anchor}" class="{style}">{escape(text)}</text>'
         )
+
+    def label(self, x: float, y: float, text: str, anchor: Anchor = "middle") -> None:
+        """Small grey text."""
+        self.text(x, y, text, anchor=anchor, style="soft small")
 
     def line(
         self,
@@ -92,8 +103,7 @@ class Canvas:
         arrow: bool = False,
     ) -> None:
         """`style` takes any of: thick, dashed, faint, bad."""
-        for point in points:
-            self._reach(*point)
+        self._reach(max(x for x, _ in points), max(y for _, y in points))
         outline = "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in points)
         if arrow:
             (from_x, from_y), (x, y) = points[-2:]
@@ -118,14 +128,17 @@ class Canvas:
             f'viewBox="0 0 {width} {height}">{"".join(self._parts)}</svg>'
         )
 
+    def figure(self, caption: str) -> str:
+        return markup.figure(caption, self.svg())
+
 
 def legend(
-    states: Iterable[State] = (), *, colours: Sequence[str] = (), meanings: dict[State, str] = MEANINGS
+    states: Collection[State] = (), *, colours: Sequence[str] = (), meanings: dict[State, str] = MEANINGS
 ) -> str:
-    """A key to these states, after one to the first colours if they are named."""
+    """A key to the first colours if they are named, and then to those of `states` that have a meaning."""
     entries = []
     keys: list[tuple[int | None, State, str]] = [(colour, "", text) for colour, text in enumerate(colours)]
-    keys += [(None, state, meanings[state]) for state in states]
+    keys += [(None, state, text) for state, text in meanings.items() if state in states]
     for colour, state, text in keys:
         swatch = Canvas(text)
         swatch.cell(0, 0, 20, 18, "?" if state == "unwritten" else "", colour=colour, state=state)

@@ -29,6 +29,20 @@ class Buttons(Slider):
     stacked: bool = False
 
 
+def counter(label: str, total: int) -> Slider:
+    """Gives 0 to `total - 1`, and reads from "1 of 4" to "4 of 4"."""
+    return Slider(label, range(total), text=lambda index: f"{index + 1} of {total:,}")
+
+
+def stepper(label: str, last: int, *, first: int = 0, start: int | None = None) -> Slider:
+    """Gives the number that it reads. By default it starts at `last`."""
+    return Slider(label, range(first, last + 1), start or last, lambda step: f"{step} of {last}")
+
+
+def switch(label: str, off: str = "no", on: str = "yes") -> Buttons:
+    return Buttons(label, (False, True), text=lambda is_on: on if is_on else off)
+
+
 #: A function makes a slider whose range depends on the values of the controls before it.
 Control = Slider | Callable[[dict[str, Any]], Slider]
 
@@ -58,10 +72,8 @@ class Explorer:
             }
             state["text"] = "" if index is None else control.text(values[name])
             if isinstance(control, Buttons):
-                state |= {
-                    "choices": [markup.inline(control.text(v)) for v in control.values],
-                    "stacked": stacked,
-                }
+                state["choices"] = [markup.inline(control.text(value)) for value in control.values]
+                state["stacked"] = stacked
             states.append(state)
         return {"controls": states, "html": self.draw(**values), "picks": picks}
 

@@ -34,6 +34,11 @@ def box(html: str, tone: Tone = "") -> str:
     return f'<div class="tl-box {tone}">{html}</div>'
 
 
+def note(lead: str, text: str = "", tone: Tone = "") -> str:
+    """A box that says what the picture under it shows. `lead` is bold."""
+    return box(paragraph(text, lead=lead), tone)
+
+
 def figure(text: str, html: str) -> str:
     return f'<div class="tl-figure"><div class="tl-caption">{inline(text)}</div>{html}</div>'
 
@@ -60,6 +65,11 @@ def listing(text: str, *, first_line: int | None = None, current: int | None = N
     return f'<div class="tl-source">{"".join(lines)}</div>'
 
 
+def minus(text: str) -> str:
+    """With true minus signs."""
+    return text.replace("-", "−")
+
+
 def number(value: float, width: int = 6) -> str:
     """A number in at most about `width` characters, for a cell of a picture."""
     value = float(value)
@@ -69,7 +79,7 @@ def number(value: float, width: int = 6) -> str:
         text = re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
         if len(text) <= width:
             break
-    return text.replace("-", "−")
+    return minus(text)
 
 
 def page(html: str, extra_class: str = "") -> str:

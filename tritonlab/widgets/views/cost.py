@@ -3,13 +3,15 @@
 from collections import defaultdict
 from itertools import groupby
 
-from tritonlab.checking.wording import count
 from tritonlab.runtime.cost import SECTOR_BYTES, Cost, LaunchCost, Scatter, Traffic
+from tritonlab.units import count
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, legend
+from tritonlab.widgets.kit.chart import Axis, Bars
 
 _NEEDED, _EXTRA = 0, 1
-_BAR, _FIGURES, _ROW, _BAR_HEIGHT = 170, 165, 24, 18
+#: The room for a bar, and for the figures after it.
+_BAR, _FIGURES = 170, 165
 _SECTOR_WIDTH, _SECTOR_GAP, _SECTORS_SHOWN = 80, 18, 8
 _MOST_ROWS = 16
 #: A block that starts inside a sector spills into one more, which is not worth a picture.
@@ -45,8 +47,7 @@ def _other_summary(cost: Cost) -> str:
     fewest = "the fewest for accesses of these sizes"
     if total.sectors != total.fewest_sectors:
         fewest = f"where accesses of these sizes need {total.fewest_sectors:,}"
-    launches = "1 launch" if len(cost.launches) == 1 else f"{len(cost.launches):,} launches"
-    unit = _unit(cost)
+    launches, unit = count(len(cost.launches), "launch", "launches"), _unit(cost)
     return f"Touches {count(total.sectors, 'sector')}, {fewest}. {launches}, {count(cost.programs, unit)}."
 
 
@@ -54,20 +55,14 @@ def cost_text(cost: Cost) -> str:
     return f"{_bytes_summary(cost)} {_other_summary(cost)}"
 
 
-def _bar(
-    canvas: Canvas, x: float, y: float, amount: int, least: int, scale: int, *, rated: bool = True
-) -> None:
-    for part, colour in ((min(amount, least), _NEEDED), (amount - least, _EXTRA)):
-        if part > 0:
-            width = max(4, _BAR * part / scale)
-            canvas.cell(x, y - _BAR_HEIGHT / 2, width, _BAR_HEIGHT, colour=colour)
-            x += width - 1
+def _bar(bars: Bars, row: int, amount: int, least: int, *, rated: bool = True) -> None:
+    for start, end, colour in ((0, min(amount, least), _NEEDED), (least, amount, _EXTRA)):
+        if end > start:
+            bars.bar(row, start, end, colour=colour)
     note = ""
     if rated and amount != least:
         note = f" ({_against(amount, least)})" if least else " (all extra)"
-    canvas.text(
-        x + 6, y, f"{amount:,}{note}" if amount else "none by a kernel", style="" if amount else "soft"
-    )
+    bars.after(row, amount, f"{amount:,}{note}" if amount else "none by a kernel", "" if amount else "soft")
 
 
 def _traffic_html(cost: Cost) -> str:
@@ -81,23 +76,22 @@ def _traffic_html(cost: Cost) -> str:
         rest = rows[_MOST_ROWS - 1 :]
         rows[_MOST_ROWS - 1 :] = [("", f"{len(rest):,} more", sum((row[2] for row in rest), Traffic()))]
     rows.append(("", "in all", cost.total))
-    canvas = Canvas("bytes and sectors for each tensor")
-    label = 10 + 7.4 * max(len(name) for name, _, _ in rows)
-    left, right = label + 104, label + 104 + _BAR + _FIGURES
-    canvas.text(left, 8, "bytes", style="bold")
-    canvas.text(right, 8, f"sectors of {SECTOR_BYTES} bytes", style="bold")
-    for place, (name, what, traffic) in enumerate(rows, 1):
-        is_total = place == len(rows)
-        y = 8 + place * _ROW + 6 * is_total
-        if is_total:
-            canvas.line([(0, y - 15), (right + _BAR + 100, y - 15)], style="faint")
-        canvas.text(0, y, name, style="mono")
-        canvas.text(label, y, what, style="bold" if is_total else "soft")
+    left, last = 114 + 7.4 * max(len(name) for name, _, _ in rows), len(rows) - 1
+    bars = Bars(
+        "bytes and sectors for each tensor", [what for _, what, _ in rows], Axis("", 0, cost.total.bytes),
+        left=left, length=_BAR, pitch=24, top=20, style="soft", chosen=last,
+    )  # fmt: skip
+    bars.text(left, 8, "bytes", style="bold")
+    for row, (name, _, traffic) in enumerate(rows):
+        bars.text(0, bars.y(row), name, style="mono")
         # With PyTorch's share missing from both the total and its minimum, their ratio would mean nothing.
-        rated = not (is_total and cost.host_operations)
-        _bar(canvas, left, y, traffic.bytes, traffic.minimum_bytes, cost.total.bytes, rated=rated)
-        _bar(canvas, right, y, traffic.sectors, traffic.fewest_sectors, cost.total.sectors)
-    return canvas.svg() + legend(colours=["needed", "beyond the minimum bytes, or the fewest sectors"])
+        _bar(bars, row, traffic.bytes, traffic.minimum_bytes, rated=row < last or not cost.host_operations)
+    bars.left, bars.across = left + _BAR + _FIGURES, Axis("", 0, cost.total.sectors)
+    bars.text(bars.left, 8, f"sectors of {SECTOR_BYTES} bytes", style="bold")
+    for row, (_, _, traffic) in enumerate(rows):
+        _bar(bars, row, traffic.sectors, traffic.fewest_sectors)
+    bars.line([(0, bars.y(last) - 12), (bars.left + _BAR + 100, bars.y(last) - 12)], style="faint")
+    return bars.svg() + legend(colours=["needed", "beyond the minimum bytes, or the fewest sectors"])
 
 
 def _scatter_html(scatter: Scatter, unit: str) -> str:
@@ -111,7 +105,7 @@ def _scatter_html(scatter: Scatter, unit: str) -> str:
     for sector, used in list(sectors.items())[:_SECTORS_SHOWN]:
         if previous is not None and sector > previous + 1:
             canvas.text(x - _SECTOR_GAP / 2, 26, "…", anchor="middle", style="soft")
-        canvas.text(x + 1, 7, f"byte {sector * SECTOR_BYTES:,}", style="soft small")
+        canvas.label(x + 1, 7, f"byte {sector * SECTOR_BYTES:,}", "start")
         for slot in range(slots):
             canvas.cell(x + slot * width, 16, width, 20, colour=_NEEDED if slot in used else None)
         x, previous = x + slots * width + _SECTOR_GAP, sector
@@ -122,7 +116,7 @@ def _scatter_html(scatter: Scatter, unit: str) -> str:
         f"in {unit} {scatter.program}, its {traffic.bytes:,} bytes lie in {traffic.sectors:,} sectors. "
         f"{part} drawn, with the elements that it asks for in colour."
     )
-    return markup.figure(caption, canvas.svg())
+    return canvas.figure(caption)
 
 
 def _known(figure: int | None, unit: str = "") -> str:
@@ -163,7 +157,7 @@ def _uncounted_html(cost: Cost) -> str:
         )
     if filled := [f"`{tensor.name}`" for tensor in cost.tensors if tensor.prefilled]:
         notes.append(f"The wrapper fills {', '.join(filled)}, and those writes come on top.")
-    return markup.box(markup.paragraph(" ".join(notes), lead="Not counted:"), "warn") if notes else ""
+    return markup.note("Not counted:", " ".join(notes), "warn") if notes else ""
 
 
 def cost_html(cost: Cost, target: int, *, note: str = "") -> str:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tritonlab.checking.wording import count
 from tritonlab.runtime import philox
 from tritonlab.runtime.recording import Recording
+from tritonlab.units import count
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State, legend
-from tritonlab.widgets.kit.explorer import Buttons, Control, Explorer, Slider
-from tritonlab.widgets.views.ownership import ALL
+from tritonlab.widgets.kit.explorer import Buttons, Control, Explorer, Slider, counter
+from tritonlab.widgets.views.ownership import ALL, sources_html
 
 _COLUMNS, _STRIPS_A_PAGE = 16, 10
 _LEFT, _WIDTH, _HEIGHT, _GAP = 52, 44, 24, 6
@@ -93,7 +93,7 @@ class DrawsPicture:
                 "each number to the result, so unused draws and repeats are not marked."
             )
             advice = " Try a smaller input." if self.recording.finished else ""
-            return markup.box(markup.paragraph(text + advice, lead=lead), "warn")
+            return markup.note(lead, text + advice, "warn")
         unused, repeated = int((~self.used.any(axis=0)).sum()), np.flatnonzero(self.repeated.any(axis=0))
         text = f"Unused draws: {unused:,}. Words that reach the result: {self.used.sum():,} of {4 * draws:,}."
         if not repeated.size:
@@ -126,16 +126,13 @@ class DrawsPicture:
         program = self.recording.launches[index].program_name(call.program)
         return f"program {program} · line {call.site.line} · {seeds}{block}"
 
-    def _draw_strip(self, canvas: Canvas, y: float, number: int, first: int, label: str) -> set[State]:
+    def _draw_strip(self, canvas: Canvas, y: float, number: int, first: int, label: str) -> None:
         call, start = self.calls[number][1], int(self.starts[number]) + first
         draws = np.arange(start, min(start + _COLUMNS, self.starts[number + 1]))
         uniforms = philox.to_uniform(philox.philox(self.seeds[draws], self.counters[:, draws], call.rounds))
-        canvas.text(
-            _LEFT - 6, y + _HEIGHT / 2, f"{first:,} →" if first else "lanes", anchor="end", style="soft small"
-        )
+        canvas.label(_LEFT - 6, y + _HEIGHT / 2, f"{first:,} →" if first else "lanes", "end")
         # A gap sets each row of a narrow 2-D block apart.
         row = call.seed.shape[-1] if call.seed.ndim > 1 and call.seed.shape[-1] > 1 else _COLUMNS
-        states: set[State] = set()
         for column, draw in enumerate(draws.tolist()):
             used, x = self.used[:, draw], _LEFT + column * _WIDTH + column // row * _GAP
             is_idle = self.traced and not used.any()
@@ -151,33 +148,25 @@ class DrawsPicture:
             )  # fmt: skip
             for word in range(4 if self.traced else 0):
                 canvas.dot(x + 10 + 8 * word, y + _HEIGHT + 4, radius=2.6 if used[word] else 0.8)
-            states.add(state)
-        return states
 
     def draw(self, launch: int, strips: Sequence[tuple[int, int]], label: str) -> str:
         shown = self.recording.launches[launch]
-        canvas, y, states = Canvas("each lane's draw"), 0, set()
+        canvas, y = Canvas("each lane's draw"), 0
         for row, (number, first) in enumerate(strips):
             if row == 0 or first == 0:
                 canvas.text(_LEFT, y + 13, self._heading(number), style="soft")
                 y += 22
-            states |= self._draw_strip(canvas, y, number, first, label)
+            self._draw_strip(canvas, y, number, first, label)
             y += _HEIGHT + 11
         caption = f"`{shown.kernel}` on the grid {shown.grid}: each lane's {label}."
         if self.traced:
             caption += " The dots are its four words, large if they reach the result."
-        site = self.calls[strips[0][0]][1].site
-        sources = (
-            markup.listing(
-                text.text, first_line=text.first_line, current=site.line if site.file == text.file else None
-            )
-            for text in shown.sources
-        )
+        sources = sources_html(shown, self.calls[strips[0][0]][1].site)
         return (
             self.summary
-            + markup.figure(caption, canvas.svg())
-            + legend((state for state in _MEANINGS if state in states), meanings=_MEANINGS)
-            + f"<details><summary>The kernel's lines</summary>{''.join(sources)}</details>"
+            + canvas.figure(caption)
+            + legend(canvas.states, meanings=_MEANINGS)
+            + f"<details><summary>The kernel's lines</summary>{sources}</details>"
         )
 
 
@@ -194,7 +183,7 @@ def draws_view(recording: Recording, *, intro: str = "") -> Explorer:
 
     def pages(values: dict[str, Any]) -> Slider:
         total = -(-len(strips(values.get("launch", drawing[0]), values["program"])) // _STRIPS_A_PAGE)
-        return Slider("page", range(total), text=lambda page: f"{page + 1} of {total:,}")
+        return counter("page", total)
 
     def draw(program: int, label: str, page: int = 0, launch: int = drawing[0]) -> str:
         first = page * _STRIPS_A_PAGE

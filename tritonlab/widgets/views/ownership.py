@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from tritonlab.checking.wording import count
-from tritonlab.runtime.recording import WARP_SIZE, Access, Launch, Recording
+from tritonlab.runtime.recording import WARP_SIZE, Access, Launch, Recording, Site
+from tritonlab.units import count
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import MEANINGS, Canvas, State, legend
-from tritonlab.widgets.kit.explorer import Buttons, Control, Explorer, Slider
+from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.explorer import Buttons, Control, Explorer, Slider, counter
 from tritonlab.widgets.views.tensor_map import CELL_HEIGHT, Selection, TensorMap, lane_tip, value_noun
 
 ALL = -1
@@ -49,16 +49,9 @@ class LaunchPicture:
         if access is not None and program != ALL:
             touched = next(tensor for tensor in self.maps if tensor.pointer == access.pointer)
             parts.append(_lanes(self.launch, access, touched.origin(access.program)))
-        parts.append(legend(state for state in MEANINGS if state in states))
+        parts.append(legend(states))
         if source:
-            parts += [
-                markup.listing(
-                    text.text,
-                    first_line=text.first_line,
-                    current=access.site.line if access and access.site.file == text.file else None,
-                )
-                for text in self.launch.sources
-            ]
+            parts.append(sources_html(self.launch, access.site if access else None))
         return "".join(parts)
 
     def _heading(self, program: int, label: str) -> str:
@@ -90,6 +83,15 @@ class LaunchPicture:
         if label == "value" and any(tensor.has_atomics for tensor in self.maps):
             text += " A cell that atomics update shows its final value, if that is part of the result."
         return markup.paragraph(text, soft=True)
+
+
+def sources_html(launch: Launch, site: Site | None) -> str:
+    """The kernel and its helpers, with the line of `site` marked."""
+    lines = {site.file: site.line} if site else {}
+    return "".join(
+        markup.listing(text.text, first_line=text.first_line, current=lines.get(text.file))
+        for text in launch.sources
+    )
 
 
 def owner_label(launch: Launch) -> str:
@@ -139,7 +141,7 @@ def _lanes(launch: Launch, access: Access, origin: int) -> str:
             canvas.text(x + _LANE_WIDTH / 2, y + 8, f"t{lane[0]}", anchor="middle", style="small bold")
             above, colour = "" if state == "masked" else above, lane[0] // WARP_SIZE
             value, y = "" if state else value, y + _THREAD_HEIGHT
-        canvas.text(x + _LANE_WIDTH / 2, y + 8, above, anchor="middle", style="soft small")
+        canvas.label(x + _LANE_WIDTH / 2, y + 8, above)
         canvas.cell(
             x, y + 14, _LANE_WIDTH, CELL_HEIGHT, value, colour=colour, state=state,
             tip=lane_tip(launch, access, lane, origin), link="" if state else f"{access.pointer}:{offset}",
@@ -151,7 +153,7 @@ def _lanes(launch: Launch, access: Access, origin: int) -> str:
         f"{noun}s active{part}. Each {noun}'s offset from `{access.pointer}` stands above its "
         f"{value_noun(access)}."
     )
-    return markup.figure(caption, canvas.svg())
+    return canvas.figure(caption)
 
 
 def ownership_view(
@@ -186,9 +188,7 @@ def ownership_view(
 
     controls: dict[str, Control] = {}
     if len(launches) > 1:
-        controls["launch"] = Slider(
-            "launch", range(len(launches)), text=lambda i: f"{i + 1} of {len(launches)}"
-        )
+        controls["launch"] = counter("launch", len(launches))
     if any(launch.accesses for launch in launches):
         controls |= {"program": programs, "step": steps, "label": labels}
     elif recording.finished:

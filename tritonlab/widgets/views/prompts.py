@@ -14,7 +14,7 @@ def question_view(question: Question) -> Explorer:
         if choice is None:
             return markup.paragraph("Pick an answer to see the explanation.", soft=True)
         lead = "✓ Right." if choice.right else "✗ Not quite."
-        return markup.box(markup.paragraph(choice.explanation, lead=lead), "good" if choice.right else "warn")
+        return markup.note(lead, choice.explanation, "good" if choice.right else "warn")
 
     return Explorer(
         draw,
@@ -27,6 +27,6 @@ def hints_html(hints: Sequence[str]) -> str:
     """Each hint is folded inside the one before it."""
     html = ""
     for number in range(len(hints), 0, -1):
-        text = markup.box(markup.paragraph(hints[number - 1]))
+        text = markup.note("", hints[number - 1])
         html = f"<details><summary>Hint {number} of {len(hints)}</summary>{text}{html}</details>"
     return html or markup.paragraph(NO_HINTS)

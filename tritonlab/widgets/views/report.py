@@ -1,15 +1,17 @@
 """A report as HTML. It needs no kernel and no script, so the same page serves as feedback."""
 
+import itertools
+
 import numpy as np
 
 from tritonlab.checking.report import FailedCase, Finding, Mismatch, Report
 from tritonlab.runtime.recording import index_name
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.canvas import legend
+from tritonlab.widgets.kit.grid import Grid
 from tritonlab.widgets.views.ownership import LaunchPicture, owner_label
 
 _ROWS, _COLUMNS = 5, 10
-_WIDTH, _HEIGHT, _MARGIN = 64, 22, 34
 _HEADINGS: dict[str, tuple[str, markup.Tone]] = {
     "passed": ("✓ `{}` passed.", "good"),
     "failed": ("✗ `{}` is not right yet.", "bad"),
@@ -27,20 +29,14 @@ def finding_html(finding: Finding) -> str:
 def _values(
     caption: str, values: np.ndarray, wrong: np.ndarray, rows: range, columns: range, mark: bool
 ) -> str:
-    canvas = Canvas(caption)
-    left = _MARGIN if len(values) > 1 else 0
-    for j, column in enumerate(columns):
-        canvas.text(left + (j + 0.5) * _WIDTH, 7, str(column), anchor="middle", style="soft small")
-    for i, row in enumerate(rows):
-        y = 14 + i * _HEIGHT
-        if left:
-            canvas.text(left - 6, y + _HEIGHT / 2, str(row), anchor="end", style="soft small")
-        for j, column in enumerate(columns):
-            state: State = "wrong" if mark and wrong[row, column] else ""
-            canvas.cell(
-                left + j * _WIDTH, y, _WIDTH, _HEIGHT, markup.number(values[row, column], 8), state=state
-            )
-    return markup.figure(caption, canvas.svg())
+    grid = Grid(caption, (64, 22), (36 if len(values) > 1 else 0, 16))
+    grid.name_columns(columns)
+    grid.name_rows(rows if len(values) > 1 else (), "soft small")
+    for (i, row), (j, column) in itertools.product(enumerate(rows), enumerate(columns)):
+        grid.put(
+            i, j, markup.number(values[row, column], 8), state="wrong" if mark and wrong[row, column] else ""
+        )
+    return grid.figure(caption)
 
 
 def _mismatch_html(mismatch: Mismatch) -> str:

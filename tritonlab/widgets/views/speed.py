@@ -7,20 +7,15 @@ from dataclasses import dataclass
 from tritonlab.benchmarks.ceilings import Ceilings
 from tritonlab.benchmarks.timing import METHODS, NOISE, Timing
 from tritonlab.benchmarks.workloads import Comparison
+from tritonlab.units import percent, plain, time_text
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import legend
-from tritonlab.widgets.kit.log_chart import Chart, fitted, plain
+from tritonlab.widgets.kit.chart import Chart, fitted
 
 METHODS_KEY = (
     "cold: one call, by the device's clock, after a flush. eager: calls from Python, back to back, with no "
     "flush. replay: the same calls from a CUDA graph."
 )
-
-
-def time_text(ms: float) -> str:
-    if ms < 0.9995:
-        return f"{plain(1e3 * ms)} µs"
-    return f"{plain(ms)} ms" if ms < 999.5 else f"{plain(ms / 1e3)} s"
 
 
 def gb_per_s(n_bytes: int, ms: float) -> float:
@@ -43,14 +38,10 @@ def times_table(comparison: Comparison) -> str:
     """The speed-up is that of the first function over the last."""
     first, *_, last = names = list(comparison.times)
     times = comparison.times
-    rows = [
-        [
-            method,
-            *(with_spread(times[name][method]) for name in names),
-            speedup_text(times[last][method], times[first][method]),
-        ]
-        for method in METHODS
-    ]
+    rows = []
+    for method in METHODS:
+        medians = [with_spread(times[name][method]) for name in names]
+        rows.append([method, *medians, speedup_text(times[last][method], times[first][method])])
     return markup.table(["method", *names, f"speed-up of {first} over {last}"], rows)
 
 
@@ -84,7 +75,7 @@ def roofline_chart(ceilings: Ceilings, points: Sequence[Point], chosen: Comparis
     across = fitted("FLOPs a byte", [1.0, 4 * ceilings.ridge, *(point.intensity for point in points)])
     heights = [ceilings.attainable(3 * across.low), ceilings.tflop_per_s]
     up = fitted("TFLOP/s", [*heights, *(point.tflop_per_s for point in points)])
-    chart = Chart("a roofline", across, up, height=320)
+    chart = Chart("a roofline", across, up, (600, 320))
 
     def roof(intensity: float) -> tuple[float, float]:
         return chart.at(intensity, ceilings.attainable(intensity))
@@ -105,9 +96,10 @@ def roofline_chart(ceilings: Ceilings, points: Sequence[Point], chosen: Comparis
         )
         radius = (3 if point.colour == 0 else 4.5) * (1.6 if point.job == chosen else 1)
         chart.dot(*chart.at(point.intensity, point.tflop_per_s), colour=point.colour, radius=radius, tip=tip)
-    places = {p.name: chart.at(p.intensity, p.tflop_per_s) for p in points if p.job == chosen}
-    x = max(x for x, _ in places.values())
-    chart.label_column(x + 12, {name: y + 5 for name, (_, y) in places.items()})
+    named = [point for point in points if point.job == chosen]
+    chart.label_column(
+        chart.x(named[0].intensity) + 12, {point.name: point.tflop_per_s for point in named}, drop=5
+    )
     return chart
 
 
@@ -115,17 +107,10 @@ def floor_table(ceilings: Ceilings, points: Sequence[Point]) -> str:
     rows = []
     for point in points:
         floor_ms = ceilings.floor_ms(point.job.n_bytes, point.flops)
-        rows.append(
-            [
-                markup.inline(point.job.size),
-                markup.inline(point.name),
-                time_text(point.ms),
-                plain(gb_per_s(point.job.n_bytes, point.ms)),
-                plain(point.tflop_per_s) if point.flops else "",
-                time_text(floor_ms),
-                f"<b>{100 * floor_ms / point.ms:.{0 if floor_ms > 0.1 * point.ms else 1}f}%</b>",
-            ]
-        )
+        names = map(markup.inline, (point.job.size, point.name))
+        rates = plain(gb_per_s(point.job.n_bytes, point.ms)), plain(point.tflop_per_s) if point.flops else ""
+        share = f"<b>{percent(floor_ms / point.ms)}</b>"
+        rows.append([*names, time_text(point.ms), *rates, time_text(floor_ms), share])
     return markup.table(["size", "", "cold time", "GB/s", "TFLOP/s", "floor", "share of the roof"], rows)
 
 
@@ -134,7 +119,7 @@ def comparisons_html(comparisons: Sequence[Comparison], ceilings: Ceilings, lead
     first, *others, last = comparisons[0].times
     names, largest = [first, last, *others], comparisons[-1]
     points = [Point(job, name, colour) for job in comparisons for colour, name in enumerate(names)]
-    html = markup.box(markup.paragraph(source, lead=lead))
+    html = markup.note(lead, source)
     html += markup.row(
         markup.figure(f"`{job.workload}`, {job.size}", times_table(job)) for job in comparisons
     )
@@ -144,7 +129,7 @@ def comparisons_html(comparisons: Sequence[Comparison], ceilings: Ceilings, lead
             f"The cold times at {largest.size}, under the card's measured roofs. Both axes are logarithmic."
         )
         chart = roofline_chart(ceilings, points[-len(names) :], largest)
-        html += markup.figure(caption, chart.svg()) + legend(colours=names)
+        html += chart.figure(caption) + legend(colours=names)
     else:
         html += markup.paragraph("Give `flops=` to see it on the roofline. This floor counts bytes alone.")
     return html + floor_table(ceilings, points)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from tritonlab.checking.wording import count
 from tritonlab.runtime import ownership
 from tritonlab.runtime.ownership import NOBODY
 from tritonlab.runtime.recording import WARP_SIZE, Access, Launch, Recording, View, index_name
 from tritonlab.runtime.stray import lane_name
+from tritonlab.units import count
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State
 
@@ -181,10 +181,10 @@ class TensorMap:
         outlined = np.zeros(self.unwritten.shape, bool)
         if selection.current is not None:
             outlined = self._summarise(Selection([selection.current]))["access"] != NOBODY
-        canvas, self.states = Canvas(f"{self.name}, by {self.launch.program_noun}"), set()
-        self.has_several_threads = False
+        canvas = Canvas(f"{self.name}, by {self.launch.program_noun}")
+        self.states, self.has_several_threads = canvas.states, False
         for row, name in enumerate(self._row_names):
-            canvas.text(0, self._place(row, 0)[1] + CELL_HEIGHT / 2, name, style="soft small")
+            canvas.label(0, self._place(row, 0)[1] + CELL_HEIGHT / 2, name, "start")
         for at in np.ndindex(self.unwritten.shape):
             summary = chosen if chosen["access"][at] != NOBODY else self.overall
             faint = summary is not chosen and not self.unwritten[at]
@@ -192,7 +192,7 @@ class TensorMap:
         self._draw_ghosts(
             canvas, *(self.overall_ghosts if is_all else self._ghosts(selection)), selection.label
         )
-        return markup.figure(self._caption(), canvas.svg())
+        return canvas.figure(self._caption())
 
     def _caption(self) -> str:
         strides = "" if self.is_contiguous else f" with strides {self.view.strides}"
@@ -241,7 +241,6 @@ class TensorMap:
         else:
             tips.append(f"offset {offset - origin}, not touched")
         tips += {"twice": ["written twice"], "unwritten": ["never written"]}.get(state, [])
-        self.states.add(state)
         canvas.cell(
             *self._place(*at), CELL_WIDTH, CELL_HEIGHT,
             "?" if state == "unwritten" else texts.get(label, ""), colour=colour, state=state, tip="\n".join(tips),
@@ -262,9 +261,7 @@ class TensorMap:
         runs_on = self.is_vector and offsets == list(range(self.view.size, self.view.size + len(lanes)))
         position, top, columns = self.unwritten.shape[1], 0.0, _COLUMNS
         if lanes and not (runs_on and self.bin == (1, 1)):
-            canvas.text(
-                1, canvas.height + 10, f"{self.launch.lane_noun}s that touch no element", style="soft small"
-            )
+            canvas.label(1, canvas.height + 10, f"{self.launch.lane_noun}s that touch no element", "start")
             position, top, columns = 0, canvas.height, max(8, min(_COLUMNS, self.unwritten.shape[1]))
         for (access, lane), offset in zip(lanes, offsets, strict=True):
             row, column = divmod(position, columns)
@@ -276,9 +273,6 @@ class TensorMap:
                 column * CELL_WIDTH, top + row * CELL_HEIGHT, CELL_WIDTH, CELL_HEIGHT, text,
                 colour=access.program, state=state, tip=lane_tip(self.launch, access, lane, origin),
             )  # fmt: skip
-            self.states.add(state)
             position += 1
         if total > len(lanes):
-            canvas.text(
-                1, canvas.height + 8, f"and {count(total - len(lanes), 'more lane')}", style="soft small"
-            )
+            canvas.label(1, canvas.height + 8, f"and {count(total - len(lanes), 'more lane')}", "start")

@@ -1,4 +1,4 @@
-"""A model of one CUDA block, for lesson 09's widgets: in each tick every warp takes one step, or waits."""
+"""A model of one CUDA block: in each tick every warp takes one step, or waits."""
 
 import copy
 import math
@@ -9,18 +9,22 @@ from functools import partial
 import numpy as np
 
 from tritonlab.runtime.recording import WARP_SIZE
+from tritonlab.widgets import recorded
 
 OFFSETS = (16, 8, 4, 2, 1)
-LANES = np.arange(WARP_SIZE)
+#: Small whole numbers, so that every total fits in a cell. In a fold, no other lane hits on the sum by chance.
+ROW = np.random.default_rng(0).integers(1, 4, 420)
 #: The warp that is held up, and for how many ticks.
 SLOW_WARP, _DELAY = 1, 3
 
 
 def source_lanes(shuffle: str, offset: int) -> np.ndarray:
     """The lane that each lane reads in a shuffle, which is "down" or "xor"."""
-    if shuffle == "xor":
-        return LANES ^ offset
-    return np.where(LANES + offset < WARP_SIZE, LANES + offset, LANES)
+    return (
+        np.arange(WARP_SIZE) ^ offset
+        if shuffle == "xor"
+        else np.array(recorded.load("shuffles")[str(offset)])
+    )
 
 
 def fold(values: np.ndarray, shuffle: str) -> list[np.ndarray]:
