@@ -10,7 +10,7 @@ from tritonlab.units import count, percent, plain, size_text, time_text
         (
             size_text,
             [1, 4, 40_960, 999_999, 83_894_272],
-            ["1 byte", "4 bytes", "41.0 kB", "1.0 MB", "83.9 MB"],
+            ["1 byte", "4 bytes", "41.0 kB", "1.00 MB", "83.9 MB"],
         ),
         (plain, [0, 0.000012345, 2.5, 99.6, 3021.4], ["0", "0.0000123", "2.5", "100", "3,021"]),
         (percent, [0.0334, 0.1, 1.114], ["3.3%", "10%", "111%"]),

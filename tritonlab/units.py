@@ -18,7 +18,7 @@ def percent(share: float) -> str:
 
 
 def size_text(n_bytes: float) -> str:
-    return humanize.naturalsize(n_bytes).replace("Byte", "byte")
+    return count(round(n_bytes), "byte") if n_bytes < 1000 else humanize.metric(n_bytes, "B")
 
 
 def time_text(ms: float) -> str:

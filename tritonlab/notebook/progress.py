@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from tritonlab.answers.answer_file import UnreadableFileError
-from tritonlab.answers.notebooks import read_cells
+from tritonlab.answers.notebooks import UnreadableFileError, read_cells
 from tritonlab.checking.report import Report
 from tritonlab.exercises import find_exercise, lessons
 from tritonlab.exercises.usage import exercises_in

@@ -74,13 +74,13 @@ def test_a_comparison_with_no_kernel_of_the_students_says_that_it_proves_nothing
 def test_counts_and_times_say_whose_they_are():
     counts = counts_view({"matmul": Counts(15, 4000, 1000)}, HALF)
     assert "These are not times. PyTorch stands in for <code>attention</code>" in counts.intro
-    assert "4.0 kB (100%)" in counts.view({"show": 1})["html"]
+    assert "4.00 kB (100%)" in counts.view({"show": 1})["html"]
     assert "Nothing to count" in repr(counts_view({}, HALF))
 
     ms = Timing(2.0, 2.0, 2.0)
     by_exercise = {"replay": {"matmul": 0.25}, "eager": {"matmul": 0.5, "attention": 1.5}}
     times = times_view(Times("A Card", StepCost(ms, None, 10**6), StepCost(ms, ms, 10**6), by_exercise), HALF)
     assert all(
-        text in times.intro for text in ("A Card", "1 of 2 parts yours", "waits for the device", "1.0 MB")
+        text in times.intro for text in ("A Card", "1 of 2 parts yours", "waits for the device", "1.00 MB")
     )
     assert "1.5 ms (75%)" in times.view({"method": 1})["html"]
