@@ -129,9 +129,9 @@ _COLOURS = {"kernel": 0, "launch": 1, "allocate": 2, "copy in": 3, "copy out": 3
 
 def _timeline(spans: Sequence[Span]) -> Bars:
     time = spanning("", 0, spans[-1].end, _duration, most=7)
-    bars = Bars(
-        "what the host, the link and the device do over time", _LANES, time, left=64, length=700, pitch=40
-    )
+    bars = Bars("what the host, the link and the device do over time", time, 3, left=64, length=700, pitch=40)
+    for row, name in enumerate(_LANES):
+        bars.name_row(row, name)
     for span in spans:
         tip = f"{span.what}: {_duration(span.end - span.start)}\nstarts at {_duration(span.start)}"
         lane, colour = _LANES.index(span.lane), _COLOURS[span.what]

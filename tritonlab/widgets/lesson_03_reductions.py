@@ -172,15 +172,15 @@ def _running_total(values: Sequence[float], running: list[float]) -> Chart:
 
 
 def _digits_by_order(results: dict[str, float], exact: float) -> Bars:
-    shown = [f"{result:.9g}" for result in results.values()]
     digits = Axis("right digits", 0, _MOST_DIGITS, range(_MOST_DIGITS + 1))
     description = "each order's sum, and how many of its digits are right"
-    bars = Bars(description, shown, digits, left=190, length=198, pitch=34, top=16, style="mono")
+    bars = Bars(description, digits, len(results), left=190, length=198, pitch=34, top=16)
     bars.label(bars.left - 8, 8, "sum", "end")
     for row, (order, result) in enumerate(results.items()):
         error = abs(result - exact) / exact
         right = -math.log10(error) if error else _MOST_DIGITS
         bars.text(0, bars.y(row), order)
+        bars.name_row(row, f"{result:.9g}", "mono")
         bars.bar(row, 0, right, colour=0 if row else 1, tip=f"off by {abs(result - exact):.2g}")
         off = np.format_float_positional(100 * error, precision=2, fractional=False, trim="-")
         bars.after(row, right, f"{off}% off" if error else "exact", "soft")

@@ -128,8 +128,9 @@ def _stages(run: Trace) -> Grid:
 def _shares(run: Trace) -> Bars:
     """The result and the truth, each as one bar of length 1 cut into the lanes' shares."""
     whole = Axis("", 0, 1, (0, 0.5, 1))
-    bars = Bars("how the probability is shared out", ("computed", "true"), whole, left=_LEFT, length=560)
+    bars = Bars("how the probability is shared out", whole, 2, left=_LEFT, length=560)
     for row, shares in enumerate([run.result, run.truth]):
+        bars.name_row(row, "true" if row else "computed")
         if not sum(shares) > 0:
             bars.bar(row, 0, 1, "no probabilities", state="wrong")
             continue
@@ -145,9 +146,9 @@ def _shares(run: Trace) -> Bars:
 
 
 def _exponent_axis(run: Trace) -> Bars:
-    (low, high), names = exponent_range(run.dtype), [f"lane {lane}" for lane in range(run.n)]
+    low, high = exponent_range(run.dtype)
     description, exponents = "the exponents, and the range in which exp works", Axis("", -_REACH, _REACH)
-    rows = Bars(description, names, exponents, left=_LEFT, length=630, pitch=22, top=18)
+    rows = Bars(description, exponents, run.n, left=_LEFT, length=630, pitch=22, top=18)
     edges = itertools.pairwise(map(rows.x, (-_REACH, low, high, _REACH)))
     for (start, stop), label in zip(edges, ("exp(z) is 0", "it fits", "exp(z) is inf"), strict=True):
         rows.cell(
@@ -160,6 +161,7 @@ def _exponent_axis(run: Trace) -> Bars:
     rows.label(rows.x(high) - 6, rows.bottom + 9, f"{high:.1f}", "start")
     for lane, exponent in enumerate(run.exponents):
         x, y, inward = rows.x(exponent), rows.y(lane), -1 if exponent > _REACH - 22 else 1
+        rows.name_row(lane, f"lane {lane}")
         if abs(exponent) > _REACH:
             rows.line([(x + 14 * inward, y), (x + 2 * inward, y)], style="thick", arrow=True)
             x += 10 * inward

@@ -171,10 +171,9 @@ def draw_traffic(plan: str, returns_s: bool, dtype: torch.dtype, m: int) -> str:
     moves = {name: _moves(kernels(name, returns_s)) for name in _PLANS}
     totals = {name: sum(_bytes(tensor, m, n, dtype) for tensor in moves[name]) for name in _PLANS}
     scale = Axis("", 0, max(totals.values()))
-    bars = Bars(
-        "the bytes that each plan moves", _PLANS, scale, left=172, length=590, chosen=_PLANS.index(plan)
-    )
+    bars = Bars("the bytes that each plan moves", scale, len(_PLANS), left=172, length=590)
     for row, name in enumerate(_PLANS):
+        bars.name_row(row, name, "bold" if name == plan else "")
         end = 0
         for tensor in moves[name]:
             start, end = end, end + _bytes(tensor, m, n, dtype)

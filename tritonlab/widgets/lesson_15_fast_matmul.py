@@ -81,18 +81,15 @@ def _wave_map(group_m: int, pids: range, strips: dict[str, set[int]], fetched: f
 
 
 def _totals_chart(chosen: int, at_once: int, capacity: int) -> Bars:
-    groups = range(1, SIDE + 1)
     scale = Axis("", 0, total_fetched(1, min(_AT_ONCE), 0))  # The worst case, so that the scale never moves.
-    bars = Bars(
-        "tiles fetched for each height of group", list(map(str, groups)), scale,
-        left=54, length=170, pitch=21, top=18, style="soft", chosen=chosen - 1,
-    )  # fmt: skip
+    bars = Bars("tiles fetched for each height of group", scale, SIDE, left=54, length=170, pitch=21, top=18)
     bars.label(0, 8, "group_m", "start")
     bars.label(bars.left + 1, 8, "tiles fetched by all waves", "start")
-    for row, group_m in enumerate(groups):
-        total = total_fetched(group_m, at_once, capacity)
+    for row, group_m in enumerate(range(1, SIDE + 1)):
+        total, style = total_fetched(group_m, at_once, capacity), "bold" if group_m == chosen else "soft"
+        bars.name_row(row, str(group_m), style)
         bars.bar(row, 0, total, colour=_FETCHED, focus=group_m == chosen)
-        bars.after(row, total, f"{total:,}", "bold" if group_m == chosen else "soft")
+        bars.after(row, total, f"{total:,}", style)
     return bars
 
 

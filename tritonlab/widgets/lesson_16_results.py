@@ -83,14 +83,12 @@ def losses_html(comparison: Comparison, who: str, *, difference: bool = False) -
 
 def gradients_html(comparison: Comparison, who: str) -> str:
     errors, wrong = comparison.yours.errors, comparison.wrong_gradients
-    rows = Bars(
-        "the error in each weight's gradient", [""] * len(errors), _ERRORS, left=160, length=510, pitch=20
-    )
+    rows = Bars("the error in each weight's gradient", _ERRORS, len(errors), left=160, length=510, pitch=20)
     for tick in _ERRORS.ticks:
         rows.upright(tick, "faint")
     for row, (name, error) in enumerate(errors.items()):
         y, theirs, style = rows.y(row), comparison.pytorch.errors[name], "bad" if name in wrong else ""
-        rows.text(rows.left - 12, y, name, anchor="end", style=f"mono {style}")
+        rows.name_row(row, name, f"mono {style}")
         tip = f"{name}\n{who}: {error:.1e}\nPyTorch: {theirs:.1e}"
         rows.dot(rows.x(error), y, colour=_YOURS, radius=6, tip=tip)
         rows.dot(rows.x(theirs), y, colour=_PYTORCH, radius=3, tip=tip)
@@ -116,8 +114,9 @@ def comparison_view(comparison: Comparison, answers: Answers) -> Explorer:
 def _bars(title: str, amounts: Mapping[str, float], text: Callable[[float], str], longest: float = 0) -> str:
     names, total = sorted(amounts, key=lambda name: -amounts[name]), sum(amounts.values())
     scale = Axis("", 0, max(longest, *amounts.values()))
-    bars = Bars(title, names, scale, left=160, length=400, pitch=23, style="mono")
+    bars = Bars(title, scale, len(names), left=160, length=400, pitch=23)
     for row, name in enumerate(names):
+        bars.name_row(row, name, "mono")
         bars.bar(row, 0, amounts[name], colour=_YOURS)
         bars.after(row, amounts[name], f"{text(amounts[name])} ({amounts[name] / total:.0%})")
     return bars.figure(f"{title}: {text(total)} in all")

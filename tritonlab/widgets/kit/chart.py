@@ -133,19 +133,27 @@ class Chart(_Ruled):
 
 
 class Bars(_Ruled):
-    """A row for each name, `pitch` apart. The name of row `chosen` is bold."""
+    """Rows, `pitch` apart, that share an axis."""
 
     def __init__(
-        self, description: str, names: Sequence[str], across: Axis, *, left: float, length: float,
-        pitch: float = 30, top: float = 0, style: str = "", chosen: int | None = None,
-    ) -> None:  # fmt: skip
-        super().__init__(description, across, (left, top, length, pitch * len(names)))
+        self,
+        description: str,
+        across: Axis,
+        rows: int,
+        *,
+        left: float,
+        length: float,
+        pitch: float = 30,
+        top: float = 0,
+    ) -> None:
+        super().__init__(description, across, (left, top, length, pitch * rows))
         self.pitch = pitch
-        for row, name in enumerate(names):
-            self.text(left - 8, self.y(row), name, anchor="end", style="bold" if row == chosen else style)
 
     def y(self, row: int) -> float:
         return self.top + (row + 0.5) * self.pitch
+
+    def name_row(self, row: int, name: str, style: str = "") -> None:
+        self.text(self.left - 8, self.y(row), name, anchor="end", style=style)
 
     def bar(self, row: int, start: float, end: float, *labels: str, **marks: Unpack[Marks]) -> None:
         """It holds the first of `labels` that fits, and is widened if it is too short to see."""

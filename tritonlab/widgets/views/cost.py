@@ -76,21 +76,23 @@ def _traffic_html(cost: Cost) -> str:
         rest = rows[_MOST_ROWS - 1 :]
         rows[_MOST_ROWS - 1 :] = [("", f"{len(rest):,} more", sum((row[2] for row in rest), Traffic()))]
     rows.append(("", "in all", cost.total))
-    left, last = 114 + 7.4 * max(len(name) for name, _, _ in rows), len(rows) - 1
+    label, last = 10 + 7.4 * max(len(name) for name, _, _ in rows), len(rows) - 1
+    left, right = label + 104, label + 104 + _BAR + _FIGURES
+    in_bytes, in_sectors = Axis("", 0, cost.total.bytes), Axis("", 0, cost.total.sectors)
     bars = Bars(
-        "bytes and sectors for each tensor", [what for _, what, _ in rows], Axis("", 0, cost.total.bytes),
-        left=left, length=_BAR, pitch=24, top=20, style="soft", chosen=last,
-    )  # fmt: skip
+        "bytes and sectors for each tensor", in_bytes, len(rows), left=left, length=_BAR, pitch=24, top=20
+    )
     bars.text(left, 8, "bytes", style="bold")
-    for row, (name, _, traffic) in enumerate(rows):
+    bars.text(right, 8, f"sectors of {SECTOR_BYTES} bytes", style="bold")
+    bars.line([(0, bars.y(last) - 12), (right + _BAR + 100, bars.y(last) - 12)], style="faint")
+    for row, (name, what, traffic) in enumerate(rows):
         bars.text(0, bars.y(row), name, style="mono")
+        bars.text(label, bars.y(row), what, style="bold" if row == last else "soft")
+        bars.left, bars.across = left, in_bytes
         # With PyTorch's share missing from both the total and its minimum, their ratio would mean nothing.
         _bar(bars, row, traffic.bytes, traffic.minimum_bytes, rated=row < last or not cost.host_operations)
-    bars.left, bars.across = left + _BAR + _FIGURES, Axis("", 0, cost.total.sectors)
-    bars.text(bars.left, 8, f"sectors of {SECTOR_BYTES} bytes", style="bold")
-    for row, (_, _, traffic) in enumerate(rows):
+        bars.left, bars.across = right, in_sectors
         _bar(bars, row, traffic.sectors, traffic.fewest_sectors)
-    bars.line([(0, bars.y(last) - 12), (bars.left + _BAR + 100, bars.y(last) - 12)], style="faint")
     return bars.svg() + legend(colours=["needed", "beyond the minimum bytes, or the fewest sectors"])
 
 

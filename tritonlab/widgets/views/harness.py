@@ -21,7 +21,9 @@ def timeline(gpu: SimulatedGPU) -> str:
     steps = gpu.steps[:_MOST_STEPS]
     total = max(step.end for step in steps) or 1.0
     description, time = "a timeline of the host and the simulated device", spanning("", 0, total, time_text)
-    bars = Bars(description, _ROWS, time, left=56, length=760, pitch=37)
+    bars = Bars(description, time, len(_ROWS), left=56, length=760, pitch=37)
+    for row, name in enumerate(_ROWS):
+        bars.name_row(row, name)
     for step in steps:
         if step.kind not in ("clock", "event"):
             label = step.kernel if step.where == "device" and step.kernel else step.kind

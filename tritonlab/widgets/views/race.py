@@ -18,12 +18,13 @@ def _bars(times: Mapping[str, Timing], floor_ms: float) -> Bars:
     ticks = [min(1.0, end) * fifth / 5 for fifth in range(6)]
     shares = Axis("", 0, end, ticks, lambda tick: f"{plain(100 * tick)}%")
     description = "each entrant's share of the card's limit"
-    bars = Bars(description, list(times), shares, left=130, length=520, pitch=32, top=22, chosen=0)
+    bars = Bars(description, shares, len(times), left=130, length=520, pitch=32, top=22)
     limit = f"the card's limit: {time_text(floor_ms)}"
     if end >= 1:
         bars.upright(1, "dashed")
     bars.text(bars.x(1), 8, limit if end >= 1 else f"{limit}, far to the right →", anchor="end")
-    for row, time in enumerate(times.values()):
+    for row, (name, time) in enumerate(times.items()):
+        bars.name_row(row, name, "" if row else "bold")
         bars.bar(row, 0, floor_ms / time.ms, colour=row)
         bars.after(row, end, f"{percent(floor_ms / time.ms)}, {time_text(time.ms)}")
     return bars
