@@ -41,12 +41,15 @@ def encode(value: Any) -> bytes:
         for base in (float, str, list, dict):
             if isinstance(value, base):
                 return base(value)
-        if hasattr(value, "tobytes"):
-            blob.write(value.tobytes())
-            return {b"array": [value.dtype.str, list(value.shape), value.nbytes]}
-        from tritonlab.sandbox import tensors
+        import numpy as np
 
-        return {b"tensor": list(tensors.take_apart(value))}
+        if isinstance(value, np.ndarray):
+            return {b"array": [value.dtype.str, list(value.shape), blob.write(value.tobytes())]}
+        if hasattr(value, "untyped_storage"):
+            from tritonlab.sandbox import tensors
+
+            return {b"tensor": list(tensors.take_apart(value))}
+        raise TypeError(f"a reply cannot hold a {type(value).__name__}")
 
     # A lone surrogate, which no file or terminal can take, becomes a question mark.
     text = msgpack.packb(value, default=simplify, strict_types=True, unicode_errors="replace")

@@ -16,7 +16,7 @@ from tritonlab.exercises.model import Exercise
 from tritonlab.exercises.recorded import StaleResultsError
 from tritonlab.layout import Course, CourseError
 from tritonlab.references import load_function, load_mistakes, load_reference, result_of
-from tritonlab.sandbox import codec
+from tritonlab.sandbox import codec, pickling
 
 
 def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> Hidden:
@@ -28,7 +28,7 @@ def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> 
     version = (references + checker_version()).encode()
 
     def answer(args: list[Any]) -> Any:
-        key = hashlib.sha256(version + codec.encode([exercise.id, args])).hexdigest()
+        key = hashlib.sha256(version + pickling.dumps([exercise.id, args])).hexdigest()
         path = course.private / "reference-outputs" / key
         if not path.exists():
             write_new(path, codec.encode(result_of(reference, exercise, args)))
