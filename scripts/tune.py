@@ -24,9 +24,11 @@ from kernels_ref.fast import _attention_tiles, _matmul_tiles, metropolis_chain, 
 from kernels_ref.fast._rows import RowTiles
 from kernels_ref.fast._wide_rows import WideTiles
 from tritonlab.benchmarks import contest, records, timing, verify
-from tritonlab.benchmarks.suite import SUITE
-from tritonlab.benchmarks.workloads import Shape, as_tuple, least_bytes
+from tritonlab.benchmarks.comparison import least_bytes
+from tritonlab.benchmarks.suite import Benchmark
+from tritonlab.benchmarks.verify import as_tuple
 from tritonlab.exercises import find_exercise
+from tritonlab.exercises.workload import Action, Shape
 from tritonlab.layout import Course
 from tritonlab.references import load_tuned
 from tritonlab.runtime import machine
@@ -106,14 +108,18 @@ CANDIDATES: dict[str, Callable[..., Iterable[Any]]] = {
 }
 
 
+def _benchmark(name: str) -> Benchmark:
+    return Benchmark.of(find_exercise(name, COURSE))
+
+
 @functools.lru_cache(maxsize=1)
 def _inputs(name: str, shape: Shape) -> tuple[Any, ...]:
     torch.cuda.empty_cache()
-    return SUITE[name].workload.inputs(shape)
+    return _benchmark(name).workload.inputs(shape)
 
 
-def _call(name: str, shape: Shape, tiles: Any) -> timing.Action:
-    tuned = load_tuned(COURSE, find_exercise(name))
+def _call(name: str, shape: Shape, tiles: Any) -> Action:
+    tuned = load_tuned(COURSE, _benchmark(name).exercise)
     assert tuned is not None
     return functools.partial(tuned, *_inputs(name, shape), tiles=tiles)
 
@@ -124,22 +130,22 @@ def _fill_compile_cache(job: tuple[str, Shape, Any]) -> None:
 
 
 def report(name: str, shape: Shape, candidates: list[Any]) -> Iterator[str]:
-    benchmark, args = SUITE[name], _inputs(name, shape)
+    benchmark, args = _benchmark(name), _inputs(name, shape)
     eager = benchmark.workload.bind(benchmark.workload.pytorch, args)
     expected = eager()
     is_short = least_bytes(args, expected) < _SHORT_BYTES and not benchmark.workload.bind_backward
 
-    def ms(call: timing.Action) -> float:
+    def ms(call: Action) -> float:
         return timing.Timing.of(
             timing.replay_samples(call) if is_short else timing.cold_samples(call, _SAMPLES)
         ).ms
 
-    yield f"{name}, {benchmark.workload.size_text(shape)}: eager takes {ms(eager)} ms"
+    yield f"{name}, {benchmark.size_text(shape)}: eager takes {ms(eager)} ms"
     times = []
     for tiles in candidates:
         try:
             call = _call(name, shape, tiles)
-            if benchmark.verify_random:
+            if benchmark.workload.random_faults:
                 benchmark.verify(name, call(), args, expected)
             else:
                 verify.peer(name, as_tuple(call())[: len(as_tuple(expected))], expected)
@@ -169,7 +175,7 @@ def main(argv: list[str] | None = None) -> int:
     run({
         (name, shape): [None, *dict.fromkeys(CANDIDATES[name](*shape))]
         for name in options.workloads
-        for shape in SUITE[name].headline + SUITE[name].sweep * options.sweep
+        for shape in _benchmark(name).workload.headline + _benchmark(name).workload.sweep * options.sweep
     })  # fmt: skip
     return 0
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -9,12 +10,13 @@ from matplotlib.image import imread
 
 from tests.answers import ROOT
 from tests.benchmarks import mock_cuda
+from tests.benchmarks.workloads import SUITE, change_workload
 from tests.cli.test_cli import invoke
 from tritonlab import references
-from tritonlab.benchmarks import ceilings, contest, peers, plots
+from tritonlab.benchmarks import ceilings, contest, peers, plots, shipped
 from tritonlab.benchmarks.ceilings import Ceilings
 from tritonlab.benchmarks.peers import Entrant
-from tritonlab.benchmarks.suite import SUITE
+from tritonlab.benchmarks.suite import find_benchmark
 from tritonlab.benchmarks.timing import Timing
 from tritonlab.runtime import machine
 from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
@@ -33,13 +35,15 @@ def add_by(monkeypatch):
     def add_by(kernel):
         return lambda x, y: (launch(kernel), x + y)[1]
 
-    benchmark = SUITE["vector_add"]
-    workload = replace(benchmark.workload, pytorch=add_by("eager"))
-    monkeypatch.setitem(
-        SUITE, "vector_add", replace(benchmark, workload=workload, headline=((1000,),), sweep=((3,), (2000,)))
+    change_workload(
+        monkeypatch,
+        "vector_add",
+        pytorch=add_by("eager"),
+        headline=((1000,),),
+        sweep=((3,), (2000,)),
+        peers={"compile": partial(partial, add_by("compile"))},
+        in_jax=None,
     )
-    monkeypatch.setitem(peers.PEERS, "compile", lambda workload, args: Entrant.of(add_by("compile"), args))
-    monkeypatch.setattr(peers, "installed", lambda: ["eager", "compile"])
     monkeypatch.setattr(references, "load_reference", lambda course, exercise: add_by("reference"))
     monkeypatch.setattr(references, "load_tuned", lambda course, exercise: None)
     monkeypatch.setattr(ceilings, "measure", lambda: ROOFS)
@@ -90,7 +94,7 @@ def test_a_short_job_that_waits_for_the_device_is_not_captured(add_by):
         torch.cuda.synchronize()
         return add_by("reference")(x, y)
 
-    assert contest.hold("vector_add", (3,), waits, [], ROOFS).method == "eager"
+    assert contest.hold(find_benchmark("vector_add"), (3,), waits, [], ROOFS).method == "eager"
 
 
 def test_the_text_names_the_card_the_rival_and_the_verdict(add_by, tmp_path):
@@ -116,36 +120,42 @@ def test_a_wrong_reference_is_not_timed_and_spoils_no_other_size(add_by, monkeyp
 
 @pytest.mark.parametrize(("peer", "says"), [(torch.sub, "differs from its peer"), (torch.cat, "TypeError")])
 def test_a_peer_that_fails_is_left_out_and_named(peer, says, add_by, monkeypatch):
-    def noisy(workload, args):
+    def noisy(*args):
         print("compiling")
-        return Entrant.of(peer, args)
+        return partial(peer, *args)
 
-    monkeypatch.setitem(peers.PEERS, "compile", noisy)
+    change_workload(monkeypatch, "vector_add", peers={"compile": noisy})
     line = json.loads(bench("vector_add", "--json").stdout)
     assert list(line["peers"]) == ["eager"]
     assert says in line["skipped"]["compile"]
 
 
 def test_work_on_another_stream_is_timed_by_the_hosts_clock(add_by, monkeypatch):
-    def elsewhere(workload, args):
-        return replace(Entrant.of(add_by("compile"), args), wait=lambda result: torch.cuda.synchronize())
+    def elsewhere(function, args):
+        return replace(Entrant.of(function, args), wait=lambda result: torch.cuda.synchronize())
 
-    monkeypatch.setitem(peers.PEERS, "jax", elsewhere)
-    held = contest.hold("vector_add", (1000,), add_by("reference"), ["jax"], ROOFS)
+    change_workload(monkeypatch, "vector_add", in_jax=add_by("compile"))
+    monkeypatch.setattr(peers, "_jax", elsewhere)
+    held = contest.hold(find_benchmark("vector_add"), (1000,), add_by("reference"), ["jax"], ROOFS)
     assert held.peers["jax"].ms == pytest.approx(0.15, rel=0.02)
 
 
 def test_random_results_are_all_held_to_one_run_of_pytorch(add_by, monkeypatch):
     held_to = []
-    random = replace(SUITE["vector_add"], verify_random=lambda who, got, theirs, *_: held_to.append(theirs))
-    monkeypatch.setitem(SUITE, "vector_add", random)
-    contest.hold("vector_add", (1000,), add_by("reference"), ["compile"], ROOFS)
+
+    def no_faults(result, theirs, *args):
+        held_to.append(theirs)
+        return []
+
+    change_workload(monkeypatch, "vector_add", random_faults=no_faults, small_and_large=())
+    contest.hold(find_benchmark("vector_add"), (1000,), add_by("reference"), ["compile"], ROOFS)
     assert [theirs is held_to[0] for theirs in held_to] == [True] * 3
 
 
-def finished(name, ratio, shape=None):
-    peer, shape = Timing(ratio, ratio, ratio), shape or SUITE[name].headline[0]
-    return contest.Contest(name, shape, "cold", Timing(1, 0.9, 1.1), {"eager": peer}, 0.5, {})
+def finished(name, ratio, shape=None, **others):
+    peer_times = {peer: Timing(ms, ms, ms) for peer, ms in {"eager": ratio, **others}.items()}
+    heat = contest.Heat("cold", {"reference": Timing(1, 0.9, 1.1), **peer_times}, 0.5, {})
+    return contest.Contest.of(SUITE[name], shape or SUITE[name].workload.headline[0], heat)
 
 
 @pytest.mark.parametrize(
@@ -158,10 +168,22 @@ def test_only_a_target_of_one_allows_for_noise(name, shape, enough, too_little):
 
 
 def test_a_target_may_name_its_rival():
-    times = {"eager": Timing(1, 1, 1), "flash": Timing(3, 3, 3), "cudnn": Timing(1, 1, 1)}
-    held = replace(finished("attention", 1), peers=times)
+    held = finished("attention", 2, flash=3, cudnn=1)
     assert (held.rival, held.ratio) == ("flash", 3)
-    assert replace(held, workload="softmax", shape=SUITE["softmax"].headline[0]).ratio == 1
+    assert contest.Contest.from_json(held.to_json()) == held
+    assert finished("attention", 2, cudnn=1).rival == "cudnn"
+    assert finished("softmax", 2, flash=3, cudnn=1).ratio == 1
+
+
+def test_the_recorded_run_has_each_workloads_present_sizes_peers_and_target():
+    recorded = shipped.load().contests
+    assert {(one.workload, one.shape) for one in recorded} == {
+        (name, shape) for name, benchmark in SUITE.items() for shape in benchmark.workload.headline
+    }
+    for one in recorded:
+        benchmark, heat = SUITE[one.workload], contest.Heat(one.method, one.times, one.floor_ms, one.skipped)
+        assert contest.Contest.of(benchmark, one.shape, heat) == one
+        assert [*one.peers, *one.skipped] == benchmark.workload.peer_names
 
 
 def test_the_plots_draw_the_figures_and_mark_a_miss_in_words():

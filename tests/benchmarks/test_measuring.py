@@ -2,7 +2,6 @@
 
 import re
 import types
-from dataclasses import replace
 
 import nbformat
 import pytest
@@ -13,10 +12,10 @@ from kernels_ref.swiglu import swiglu
 from kernels_ref.time_kernel import time_kernel
 from scripts.survey import LESSON
 from tests.benchmarks import mock_cuda
+from tests.benchmarks.workloads import MEASURED, SUITE, change_workload, hand_out_only
 from tritonlab import measure, role, show_harness
 from tritonlab.benchmarks import survey
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.workloads import WORKLOADS
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import find_exercise
 from tritonlab.notebook import measuring
@@ -30,7 +29,7 @@ def pretend(monkeypatch, *, gpu):
     monkeypatch.setattr(measuring, "machine", types.SimpleNamespace(has_gpu=lambda: gpu))
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", MEASURED)
 def test_with_no_gpu_nothing_is_run_and_the_shipped_figures_are_labelled(name, monkeypatch, shown):
     pretend(monkeypatch, gpu=False)
     monkeypatch.setitem(globals(), name, lambda *args: pytest.fail("the interpreter was timed"))
@@ -38,7 +37,7 @@ def test_with_no_gpu_nothing_is_run_and_the_shipped_figures_are_labelled(name, m
     (page,) = shown
     assert page.startswith("Not your kernel. There is no GPU here")
     assert survey.load().provenance in page
-    assert all(WORKLOADS[name].size_text(shape) in page for shape in WORKLOADS[name].shapes)
+    assert all(SUITE[name].size_text(shape) in page for shape in SUITE[name].workload.small_and_large)
 
 
 def test_an_answer_is_timed_beside_pytorch_once_it_passes(monkeypatch, shown):
@@ -49,8 +48,7 @@ def test_an_answer_is_timed_beside_pytorch_once_it_passes(monkeypatch, shown):
     def add_by(kernel):
         return lambda x, y: (launch(kernel), x + y)[1]
 
-    workload = replace(WORKLOADS["vector_add"], pytorch=add_by("theirs"), shapes=((4096,),))
-    monkeypatch.setitem(WORKLOADS, "vector_add", workload)
+    change_workload(monkeypatch, "vector_add", pytorch=add_by("theirs"), small_and_large=((4096,),))
     monkeypatch.setitem(globals(), "vector_add", add_by("mine"))
     monkeypatch.setattr(measuring, "local_ceilings", lambda: Ceilings(0.49152, 1))
     for verdict in (False, True):
@@ -68,6 +66,7 @@ def test_an_answer_is_timed_beside_pytorch_once_it_passes(monkeypatch, shown):
     [
         (lambda x: measure(x + 1), "separately"),
         (lambda x: measure("mirror"), "needs arguments and a peer"),
+        (lambda x: measure("attention"), "residual_rmsnorm , swiglu , matmul ."),
         (lambda x: measure("missing", x, against=abs), "`missing` is not defined"),
         (lambda x: measure(abs, x), "a function to compare with"),
         (lambda x: measure(abs, x, against=abs), "Timing needs a GPU"),
@@ -127,7 +126,10 @@ def test_on_a_gpu_a_wrong_or_waiting_function_is_not_timed(shown):
     assert "waits for the device" in shown[1]
 
 
-def test_an_exercise_that_a_hand_out_lacks_is_not_timed(monkeypatch):
-    monkeypatch.setattr(measuring.machine, "has_gpu", lambda: True)
-    monkeypatch.setattr("tritonlab.exercises.catalogue.lessons", tuple)
-    assert "has not been handed out" in measuring.why_not_timed("softmax", torch.softmax)
+@pytest.mark.parametrize("name", ["softmax", "matmul"])
+def test_an_exercise_that_a_hand_out_lacks_is_shown_and_not_timed(name, monkeypatch, shown):
+    pretend(monkeypatch, gpu=True)
+    hand_out_only(monkeypatch, "swiglu")
+    measure(name)
+    assert shown[0].startswith("Not your kernel. Its lesson has not been handed out")
+    assert survey.load().of(name)[-1].size in shown[0]

@@ -2,7 +2,6 @@
 
 import re
 import types
-from dataclasses import replace
 
 import pytest
 import torch
@@ -10,12 +9,11 @@ import torch
 from kernels_ref.softmax import softmax
 from tests.answers import ROOT
 from tests.benchmarks import mock_cuda
+from tests.benchmarks.workloads import MEASURED, SUITE, change_workload, hand_out_only
 from tritonlab import race, references, role
 from tritonlab.benchmarks import shipped, survey
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.suite import SUITE
 from tritonlab.benchmarks.timing import Timing
-from tritonlab.benchmarks.workloads import WORKLOADS
 from tritonlab.notebook import measuring
 from tritonlab.runtime import machine
 from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
@@ -38,9 +36,7 @@ def mine(monkeypatch):
     def add_by(kernel):
         return lambda x, y: (launch(kernel), x + y)[1]
 
-    benchmark = SUITE["vector_add"]
-    workload = replace(benchmark.workload, pytorch=add_by("eager"))
-    monkeypatch.setitem(SUITE, "vector_add", replace(benchmark, workload=workload, smaller=(1000,)))
+    change_workload(monkeypatch, "vector_add", pytorch=add_by("eager"), smaller=(1000,))
     monkeypatch.setattr(references, "load_reference", lambda course, exercise: add_by("reference"))
     monkeypatch.setattr(references, "load_tuned", lambda course, exercise: None)
     monkeypatch.setattr(measuring, "machine", types.SimpleNamespace(has_gpu=lambda: True))
@@ -109,15 +105,26 @@ def test_with_no_gpu_nothing_is_run(name, no_gpu, shown):
     (page,) = shown
     assert "There is no GPU here" in page
     assert page.startswith("Not your kernel.")
-    assert (survey if name in WORKLOADS else shipped).load().provenance in page
+    assert (survey if name in MEASURED else shipped).load().provenance in page
     best = shipped.load().of(name)
     assert f"{best.peers['eager'].ms / best.reference.ms:.2f} times the speed of PyTorch" in page
+    assert ("leaves out the making of random" in page) == bool(SUITE[name].workload.random_faults)
+    assert name not in MEASURED or SUITE[name].size_text(SUITE[name].workload.small_and_large[-1]) in page
+
+
+@pytest.mark.parametrize("name", ["matmul", "attention"])
+def test_an_exercise_that_a_hand_out_lacks_is_shown_and_not_timed(name, mine, shown, monkeypatch):
+    hand_out_only(monkeypatch, "swiglu")
+    race(name, mine)
+    assert shown[0].startswith("Not your kernel. Its lesson has not been handed out")
+    assert shipped.load().of(name).size_text in shown[0]
 
 
 @pytest.mark.parametrize(
     ("call", "says"),
     [
         (lambda: race("sofmax"), "There is a race for vector_add"),
+        (lambda: race("cuda_metropolis_step"), "There is a race for vector_add"),
         (lambda: race(torch.ones(3)), "Name an exercise"),
         (lambda: race("softmax", torch.ones(3)), "makes its own inputs"),
     ],

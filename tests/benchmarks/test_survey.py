@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import pytest
 import torch
 
 from scripts import survey as script
 from tests.benchmarks import mock_cuda
+from tests.benchmarks.workloads import MEASURED, SUITE, change_workload
 from tritonlab.benchmarks import ceilings, survey, timing
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.workloads import WORKLOADS
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import find_exercise
 from tritonlab.runtime import machine
@@ -22,13 +20,11 @@ def test_a_failed_step_spoils_no_other_and_the_file_reads_back(monkeypatch, tmp_
         return x + y
 
     monkeypatch.setattr(ceilings, "measure", lambda: Ceilings(1000, 100))
-    monkeypatch.setattr(survey, "HARNESS_SIZES", (8,))
-    monkeypatch.setattr(survey, "MORE_SHAPES", {})
-    monkeypatch.setitem(
-        WORKLOADS, "vector_add", replace(WORKLOADS["vector_add"], pytorch=add, shapes=((8,),))
-    )
-    monkeypatch.setitem(WORKLOADS, "softmax", replace(WORKLOADS["softmax"], shapes=((2, 8),)))
-    *_, result = survey.measure(
+    monkeypatch.setattr(script, "HARNESS_SIZES", (8,))
+    monkeypatch.setattr(script, "MORE_SHAPES", {})
+    change_workload(monkeypatch, "vector_add", pytorch=add, small_and_large=((8,),))
+    change_workload(monkeypatch, "softmax", small_and_large=((2, 8),))
+    *_, result = script.measure(
         {"softmax": {"Triton": torch.exp}, "vector_add": {"Triton": add}}, lambda: add
     )
 
@@ -50,11 +46,12 @@ def test_the_shipped_survey_is_whole_and_describes_the_present_method():
     assert shipped.failures == []
     assert shipped.about["method"] == timing.DESCRIPTIONS | {
         "ceilings": ceilings.DESCRIPTION,
-        "harnesses": survey.HARNESSES,
+        "harnesses": script.HARNESSES,
     }
-    for name, workload in WORKLOADS.items():
-        shapes = {*workload.shapes, *survey.MORE_SHAPES.get(name, ())}
-        assert {job.size for job in shipped.of(name)} == set(map(workload.size_text, shapes))
+    assert {job.workload for job in shipped.comparisons} == set(MEASURED)
+    for name in MEASURED:
+        shapes = {*SUITE[name].workload.small_and_large, *script.MORE_SHAPES.get(name, ())}
+        assert {job.size for job in shipped.of(name)} == set(map(SUITE[name].size_text, shapes))
 
 
 def test_the_lessons_wasteful_kernel_has_right_values_and_fails_every_group(tmp_path):

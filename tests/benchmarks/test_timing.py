@@ -4,10 +4,13 @@ import pytest
 import torch
 
 from tests.benchmarks import mock_cuda
+from tests.benchmarks.workloads import MEASURED, SUITE
 from tritonlab.benchmarks import ceilings, timing
 from tritonlab.benchmarks.ceilings import Ceilings
+from tritonlab.benchmarks.comparison import compare
 from tritonlab.benchmarks.timing import Timing
-from tritonlab.benchmarks.workloads import WORKLOADS, NotTimedError, compare
+from tritonlab.benchmarks.verify import NotTimedError
+from tritonlab.checking.compare import from_spec
 from tritonlab.runtime import machine
 from tritonlab.runtime.simulated_gpu import LAUNCH_MS, SimulatedGPU, SimulatedKernel
 
@@ -89,21 +92,19 @@ def test_a_function_that_waits_is_refused_before_a_graph_is_captured(launch):
         compare("copy", "10", {"mine": waits, "peer": torch.clone}, (torch.ones(10),), flops=None)
 
 
-@pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
-def test_pytorchs_version_computes_what_the_exercise_asks(workload):
-    from tritonlab.checking.compare import from_spec
-    from tritonlab.exercises import find_exercise
-
-    args = workload.inputs(workload.shapes[0])
+@pytest.mark.parametrize("name", MEASURED)
+def test_pytorchs_version_computes_what_the_exercise_asks(name):
+    workload = SUITE[name].workload
+    args = workload.inputs(workload.small_and_large[0])
     on_cpu = [arg.cpu() if isinstance(arg, torch.Tensor) else arg for arg in args]
-    expected = from_spec(find_exercise(workload.name), on_cpu).value
+    expected = from_spec(SUITE[name].exercise, on_cpu).value
     got = workload.pytorch(*args).cpu().double()
     torch.testing.assert_close(got, expected, rtol=0.03, atol=0.03 * expected.abs().mean().item())
 
 
 @needs_gpu
 def test_a_large_add_runs_at_about_the_speed_of_a_copy():
-    x, y = WORKLOADS["vector_add"].inputs((2**26,))
+    x, y = SUITE["vector_add"].workload.inputs((2**26,))
     floor_ms = ceilings.measure().floor_ms(3 * x.nbytes, 0)
     for sample in timing.METHODS.values():
         # Wide, since other tests may be using the card.

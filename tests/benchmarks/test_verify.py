@@ -1,27 +1,30 @@
 """`bench` times right results only. Here the references are interpreted, and the peers run on the CPU."""
 
 import importlib
+import pickle
 
 import pytest
 import torch
 
-from tritonlab.benchmarks import peers, suite, verify
-from tritonlab.benchmarks.suite import SUITE
-from tritonlab.benchmarks.training import TRAINING
-from tritonlab.benchmarks.workloads import NotTimedError, as_tuple
+from tests.benchmarks.workloads import SUITE
+from tritonlab.benchmarks import peers, verify
+from tritonlab.benchmarks.verify import NotTimedError, as_tuple
 from tritonlab.checking.compare import from_spec
-from tritonlab.exercises import find_exercise
 from tritonlab.runtime import routing
+from tritonlab.sandbox import pickling
+
+RANDOM = [name for name, benchmark in SUITE.items() if benchmark.workload.random_faults]
+STEP, CHAIN = (SUITE[name].workload.pytorch for name in ("metropolis_step", "metropolis_chain"))
 
 
 def small(name):
-    return {1: (1000,), 2: (64, 3), 3: (5, 7, 33), 4: (1, 2, 19, 16)}[len(SUITE[name].headline[0])]
+    return {1: (1000,), 2: (64, 3), 3: (5, 7, 33), 4: (1, 2, 19, 16)}[len(SUITE[name].workload.headline[0])]
 
 
 def check_random(name, function, shape):
     benchmark = SUITE[name]
     args = benchmark.workload.inputs(shape)
-    benchmark.verify_random("it", function(*args), benchmark.workload.pytorch(*args), *args)
+    benchmark.verify("it", function(*args), args)
 
 
 @pytest.fixture(autouse=True)
@@ -33,24 +36,24 @@ def _seeded():
 def test_each_reference_is_verified(name):
     routing.install()
     reference = getattr(importlib.import_module(f"kernels_ref.{name}"), name)
-    if SUITE[name].verify_random:
+    if SUITE[name].workload.random_faults:
         check_random(name, reference, small(name))
         return
     args = SUITE[name].workload.inputs(small(name))
     result = reference(*args)
-    verify.contract("it", name, result, args)
+    SUITE[name].verify("it", result, args)
     as_tuple(result)[-1].view(-1)[-1] += 1
     with pytest.raises(NotTimedError, match="outside the tolerance in 1 of"):
-        verify.contract("it", name, result, args)
+        SUITE[name].verify("it", result, args)
 
 
-@pytest.mark.parametrize("name", TRAINING)
+@pytest.mark.parametrize("name", [name for name in SUITE if name not in RANDOM])
 def test_pytorch_does_the_job_that_the_contract_states(name):
-    workload = TRAINING[name]
+    workload = SUITE[name].workload
     args = workload.inputs(small(name))
     theirs = as_tuple(workload.bind(workload.pytorch, args)())
     # PyTorch's attention keeps its logsumexp to itself.
-    verify.peer("PyTorch", theirs, as_tuple(from_spec(find_exercise(name), list(args)).value)[: len(theirs)])
+    verify.peer("PyTorch", theirs, as_tuple(from_spec(SUITE[name].exercise, list(args)).value)[: len(theirs)])
 
 
 @pytest.mark.parametrize(
@@ -64,7 +67,7 @@ def test_pytorch_does_the_job_that_the_contract_states(name):
 def test_a_result_must_keep_the_contract(wrong, says):
     args = SUITE["softmax"].workload.inputs((64, 3))
     with pytest.raises(NotTimedError, match=says):
-        verify.contract("it", "softmax", wrong(*args), args)
+        SUITE["softmax"].verify("it", wrong(*args), args)
 
 
 @pytest.mark.parametrize(
@@ -81,13 +84,25 @@ def test_a_wrong_dropout_is_refused(wrong, says):
         check_random("dropout_fast", wrong, (100_000,))
 
 
+@pytest.mark.parametrize("name", SUITE)
+def test_a_worker_makes_the_judges_inputs_from_the_seed(name):
+    make = SUITE[name].workload.maker(small(name))
+    torch.testing.assert_close(pickle.loads(pickling.dumps(make))(7), make(7), rtol=0, atol=0)
+    assert not torch.equal(make(7)[0], make(8)[0])
+
+
 def test_inputs_share_no_noise_with_the_global_generator():
     (x,) = SUITE["softmax"].workload.inputs((10, 100))
     assert (x == torch.randn_like(x)).float().mean() < 0.05
 
 
+def moves_to_nan(*args):
+    x, accepted = STEP(*args)
+    return x.masked_fill(accepted[:, None], torch.nan), accepted
+
+
 def keeps_rejected_moves(x, mu, sigma, step_size, seed):
-    return x + step_size * torch.randn_like(x), suite.step_in_pytorch(x, mu, sigma, step_size, seed)[1]
+    return x + step_size * torch.randn_like(x), STEP(x, mu, sigma, step_size, seed)[1]
 
 
 @pytest.mark.parametrize(
@@ -95,11 +110,13 @@ def keeps_rejected_moves(x, mu, sigma, step_size, seed):
     [
         ("metropolis_step", keeps_rejected_moves, "moves chains that it rejected"),
         ("metropolis_step", lambda x, *_: (x, torch.zeros_like(x[:, 0]).bool()), "mean acceptance"),
-        ("metropolis_step", lambda *args: (args[0], suite.step_in_pytorch(*args)[1]), "mean squared jump"),
+        ("metropolis_step", lambda *args: (args[0], STEP(*args)[1]), "mean squared jump"),
         ("metropolis_step", lambda x, *_: x, "two tensors"),
+        ("metropolis_step", lambda x, *_: (x, x[:, 0]), "does not return a torch.bool"),
+        ("metropolis_step", moves_to_nan, "mean squared jump"),
         (
             "metropolis_chain",
-            lambda *args: suite.chained(suite.step_in_pytorch)(*args[:-1], 90),
+            lambda *args: CHAIN(*args[:-1], 90),
             "acceptance",
         ),
     ],
@@ -109,10 +126,10 @@ def test_a_wrong_sampler_is_refused(name, wrong, says):
         check_random(name, wrong, (2000, 4))
 
 
-@pytest.mark.parametrize("name", ["dropout_fast", "metropolis_step", "metropolis_chain"])
+@pytest.mark.parametrize("name", RANDOM)
 def test_pytorch_is_never_refused_at_the_sweeps_smallest_size(name):
     for _ in range(100):
-        check_random(name, SUITE[name].workload.pytorch, SUITE[name].sweep[0])
+        check_random(name, SUITE[name].workload.pytorch, SUITE[name].workload.sweep[0])
 
 
 @pytest.mark.slow
@@ -121,25 +138,28 @@ def test_pytorch_is_never_refused_at_the_sweeps_smallest_size(name):
     [
         ("compile", "residual_rmsnorm"),
         ("compile", "metropolis_chain"),
-        ("liger", "softmax"),
-        ("liger", "residual_rmsnorm"),
         ("compile", "rmsnorm_backward"),
         ("compile", "cross_entropy"),
-        *(("jax", name) for name in SUITE if name not in ("strided_copy", *TRAINING)),
-        ("jax", "softmax_wide"),
+        *(
+            (peer, name)
+            for name, benchmark in SUITE.items()
+            for peer in benchmark.workload.peer_names
+            # The CPU has no cuDNN.
+            if peer not in ("eager", "compile", "cudnn")
+        ),
     ],
 )
 def test_a_peer_does_the_same_job(peer, name):
-    if peer not in peers.installed():
+    if peer not in peers.installed([SUITE[name].workload]):
         pytest.skip(f"needs {peer}")
     routing.install()
     workload = SUITE[name].workload
 
     def run(*args):
-        entrant = peers.PEERS[peer](workload, args)
+        entrant = peers.enter(peer, workload, args)
         return entrant.as_tensors(entrant.call())
 
-    if SUITE[name].verify_random:
+    if SUITE[name].workload.random_faults:
         check_random(name, run, (2000, 4)[: len(small(name))])
     else:
         args = workload.inputs(small(name))

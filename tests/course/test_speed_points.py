@@ -1,16 +1,17 @@
 """A test cell that gives points for speed, from the notebook to the gradebook and the feedback."""
 
+import itertools
 import threading
-from dataclasses import replace
+import types
 
 import nbformat
 import pytest
 
 from scripts.demo import solved_edition, submit
 from tests.answers import ROOT
+from tests.benchmarks.workloads import change_workload
 from tests.course.small_class import LESSON, run
 from tritonlab.answers.answer_file import answer_from_notebook
-from tritonlab.benchmarks.suite import SUITE
 from tritonlab.course import grading
 from tritonlab.course.lock import using_card
 from tritonlab.course.marking.results import Paper, Task
@@ -22,7 +23,7 @@ race("vector_add")
 ### BEGIN HIDDEN TESTS
 from tritonlab.course.grading import grade_speed
 
-grade_speed("vector_add", no_marks=0, full_marks=0.001)
+grade_speed("vector_add", no_marks=0, full_marks=1e-9)
 ### END HIDDEN TESTS"""
 WRONG = [("x + y, mask", "x - y, mask")]
 
@@ -32,44 +33,40 @@ def test_no_lesson_gives_points_for_speed():
 
 
 @pytest.fixture
-def verdict(course, server, monkeypatch):
-    monkeypatch.setitem(SUITE, "vector_add", replace(SUITE["vector_add"], smaller=(64,)))
+def verdicts(course, server, monkeypatch):
+    change_workload(monkeypatch, "vector_add", smaller=(64,))
+    monkeypatch.setattr(grading, "machine", types.SimpleNamespace(has_gpu=lambda: True))
 
-    def judge(edits, *, gpu, cell=CELL):
-        monkeypatch.setattr(grading, "machine", type("Machine", (), {"has_gpu": lambda: gpu}))
+    def judge(edits, *cells):
         answer = answer_from_notebook(solved_edition(course, LESSON, edits))
-        task = Task(Paper(str(course.root), LESSON, {"speed": cell}, ""), "student-1", answer, "")
-        return grading.run_tests(task, server).verdicts["speed"]
+        tests = {f"speed-{place}": cell for place, cell in enumerate(cells)}
+        task = Task(Paper(str(course.root), LESSON, tests, ""), "student-1", answer, "")
+        return grading.run_tests(task, server).verdicts.values()
 
     return judge
 
 
-def test_a_right_answer_is_timed_and_the_report_has_both_times(verdict):
-    earned = verdict([], gpu=True)
-    (report,) = earned.reports
-    assert earned.share == report["speed"]["share"] == 1
-    assert (
-        f"{report['speed']['reference_ms'] / report['speed']['ms']:.2f} times the reference" in report["html"]
-    )
-
-
-@pytest.mark.parametrize("tuned", [False, True])
-def test_the_tuned_reference_sets_the_pace_only_if_asked(tuned, verdict, monkeypatch):
-    calls = []
-    monkeypatch.setattr(grading, "load_tuned", lambda *_: lambda x, y: (calls.append(1), x + y)[1])
-    verdict([], gpu=True, cell=CELL.replace("0.001", f"0.001, tuned={tuned}"))
-    assert bool(calls) == tuned
+def test_a_right_answer_is_timed_and_the_tuned_reference_sets_the_pace_only_if_asked(verdicts, monkeypatch):
+    paces = []
+    for loader in ("load_reference", "load_tuned"):
+        monkeypatch.setattr(grading, loader, lambda *_, by=loader: lambda x, y: (paces.append(by), x + y)[1])
+    for earned in verdicts([], CELL, CELL.replace("1e-9", "1e-9, tuned=True")):
+        (report,) = earned.reports
+        speed = report["speed"]
+        assert earned.share == speed["share"] == 1
+        assert f"{speed['reference_ms'] / speed['ms']:.2f} times the reference" in report["html"]
+    assert [by for by, _ in itertools.groupby(paces)] == ["load_reference", "load_tuned"]
 
 
 @pytest.mark.parametrize(("edits", "status"), [(WRONG, "failed"), (None, "not-started")])
-def test_only_a_right_answer_is_timed(edits, status, verdict):
-    earned = verdict(edits, gpu=True)
+def test_only_a_right_answer_is_timed(edits, status, verdicts):
+    (earned,) = verdicts(edits, CELL)
     assert (earned.share, earned.reports[0]["status"]) == (0, status)
     assert "speed" not in earned.reports[0]
 
 
-def test_an_exercise_with_no_workload_is_the_instructors_to_mend(verdict):
-    earned = verdict([], gpu=True, cell=CELL.replace("vector_add", "outer_sum"))
+def test_an_exercise_with_no_workload_is_the_instructors_to_mend(verdicts):
+    (earned,) = verdicts([], CELL.replace("vector_add", "outer_sum"))
     assert earned.share is None
     assert "outer_sum cannot be timed. These can: vector_add" in earned.reason
 

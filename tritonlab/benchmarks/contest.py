@@ -9,13 +9,16 @@ import torch
 
 from tritonlab.benchmarks import timing, verify
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.peers import PEERS, Entrant
-from tritonlab.benchmarks.suite import SUITE, SWEEP_TARGET
+from tritonlab.benchmarks.comparison import least_bytes, shape_text
+from tritonlab.benchmarks.peers import Entrant, enter
+from tritonlab.benchmarks.suite import Benchmark
 from tritonlab.benchmarks.timing import Timing
-from tritonlab.benchmarks.workloads import Function, Shape, least_bytes
 from tritonlab.checking.wording import dtype_name
+from tritonlab.exercises.workload import Action, Function, Shape
 
 REFERENCE = "reference"
+#: At every size of the sweep, the least speed as a ratio to eager PyTorch's.
+SWEEP_TARGET = 0.8
 
 #: Below this floor the cold method's fixed cost, a few microseconds, would hide the differences.
 _SHORT_MS = 0.01
@@ -33,42 +36,48 @@ class Heat(NamedTuple):
 
 @dataclass(frozen=True)
 class Contest:
+    """It needs no exercise, so that a recorded one can be shown in a hand-out that lacks its lesson."""
+
     workload: str
     shape: Shape
+    dtype: str
     method: str
     reference: Timing
     peers: dict[str, Timing]
     floor_ms: float
     #: Why each peer that has this workload was not timed.
     skipped: dict[str, str]
+    is_headline: bool
+    target: float
+    #: The peer that the target refers to.
+    rival: str
+
+    @classmethod
+    def of(cls, benchmark: Benchmark, shape: Shape, heat: Heat) -> "Contest":
+        workload, peers = (
+            benchmark.workload,
+            {who: time for who, time in heat.times.items() if who != REFERENCE},
+        )
+        named = workload.rival if workload.rival in peers else None
+        verdict = (
+            (True, workload.target, named or min(peers, key=lambda peer: peers[peer].ms))
+            if shape in workload.headline
+            else (False, SWEEP_TARGET, "eager")
+        )
+        job = benchmark.name, shape, dtype_name(workload.dtype), heat.method
+        return cls(*job, heat.times[REFERENCE], peers, heat.floor_ms, heat.skipped, *verdict)
 
     @property
     def times(self) -> dict[str, Timing]:
         return {REFERENCE: self.reference, **self.peers}
 
     @property
-    def is_headline(self) -> bool:
-        return self.shape in SUITE[self.workload].headline
-
-    @property
     def size_text(self) -> str:
-        return SUITE[self.workload].workload.size_text(self.shape)
-
-    @property
-    def rival(self) -> str:
-        """The peer that the target refers to."""
-        if not self.is_headline:
-            return "eager"
-        named = SUITE[self.workload].rival
-        return named if named in self.peers else min(self.peers, key=lambda peer: self.peers[peer].ms)
+        return f"{shape_text(self.shape)} {self.dtype}"
 
     @property
     def ratio(self) -> float:
         return self.peers[self.rival].ms / self.reference.ms
-
-    @property
-    def target(self) -> float:
-        return SUITE[self.workload].target if self.is_headline else SWEEP_TARGET
 
     @property
     def meets_target(self) -> bool:
@@ -78,7 +87,7 @@ class Contest:
         return {
             "workload": self.workload,
             "shape": list(self.shape),
-            "dtype": dtype_name(SUITE[self.workload].workload.dtype),
+            "dtype": self.dtype,
             "ms": self.reference.ms,
             "peers": {peer: time.ms for peer, time in self.peers.items()},
             "floor_ms": timing.rounded(self.floor_ms),
@@ -95,8 +104,12 @@ class Contest:
     def from_json(cls, line: dict[str, Any]) -> "Contest":
         medians = {REFERENCE: line["ms"], **line["peers"]}
         times = {name: Timing(ms, *line["quartiles"][name]) for name, ms in medians.items()}
-        job = line["workload"], tuple(line["shape"]), line["method"]
-        return cls(*job, times.pop(REFERENCE), times, line["floor_ms"], line["skipped"])
+        # A line does not name its rival, but its ratio is that peer's.
+        by_speed = sorted(line["peers"], key=medians.__getitem__)
+        rival = next(peer for peer in by_speed if timing.rounded(medians[peer] / line["ms"]) == line["ratio"])
+        job = line["workload"], tuple(line["shape"]), line["dtype"], line["method"]
+        verdict = line["headline"], line["target"], rival
+        return cls(*job, times.pop(REFERENCE), times, line["floor_ms"], line["skipped"], *verdict)
 
 
 def describe(error: Exception) -> str:
@@ -104,38 +117,36 @@ def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line}"
 
 
-def hold(name: str, shape: Shape, reference: Function, peers: Sequence[str], roofs: Ceilings) -> Contest:
-    heat = run_heat(name, shape, {REFERENCE: reference}, peers, roofs)
-    return Contest(
-        name, shape, heat.method, heat.times.pop(REFERENCE), heat.times, heat.floor_ms, heat.skipped
-    )
+def hold(
+    benchmark: Benchmark, shape: Shape, reference: Function, peers: Sequence[str], roofs: Ceilings
+) -> Contest:
+    return Contest.of(benchmark, shape, run_heat(benchmark, shape, {REFERENCE: reference}, peers, roofs))
 
 
 def run_heat(
-    name: str, shape: Shape, functions: Mapping[str, Function], peers: Sequence[str], roofs: Ceilings
+    benchmark: Benchmark,
+    shape: Shape,
+    functions: Mapping[str, Function],
+    peers: Sequence[str],
+    roofs: Ceilings,
 ) -> Heat:
     """Raises if the first of `functions` or eager PyTorch fails. Any other entrant that does is left out."""
-    benchmark = SUITE[name]
     workload, args = benchmark.workload, benchmark.workload.inputs(shape)
     expected = workload.bind(workload.pytorch, args)()
 
     def verified(who: str, entrant: Entrant) -> Entrant:
         result = entrant.as_tensors(entrant.call())
-        if who in functions or benchmark.verify_random:
+        if who in functions or workload.random_faults:
             benchmark.verify(who, result, args, expected)
         else:
             verify.peer(who, result, expected)
         return entrant
 
     entrants, skipped = {}, {}
-    for who in dict.fromkeys([*functions, "eager", *peers]):
+    for who in [*functions, *(peer for peer in workload.peer_names if peer in ("eager", *peers))]:
         try:
-            if (
-                entrant := Entrant.of(functions[who], args)
-                if who in functions
-                else PEERS[who](workload, args)
-            ):
-                entrants[who] = verified(who, entrant)
+            entrant = Entrant.of(functions[who], args) if who in functions else enter(who, workload, args)
+            entrants[who] = verified(who, entrant)
         except Exception as error:
             if who == "eager" or not entrants:
                 raise
@@ -164,7 +175,7 @@ def _method(entrants: Mapping[str, Entrant], floor_ms: float) -> str:
     return "eager" if any(map(timing.waits_for_device, calls)) else "replay"
 
 
-def _wall_samples(call: timing.Action, wait: Callable[[Any], object]) -> list[float]:
+def _wall_samples(call: Action, wait: Callable[[Any], object]) -> list[float]:
     """Batches of calls by the host's clock, with one wait at the end of each."""
 
     def samples(calls: int) -> list[float]:

@@ -7,9 +7,8 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tritonlab.benchmarks.contest import Contest
-from tritonlab.benchmarks.suite import SWEEP_TARGET
-from tritonlab.benchmarks.workloads import shape_text
+from tritonlab.benchmarks.comparison import shape_text
+from tritonlab.benchmarks.contest import SWEEP_TARGET, Contest
 
 _COLUMNS = 2
 #: Or one size at which PyTorch is very slow would flatten the rest.

@@ -5,12 +5,13 @@ import time
 import torch
 
 from tritonlab.benchmarks import timing
+from tritonlab.exercises.workload import Action
 
 
 class RealGPU:
     """`RealGPU(add=lambda: x + y)` has one kernel, named "add". Times are milliseconds."""
 
-    def __init__(self, **kernels: timing.Action) -> None:
+    def __init__(self, **kernels: Action) -> None:
         self._kernels = kernels
 
     def launch(self, kernel: str) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import platform
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,17 +10,10 @@ import triton
 NO_GPU = "This needs an NVIDIA GPU of compute capability 8.0 or later, and found none.\n"
 
 
-def _cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.machine())
-
-
 def environment() -> dict[str, Any]:
     return {
         "card": torch.cuda.get_device_name(),
-        "cpu": _cpu_name(),
+        "cpu": torch.cpu.get_capabilities()["cpu_name"],
         "cpu_threads": torch.get_num_threads(),
         "versions": {
             "python": platform.python_version(),

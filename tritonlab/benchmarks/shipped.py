@@ -19,8 +19,8 @@ class Results(NamedTuple):
     ceilings: Ceilings
     provenance: str
 
-    def of(self, workload: str) -> Contest:
-        return next(contest for contest in self.contests if contest.workload == workload)
+    def of(self, workload: str) -> Contest | None:
+        return next((contest for contest in self.contests if contest.workload == workload), None)
 
 
 def load() -> Results:

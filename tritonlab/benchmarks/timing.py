@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from tritonlab.exercises.workload import Action
 from tritonlab.runtime import machine
-
-Action = Callable[[], object]
 
 #: Two medians that are this close can change places from one run to the next.
 NOISE = 0.02

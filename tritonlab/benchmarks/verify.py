@@ -1,19 +1,25 @@
 """Whether a result is right enough to be worth timing. These run on the device, at the timed size."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import humanize
 import torch
 
-from tritonlab.benchmarks.workloads import NotTimedError, as_tuple
 from tritonlab.checking.compare import allowed_error, compare, from_spec
-from tritonlab.exercises import find_exercise
+from tritonlab.exercises.model import Exercise
 
-_SIGMAS = 6.5
 #: A few roundings to bfloat16.
 _PEER_ERROR = 0.02
+
+
+class NotTimedError(Exception):
+    """A function's time would mean nothing: its result is not its peer's, or it waits for the device."""
+
+
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
 
 
 def _require(holds: Any, name: str, otherwise: str) -> None:
@@ -21,17 +27,23 @@ def _require(holds: Any, name: str, otherwise: str) -> None:
         raise NotTimedError(f"`{name}` {otherwise}.")
 
 
-def _require_same_form(name: str, result: Any, expected: torch.Tensor) -> None:
-    same = isinstance(result, torch.Tensor) and (result.shape, result.dtype) == (
-        expected.shape,
-        expected.dtype,
+def same_form(name: str, result: Any, expected: Any) -> None:
+    """The tensors of `expected` in number, shape and dtype."""
+    if isinstance(expected, tuple):
+        as_many = isinstance(result, tuple) and len(result) == len(expected)
+        _require(as_many, name, f"does not return {humanize.apnumber(len(expected))} tensors")
+        for got, wanted in zip(result, expected, strict=True):
+            same_form(name, got, wanted)
+        return
+    same = (
+        isinstance(result, torch.Tensor) and result.shape == expected.shape and result.dtype == expected.dtype
     )
     _require(same, name, f"does not return a {expected.dtype} tensor of shape {tuple(expected.shape)}")
 
 
-def contract(name: str, exercise: str, result: Any, args: Sequence[Any]) -> None:
+def contract(name: str, exercise: Exercise, result: Any, args: Sequence[Any]) -> None:
     """Holds a result to the exercise's float64 spec, with the checker's tolerance."""
-    expectation = from_spec(find_exercise(exercise), list(args))
+    expectation = from_spec(exercise, list(args))
     finding, _ = compare(result, replace(expectation, form_only=True))
     if finding:
         raise NotTimedError(f"`{name}` breaks the contract. {finding.title}.")
@@ -50,43 +62,10 @@ def peer(name: str, result: Any, expected: Any) -> None:
         _require(distance <= _PEER_ERROR * size, name, f"differs from its peer by {distance / size:.0%}")
 
 
-def dropout(name: str, result: Any, expected: torch.Tensor, x: torch.Tensor, p: float, seed: int) -> None:
-    """Any mask will do, since each library has its own stream."""
-    _require_same_form(name, result, expected)
-    scaled = torch.isclose(result.float(), x.float() / (1 - p), rtol=2 * torch.finfo(x.dtype).eps, atol=0)
-    _require((scaled | (result == 0)).all(), name, "has elements that are neither 0 nor x / (1 - p)")
-    n = int(x.count_nonzero())
-    dropped = n - int(result.count_nonzero())
-    # The constant covers the binomial's long tail at small sizes.
-    likely = abs(dropped - p * n) <= _SIGMAS * math.sqrt(n * p * (1 - p)) + 3
-    _require(likely, name, f"drops {dropped:,} of {n:,} elements, with p = {p}")
-
-
-def sampler(
-    name: str,
-    result: Any,
-    expected: tuple[torch.Tensor, torch.Tensor],
-    x: torch.Tensor,
-    mu: torch.Tensor,
-    sigma: torch.Tensor,
-    *_: object,
-) -> None:
-    """Compares three means over the chains with those of PyTorch's own run from the same start."""
-    _require(isinstance(result, tuple) and len(result) == 2, name, "does not return two tensors")
-    for got, wanted in zip(result, expected, strict=True):
-        _require_same_form(name, got, wanted)
-    x_new, accepted = result
-    _require(((x_new == x).all(1) | (accepted != 0)).all(), name, "moves chains that it rejected")
-
-    def by_chain(x_new: torch.Tensor, accepted: torch.Tensor) -> dict[str, torch.Tensor]:
-        return {
-            "acceptance": accepted,
-            "squared jump": (x_new - x).square().sum(1),
-            "squared distance from mu": ((x_new - mu) / sigma).square().sum(1),
-        }
-
-    theirs = by_chain(*expected)
-    for what, ours in by_chain(x_new, accepted).items():
-        difference = ours.double() - theirs[what].double()
-        likely = difference.mean().abs() <= _SIGMAS * difference.std() / math.sqrt(len(x))
-        _require(likely, name, f"differs from PyTorch's sampler in its mean {what}")
+def close(name: str, result: Any, expected: torch.Tensor) -> None:
+    """A guard against timing a kernel that skips work. `check` is the test of accuracy."""
+    if not isinstance(result, torch.Tensor) or result.shape != expected.shape:
+        raise NotTimedError(f"the result of `{name}` is not a tensor of shape {tuple(expected.shape)}.")
+    result, expected = result.float(), expected.float()
+    wrong = int((~torch.isclose(result, expected, rtol=0.05, atol=0.1 * expected.abs().mean().item())).sum())
+    _require(wrong == 0, name, f"differs from its peer in {wrong:,} of {expected.numel():,} elements")

@@ -1,17 +1,16 @@
 """Times a function for a grade. This runs beside the function, so for a student's it runs in the worker."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from tritonlab.benchmarks.suite import SUITE
-from tritonlab.benchmarks.workloads import Function, Shape
 from tritonlab.checking import replies
 from tritonlab.checking.remote import RemoteFunction
 from tritonlab.checking.worker import Request, State
+from tritonlab.exercises.workload import Function
 from tritonlab.runtime import machine, routing
 from tritonlab.runtime.observe import copy_to, observe
 from tritonlab.runtime.outcome import Failure, Run, failure_from
@@ -26,12 +25,12 @@ CALLS = 4
 class Lap:
     """A few calls back to back. No two get the same inputs, so a remembered result is a wrong one."""
 
-    workload: str
-    shape: Shape
+    #: From `Workload.maker`. Each side makes the same inputs for itself, since they are too large to send.
+    make: Callable[[int], tuple[Any, ...]]
     seed: int
 
     def inputs(self, call: int) -> tuple[Any, ...]:
-        return SUITE[self.workload].workload.inputs(self.shape, self.seed + call)
+        return self.make(self.seed + call)
 
     def timed_inputs(self) -> Iterator[tuple[Any, ...]]:
         return map(self.inputs, range(CALLS))

@@ -57,20 +57,25 @@ def bench(
 ) -> None:
     """Time the reference kernels beside their peers. Exits 1 if one is wrong or fails, 2 with no GPU."""
     from tritonlab.benchmarks import ceilings, contest, peers, records
-    from tritonlab.benchmarks.suite import SUITE
-    from tritonlab.exercises import find_exercise
+    from tritonlab.benchmarks.suite import all_benchmarks
+    from tritonlab.exercises.own import declarations
     from tritonlab.references import load_reference, load_tuned
     from tritonlab.runtime import machine
 
     with refusing(OSError):
-        names, rivals = _chosen(workloads, SUITE, "workload"), _chosen(peer, peers.installed(), "peer")
+        suite = all_benchmarks(found := find_course(context, course))
+        if (faults := declarations(found).unreadable) and not (workloads and suite.keys() >= set(workloads)):
+            raise CourseError("\n".join(faults.values()))
+        # A course with lessons of its own may lack the references for the package's.
+        at_hand = [name for name in suite if (found.root / "kernels_ref" / f"{name}.py").is_file()]
+        chosen = [suite[name] for name in _chosen(workloads or at_hand, suite, "workload")]
+        rivals = _chosen(peer, peers.installed(one.workload for one in suite.values()), "peer")
         if not machine.has_gpu():
             raise CourseError(records.NO_GPU.strip())
-        found = find_course(context, course)
-        exercises = {name: find_exercise(SUITE[name].workload.name) for name in names}
         references = {
-            name: (None if plain else load_tuned(found, exercise)) or load_reference(found, exercise)
-            for name, exercise in exercises.items()
+            one.name: (None if plain else load_tuned(found, one.exercise))
+            or load_reference(found, one.exercise)
+            for one in chosen
         }
         if plots:
             plots.mkdir(parents=True, exist_ok=True)
@@ -82,16 +87,16 @@ def bench(
     )
     print(source, file=sys.stderr if as_json else sys.stdout)
     where = {"card": about["card"], "versions": about["versions"], "ceilings": asdict(roofs)}
-    jobs = [(name, shape) for name in names for shape in SUITE[name].headline]
-    jobs += [(name, shape) for name in names for shape in SUITE[name].sweep if sweep]
+    jobs = [(one, shape) for one in chosen for shape in one.workload.headline]
+    jobs += [(one, shape) for one in chosen for shape in one.workload.sweep if sweep]
     held = []
-    for name, shape in jobs:
+    for one, shape in jobs:
         try:
             with redirect_stdout(sys.stderr):  # A peer's compiler may print.
-                held.append(result := contest.hold(name, shape, references[name], rivals, roofs))
+                held.append(result := contest.hold(one, shape, references[one.name], rivals, roofs))
         except Exception as error:
-            size = SUITE[name].workload.size_text(shape)
-            print(f"tritonlab: {name}, {size}, was not timed. {contest.describe(error)}", file=sys.stderr)
+            job = f"{one.name}, {one.size_text(shape)}"
+            print(f"tritonlab: {job}, was not timed. {contest.describe(error)}", file=sys.stderr)
             continue
         if as_json:
             print(json.dumps(result.to_json() | where), flush=True)

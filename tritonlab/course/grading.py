@@ -7,13 +7,13 @@ import tritonlab
 from tritonlab import role
 from tritonlab.answers.answer_file import Answer
 from tritonlab.answers.magics import as_python
-from tritonlab.benchmarks.suite import SUITE
+from tritonlab.benchmarks.points import Scale, judge_speed, time_answer
+from tritonlab.benchmarks.suite import Benchmark
 from tritonlab.checking.discretion import for_student
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.laps import Stopwatch
 from tritonlab.checking.remote import judge_answer
 from tritonlab.checking.report import Report
-from tritonlab.checking.speed import Scale, judge_speed, time_answer
 from tritonlab.checking.worker_server import WorkerServer
 from tritonlab.course.lock import using_card
 from tritonlab.course.marking.hidden import load_hidden
@@ -63,7 +63,8 @@ class _Sitting(role.Grading):
                 )
         return self._judged[exercise.id]
 
-    def time(self, exercise: Exercise, scale: Scale, *, tuned: bool) -> Report:
+    def time(self, benchmark: Benchmark, scale: Scale, *, tuned: bool) -> Report:
+        exercise = benchmark.exercise
         if not (report := self.judge(exercise)).passed:
             note = "Only a right answer is timed." if report.status == "failed" else report.note
             return Report(exercise.id, report.status, note=note)
@@ -71,7 +72,7 @@ class _Sitting(role.Grading):
             return Report(exercise.id, "unavailable", note=_NO_GPU)
         reference = _pacemaker(self.course, exercise, tuned=tuned)
         with using_card(self.course, alone=True):
-            return time_answer(exercise, self.task.answer, self.server, reference, scale)
+            return time_answer(benchmark, self.task.answer, self.server, reference, scale)
 
 
 def run_tests(task: Task, server: WorkerServer) -> Result:
@@ -143,10 +144,9 @@ def grade_speed(
     With `tuned`, the reference is the one in `kernels_ref/fast/`, where there is one.
     """
     task, scale = find_exercise(exercise), Scale(no_marks, full_marks)
-    if exercise not in SUITE:
-        raise CourseError(f"{exercise} cannot be timed. These can: {', '.join(SUITE)}.")
+    benchmark = Benchmark.of(task)
     if isinstance(sitting := role.current(), _Sitting):
-        sitting.reports.append(sitting.time(task, scale, tuned=tuned))
+        sitting.reports.append(sitting.time(benchmark, scale, tuned=tuned))
         return
 
     reference, function = _pacemaker(_live_course(), task, tuned=tuned), defined_by_caller(exercise)
@@ -156,6 +156,6 @@ def grade_speed(
         print(_NO_GPU)
         return
     # A lesson's own solution is written to be read, and need not earn every point.
-    if not (report := judge_speed(exercise, Stopwatch(function), reference, scale)).passed:
+    if not (report := judge_speed(benchmark, Stopwatch(function), reference, scale)).passed:
         raise CheckFailedError(f"The solution could not be timed.\n{report}")
     print(report)

@@ -10,12 +10,12 @@ import torch
 
 from tritonlab import role
 from tritonlab.benchmarks import ceilings, survey, timing
+from tritonlab.benchmarks.comparison import Comparison, compare, shape_text
 from tritonlab.benchmarks.real_gpu import RealGPU
-from tritonlab.benchmarks.workloads import WORKLOADS, Comparison, NotTimedError, compare, shape_text
+from tritonlab.benchmarks.suite import Benchmark, all_benchmarks, find_benchmark, is_courses_own
+from tritonlab.benchmarks.verify import NotTimedError
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.checking.wording import brief
-from tritonlab.exercises import find_exercise
-from tritonlab.layout import CourseError
 from tritonlab.notebook.calls import Function, defined_by_caller, say
 from tritonlab.runtime import host_clock, machine
 from tritonlab.runtime.outcome import failure_from
@@ -31,8 +31,8 @@ _REAL_SIZE, _REAL_REPEATS = 2**25, 30
 local_ceilings = functools.cache(ceilings.measure)
 
 
-def _passes(exercise: str, function: Function | None) -> bool:
-    return function is not None and judge(find_exercise(exercise), in_process(function)).passed
+def _passes(benchmark: Benchmark, function: Function | None) -> bool:
+    return function is not None and judge(benchmark.exercise, in_process(function)).passed
 
 
 def measure(
@@ -51,34 +51,41 @@ def measure(
         say("Give the function and its arguments separately: `measure(f, x, against=g)`.")
     elif args or against is not None:
         _measure_call(name, found, args, against, flops)
-    elif name in WORKLOADS:
-        _measure_answer(name, found)
     else:
-        known = ", ".join(f"`{workload}`" for workload in WORKLOADS)
-        say(f"`{name}` needs arguments and a peer: `measure(f, x, against=g)`. A name will do for {known}.")
+        _measure_answer(name, found)
 
 
-def why_not_timed(exercise: str, function: Function | None) -> str:
+def why_not_timed(name: str, benchmark: Benchmark | None, function: Function | None) -> str:
     if not machine.has_gpu():
         return "There is no GPU here, and an interpreter's time would say nothing."
-    try:
-        find_exercise(exercise)
-    except CourseError:
+    if benchmark is None:
         return "Its lesson has not been handed out, so yours cannot be checked or timed."
     # A stray access on the GPU has no guard, and would cost the notebook its CUDA context.
-    if _passes(exercise, function):
+    if _passes(benchmark, function):
         return ""
-    name = getattr(function, "__name__", exercise)
-    which = f", {name}" if name != exercise and name.isidentifier() else ""
-    return f'Yours is timed once `check("{exercise}"{which})` passes.'
+    its_name = getattr(function, "__name__", name)
+    which = f", {its_name}" if its_name != name and its_name.isidentifier() else ""
+    return f'Yours is timed once `check("{name}"{which})` passes.'
 
 
 def _measure_answer(name: str, function: Function | None) -> None:
-    if why := why_not_timed(name, function):
-        return _show_shipped(name, why)
-    assert function is not None
-    workload = WORKLOADS[name]
-    _show_measured(lambda: [workload.compare({"yours": function}, shape) for shape in workload.shapes])
+    benchmark, shipped = find_benchmark(name), survey.load()
+    shapes = benchmark.workload.small_and_large if benchmark else ()
+    is_surveyed = shipped.of(name) and not is_courses_own(name)
+    if not (shapes or is_surveyed):
+        names = [job.workload for job in shipped.comparisons]
+        names += [one.name for one in all_benchmarks().values() if one.workload.small_and_large]
+        known = ", ".join(f"`{one}`" for one in dict.fromkeys(names))
+        say(f"`{name}` needs arguments and a peer: `measure(f, x, against=g)`. A name will do for {known}.")
+    elif not (why := why_not_timed(name, benchmark, function)):
+        assert benchmark is not None and function is not None
+        _show_measured(lambda: [benchmark.compare({"yours": function}, shape) for shape in shapes])
+    elif is_surveyed:
+        source = f'{why} "Triton" below is the course\'s own kernel. {shipped.provenance}'
+        comparisons = shipped.small_and_large(name, benchmark)
+        markup.present(comparisons_html(comparisons, shipped.ceilings, "Not your kernel.", source), source)
+    else:
+        say(why)
 
 
 def _measure_call(
@@ -115,15 +122,6 @@ def just_now() -> str:
 def _show_measured(run: Callable[[], list[Comparison]]) -> None:
     with saying_why_not():
         markup.present(comparisons_html(run(), local_ceilings(), "Your kernel.", just_now()), just_now())
-
-
-def _show_shipped(name: str, why: str) -> None:
-    shipped = survey.load()
-    workload = WORKLOADS[name]
-    sizes = [workload.size_text(shape) for shape in workload.shapes]
-    comparisons = [job for job in shipped.of(name) if job.size in sizes]
-    source = f'{why} "Triton" below is the course\'s own kernel. {shipped.provenance}'
-    markup.present(comparisons_html(comparisons, shipped.ceilings, "Not your kernel.", source), source)
 
 
 def _demonstration(kernels: int) -> SimulatedGPU:
@@ -171,7 +169,7 @@ def _rounded(result: Any) -> str:
 
 
 def _try_for_real(harness: Function, kernels: int) -> str:
-    x, y = WORKLOADS["vector_add"].inputs((_REAL_SIZE,))
+    x, y = torch.ones(2, _REAL_SIZE, device=machine.device())
     actions = (
         {"add": lambda: x + y}
         if kernels == 1

@@ -1,15 +1,13 @@
 """Racing an answer against PyTorch, the reference and the card's limit."""
 
 import contextlib
-from pathlib import Path
 
 from tritonlab import references, role
 from tritonlab.benchmarks import contest, shipped, survey
 from tritonlab.benchmarks.ceilings import Ceilings
-from tritonlab.benchmarks.suite import SUITE
-from tritonlab.benchmarks.workloads import WORKLOADS
-from tritonlab.exercises import find_exercise
-from tritonlab.layout import Course, CourseError
+from tritonlab.benchmarks.suite import Benchmark, all_benchmarks, find_benchmark, is_courses_own
+from tritonlab.exercises.model import Exercise
+from tritonlab.layout import CourseError
 from tritonlab.notebook import measuring
 from tritonlab.notebook.calls import Function, defined_by_caller, say
 from tritonlab.units import plain
@@ -28,72 +26,69 @@ def race(exercise: str | Function, solution: Function | None = None) -> None:
     if not role.has_reader():
         return None
     name = exercise if isinstance(exercise, str) else getattr(exercise, "__name__", "")
-    if name not in SUITE:
-        known = ", ".join(f"`{workload}`" for workload in SUITE)
+    benchmark, recorded = find_benchmark(name), shipped.load()
+    best = None if is_courses_own(name) else recorded.of(name)
+    if not (benchmark or best):
+        names = [*(one.workload for one in recorded.contests), *all_benchmarks()]
+        known = ", ".join(f"`{one}`" for one in dict.fromkeys(names))
         return say(f'Name an exercise, as in `race("softmax")`. There is a race for {known}.')
     if solution is not None and not callable(solution):
         return say(f'A race makes its own inputs: `race("{name}")`. To time yours, use `measure`.')
     function = solution or (defined_by_caller(name) if isinstance(exercise, str) else exercise)
-    if why := measuring.why_not_timed(name, function):
-        return _show_shipped(name, why)
-    assert function is not None
+    if why := measuring.why_not_timed(name, benchmark, function):
+        return _show_shipped(recorded, best, benchmark, why) if best else say(why)
+    assert benchmark is not None and function is not None
     with measuring.saying_why_not():
-        _show_race(name, {"yours": function, **_references(name)})
+        _show_race(benchmark, {"yours": function, **_references(benchmark.exercise)})
 
 
-def _references(name: str) -> dict[str, Function]:
+def _references(exercise: Exercise) -> dict[str, Function]:
     """Empty for a student who has only the package or a hand-out."""
     with contextlib.suppress(CourseError):
-        if course := Course.around(Path.cwd()):
-            exercise = find_exercise(name)
-            plain_one, tuned = (
-                references.load_reference(course, exercise),
-                references.load_tuned(course, exercise),
-            )
-            return {_REFERENCE: plain_one} | ({_TUNED: tuned} if tuned else {})
+        if course := role.course():
+            functions = {_REFERENCE: references.load_reference(course, exercise)}
+            return functions | ({_TUNED: tuned} if (tuned := references.load_tuned(course, exercise)) else {})
     return {}
 
 
-def _limit(name: str, roofs: Ceilings) -> str:
+def _limit(benchmark: Benchmark | None, roofs: Ceilings) -> str:
     text = (
         "The limit is the time to move each input and result once at a plain copy's rate "
         f"({plain(roofs.gb_per_s)} GB/s), or to do the arithmetic at cuBLAS's ({plain(roofs.tflop_per_s)} "
         "TFLOP/s), whichever is longer. Both rates are measured, so a kernel can pass 100% by a little."
     )
-    return text + " It leaves out the making of random numbers." * bool(SUITE[name].verify_random)
+    return text + " It leaves out the making of random numbers." * bool(
+        benchmark and benchmark.workload.random_faults
+    )
 
 
-def _show_race(name: str, functions: dict[str, Function]) -> None:
-    benchmark, roofs = SUITE[name], measuring.local_ceilings()
-    heat = contest.run_heat(name, benchmark.race_shape, functions, [], roofs)
+def _show_race(benchmark: Benchmark, functions: dict[str, Function]) -> None:
+    shape, roofs = benchmark.workload.race_shape, measuring.local_ceilings()
+    heat = contest.run_heat(benchmark, shape, functions, [], roofs)
     times = {"yours": heat.times["yours"], "PyTorch": heat.times["eager"]}
     times |= {who: heat.times[who] for who in functions if who not in heat.skipped}
     source = measuring.just_now() + " The references are not installed." * (_REFERENCE not in functions)
     source += "".join(f" {who.capitalize()} was not timed. {why}" for who, why in heat.skipped.items())
-    job = f"`{name}`, {benchmark.workload.size_text(benchmark.race_shape)}"
-    _present("Your kernel.", source, race_html(job, times, heat.floor_ms, _limit(name, roofs)))
+    job = f"`{benchmark.name}`, {benchmark.size_text(shape)}"
+    _present("Your kernel.", source, race_html(job, times, heat.floor_ms, _limit(benchmark, roofs)))
 
 
-def _show_shipped(name: str, why: str) -> None:
-    results = shipped.load()
-    best = results.of(name)
-    if name in WORKLOADS:
+def _show_shipped(
+    results: shipped.Results, best: contest.Contest, benchmark: Benchmark | None, why: str
+) -> None:
+    name, surveyed = best.workload, survey.load()
+    if surveyed.of(name):
         # The survey has the plain reference, which is what a student's answer resembles.
-        provenance, picture = _surveyed(name)
+        job, roofs = surveyed.small_and_large(name, benchmark)[-1], surveyed.ceilings
+        times = {_REFERENCE: job.times["Triton"]["cold"], "PyTorch": job.times["PyTorch"]["cold"]}
+        floor_ms, provenance = roofs.floor_ms(job.n_bytes, job.flops or 0), surveyed.provenance
+        picture = race_html(f"`{name}`, {job.size}", times, floor_ms, _limit(benchmark, roofs))
         picture += markup.paragraph(_at_its_best(best))
     else:
         times = {"the course's best": best.reference, "PyTorch": best.peers["eager"]}
-        limit, provenance = _limit(name, results.ceilings), results.provenance
+        limit, provenance = _limit(benchmark, results.ceilings), results.provenance
         picture = race_html(f"`{name}`, {best.size_text}", times, best.floor_ms, limit)
     _present("Not your kernel.", f"{why} {provenance}", picture)
-
-
-def _surveyed(name: str) -> tuple[str, str]:
-    recorded, workload = survey.load(), WORKLOADS[name]
-    (job,) = (job for job in recorded.of(name) if job.size == workload.size_text(workload.shapes[-1]))
-    times = {_REFERENCE: job.times["Triton"]["cold"], "PyTorch": job.times["PyTorch"]["cold"]}
-    floor_ms, limit = recorded.ceilings.floor_ms(job.n_bytes, job.flops or 0), _limit(name, recorded.ceilings)
-    return recorded.provenance, race_html(f"`{name}`, {job.size}", times, floor_ms, limit)
 
 
 def _at_its_best(best: contest.Contest) -> str:

@@ -5,9 +5,9 @@ import statistics
 from pathlib import Path
 
 from tritonlab.benchmarks import survey as surveys
+from tritonlab.benchmarks.comparison import Comparison
 from tritonlab.benchmarks.survey import HarnessRun, Survey
 from tritonlab.benchmarks.timing import METHODS, Timing
-from tritonlab.benchmarks.workloads import WORKLOADS, Comparison
 from tritonlab.runtime.simulated_gpu import SimulatedGPU, Step
 from tritonlab.units import plain, size_text, time_text
 from tritonlab.widgets import recorded
@@ -173,8 +173,7 @@ def sizes_widget(path: str | Path | None = None) -> Explorer:
 def job_families(survey: Survey) -> dict[str, list[Comparison]]:
     """Each in order of FLOPs a byte."""
     largest = {job.workload: job for job in sorted(survey.comparisons, key=lambda job: job.n_bytes)}
-    sizes = [WORKLOADS["matmul"].size_text((m, n, k)) for m, n, k in surveys.MORE_SHAPES["matmul"] if m < n]
-    thin = [job for job in survey.of("matmul") if job.size in sizes]
+    thin = [job for job in survey.of("matmul") if len(set(job.size.split(" × ")[:2])) > 1]
     early = [largest[name] for name in ("vector_add", "row_sum", "softmax", "residual_rmsnorm")]
     square = [job for job in survey.of("matmul") if job not in thin]
     families = {"lessons 01 to 05": early, "square matmuls": square, "matmuls with few rows": thin}

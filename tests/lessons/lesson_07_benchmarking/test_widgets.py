@@ -6,8 +6,8 @@ import pytest
 
 from tritonlab.benchmarks import survey
 from tritonlab.benchmarks.ceilings import Ceilings
+from tritonlab.benchmarks.comparison import Comparison
 from tritonlab.benchmarks.timing import Timing
-from tritonlab.benchmarks.workloads import Comparison
 from tritonlab.units import time_text
 from tritonlab.widgets.lesson_07_benchmarking import (
     device_after,

@@ -1,13 +1,16 @@
 """Rows of logits that strain a softmax, and the error that one may have."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
 
+from tritonlab.exercises.common.timed import row_workload
 from tritonlab.exercises.inputs import Tensor, Values, normal
 from tritonlab.exercises.model import Case, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
+from tritonlab.exercises.workload import Action
 
 
 def rows(
@@ -72,3 +75,19 @@ def softmax_tolerance(expected: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     # A GPU takes exp(z) as an approximate 2 ** (z * log2(e)). Rounding z, and then that product, moves the
     # result by up to about |z| * EPS32. The power and the division are good to about 2 * EPS32 each.
     return expected.abs() * (denominator_error(x) + EPS32 * (6 + 3 * shifted(x).abs()))
+
+
+def _softmax_in_liger(x: torch.Tensor) -> Action:
+    from liger_kernel.ops.softmax import LigerSoftmaxFunction
+
+    return partial(LigerSoftmaxFunction.apply, x)
+
+
+softmax_workload = partial(
+    row_workload,
+    lambda random, m, n: (random(m, n),),
+    lambda x: torch.softmax(x, 1),
+    flops_each=5,
+    peers={"liger": _softmax_in_liger},
+    in_jax=lambda jax, x: jax.nn.softmax(x.astype("float32"), axis=1).astype(x.dtype),
+)

@@ -1,10 +1,13 @@
-"""The inputs of a residual RMSNorm."""
+"""The inputs of a residual RMSNorm, and PyTorch's version of it."""
+
+from typing import Any
 
 import numpy as np
 import torch
 
 from tritonlab.exercises.inputs import Tensor, Values, wide_ranging
 from tritonlab.exercises.model import Case, Tier
+from tritonlab.exercises.workload import Function
 
 
 def rows_of_size(*sizes: float) -> Values:
@@ -28,3 +31,11 @@ def layer(
     x = x or rows_of_size(2, 9, 5)
     matrices = (Tensor((m, n), dtype, values) for values in (x, residual or x))
     return Case(group, *matrices, Tensor((n,), dtype, weight or wide_ranging(3)), eps, tier=tier)
+
+
+def timed_layer(random: Function, m: int, n: int) -> tuple[Any, ...]:
+    return random(m, n), random(m, n), random(n), 1e-6
+
+
+def in_pytorch(x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:
+    return torch.nn.functional.rms_norm(x + residual, weight.shape, weight, eps)

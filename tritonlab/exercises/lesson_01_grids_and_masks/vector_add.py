@@ -1,5 +1,6 @@
 import torch
 
+from tritonlab.exercises.common.timed import LENGTHS
 from tritonlab.exercises.inputs import (
     FLOATS,
     Tensor,
@@ -11,6 +12,7 @@ from tritonlab.exercises.inputs import (
 )
 from tritonlab.exercises.limits import HUGE, LONG, VECTORS
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
+from tritonlab.exercises.workload import Workload
 
 
 def vector_pair(
@@ -63,5 +65,16 @@ vector_add = Exercise(
             "The values were rounded to float16 on the way. Keep them in the input's dtype, or in float32.",
             lambda x, y: (x.half() + y.half()).double(),
         ),
+    ),
+    workload=Workload(
+        lambda random, n: (random(n), random(n)),
+        torch.add,
+        headline=((2**27,),),
+        sweep=LENGTHS,
+        smaller=(2**25,),
+        small_and_large=((2**12,), (2**26,)),
+        dtype=torch.float32,
+        flops_each=1,
+        in_jax=lambda jax, x, y: x + y,
     ),
 )

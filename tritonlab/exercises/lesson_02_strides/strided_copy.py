@@ -1,6 +1,7 @@
 import torch
 
 from tritonlab.exercises.model import Exercise, Mistake
+from tritonlab.exercises.workload import Workload
 
 from .shared import LAYOUT_BOUNDS, LAYOUT_CASES, restrided
 
@@ -38,5 +39,12 @@ strided_copy = Exercise(
             "The values were rounded to float16 on the way. A copy needs no conversion.",
             lambda x: x.half().double(),
         ),
+    ),
+    workload=Workload(
+        lambda random, m, n: (random(n, m).T,),
+        lambda x: x.clone(memory_format=torch.contiguous_format),
+        headline=((8192, 8192),),
+        sweep=((1, 1), (64, 64), (1000, 781), (3, 2**20), (2**20, 3), (4099, 5001), (16384, 16384)),
+        dtype=torch.float32,
     ),
 )

@@ -5,6 +5,7 @@ import operator
 import torch
 
 from tritonlab.exercises.common.sums import POSITIVE, blocks, tree_sum
+from tritonlab.exercises.common.timed import FEW_AND_MANY_ROWS, row_workload
 from tritonlab.exercises.inputs import FLOATS, uniform, wide_ranging
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
@@ -80,5 +81,12 @@ row_sum = Exercise(
             lambda x: x[0].sum().expand(len(x)),
         ),
         Mistake("That is the mean. A sum is not divided by anything.", lambda x: x.mean(1)),
+    ),
+    workload=row_workload(
+        lambda random, m, n: (random(m, n),),
+        lambda x: x.sum(1, dtype=torch.float32),
+        small_and_large=FEW_AND_MANY_ROWS,
+        flops_each=1,
+        in_jax=lambda jax, x: x.sum(1, dtype="float32"),
     ),
 )

@@ -2,7 +2,8 @@ import math
 
 import torch
 
-from tritonlab.exercises.common.logits import shifted, softmax_tolerance
+from tritonlab.exercises.common.logits import shifted, softmax_tolerance, softmax_workload
+from tritonlab.exercises.common.timed import FEW_AND_MANY_ROWS
 from tritonlab.exercises.model import Exercise, Mistake
 
 from .shared import NO_SHIFT, ROW_BOUNDS, padding_mistakes, row_cases, shifted_softmax
@@ -59,4 +60,5 @@ softmax = Exercise(
             lambda x: shifted_softmax(x[:1]).expand(x.shape),
         ),
     ),
+    workload=softmax_workload(small_and_large=FEW_AND_MANY_ROWS),
 )

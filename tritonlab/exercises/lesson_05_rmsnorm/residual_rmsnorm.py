@@ -1,9 +1,13 @@
+from typing import Any
+
 import torch
 
-from tritonlab.exercises.common.norms import layer
+from tritonlab.exercises.common.norms import in_pytorch, layer, timed_layer
+from tritonlab.exercises.common.timed import FEW_AND_MANY_ROWS, row_workload
 from tritonlab.exercises.inputs import FLOATS, uniform
 from tritonlab.exercises.limits import MATRICES
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
+from tritonlab.exercises.workload import Action
 
 from .mistakes import IN_THE_RESULT, Recipe, normalised
 from .shared import RANGE, largest_layers, layer_cases, tolerance
@@ -79,6 +83,20 @@ RESIDUAL_RMSNORM = (
     ),
 )
 
+
+def _in_liger(*args: Any) -> Action:
+    from liger_kernel.ops.fused_add_rms_norm import LigerFusedAddRMSNormFunction
+
+    return lambda: LigerFusedAddRMSNormFunction.apply(*args)[0]
+
+
+def _in_jax(jax: Any, x: Any, residual: Any, weight: Any, eps: float) -> Any:
+    total = x.astype("float32") + residual
+    return (total * jax.lax.rsqrt(jax.numpy.square(total).mean(1, keepdims=True) + eps) * weight).astype(
+        x.dtype
+    )
+
+
 residual_rmsnorm = Exercise(
     id="residual_rmsnorm",
     parameters=("x", "residual", "weight", "eps"),
@@ -97,4 +115,12 @@ residual_rmsnorm = Exercise(
         "`s = x + residual`, `scale = tl.rsqrt(tl.sum(s * s, axis=0) / n + eps)`, and store `s * scale * weight`.",
     ),
     mistakes=RESIDUAL_RMSNORM,
+    workload=row_workload(
+        timed_layer,
+        in_pytorch,
+        small_and_large=FEW_AND_MANY_ROWS,
+        flops_each=5,
+        peers={"liger": _in_liger},
+        in_jax=_in_jax,
+    ),
 )

@@ -7,6 +7,7 @@ from tritonlab.exercises.common.products import Pair, operands, viewed
 from tritonlab.exercises.inputs import Values, exactly, normal
 from tritonlab.exercises.limits import MATRICES, PRODUCTS
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
+from tritonlab.exercises.workload import Workload
 
 from .mistakes import ARITHMETIC_MISTAKES, as_contiguous, restrided
 from .shared import dot_tolerance, transposed
@@ -118,4 +119,21 @@ matmul = Exercise(
         "`(triton.cdiv(m, BLOCK_M), triton.cdiv(n, BLOCK_N))`, and `*a.stride()` and `*b.stride()` for the strides.",
     ),
     mistakes=MATMUL_MISTAKES,
+    workload=Workload(
+        lambda random, m, n, k: (random(m, k), random(k, n)),
+        torch.matmul,
+        headline=((4096, 4096, 4096), (8192, 8192, 8192)),
+        sweep=(
+            *((side, side, side) for side in (1, 128, 512, 1024, 2048)),
+            (1000, 781, 333),
+            (4099, 4097, 4095),
+            (1, 8192, 8192),
+            (64, 8192, 8192),
+            (128, 128, 65536),
+            (16384, 16384, 256),
+        ),
+        small_and_large=((128, 128, 128), (4096, 4096, 4096)),
+        flops_each=2,
+        in_jax=lambda jax, a, b: a @ b,
+    ),
 )

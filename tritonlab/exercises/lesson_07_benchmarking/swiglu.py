@@ -1,12 +1,15 @@
 import math
+from functools import partial
 
 import torch
 
 from tritonlab.exercises.common.gates import gated, pair
+from tritonlab.exercises.common.timed import FEW_AND_MANY_ROWS, row_workload
 from tritonlab.exercises.inputs import FLOATS, exactly, normal
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, FaultError, Mistake
 from tritonlab.exercises.tolerances import EPS32
+from tritonlab.exercises.workload import Action
 from tritonlab.runtime.cost import SECTOR_BYTES, cost_of
 from tritonlab.runtime.recording import Recording
 
@@ -66,6 +69,12 @@ def _swiglu_tolerance(expected: torch.Tensor, gate: torch.Tensor, up: torch.Tens
     return EPS32 * (expected.abs() * (8 + 3 * gate.abs().clamp(max=100)) + 2 * (gate * up).abs())
 
 
+def _in_liger(gate: torch.Tensor, up: torch.Tensor) -> Action:
+    from liger_kernel.ops.swiglu import LigerSiLUMulFunction
+
+    return partial(LigerSiLUMulFunction.apply, gate, up)
+
+
 swiglu = Exercise(
     id="swiglu",
     parameters=("gate", "up"),
@@ -111,5 +120,13 @@ swiglu = Exercise(
             "`exp(gate)` overflows above 88.7, and inf / inf is NaN. `tl.sigmoid` is safe at both ends.",
             lambda gate, up: gate * torch.sigmoid(gate).where(gate < 88.7, math.nan) * up,
         ),
+    ),
+    workload=row_workload(
+        lambda random, m, n: (random(m, n), random(m, n)),
+        lambda gate, up: torch.nn.functional.silu(gate) * up,
+        small_and_large=FEW_AND_MANY_ROWS,
+        flops_each=5,
+        peers={"liger": _in_liger},
+        in_jax=lambda jax, gate, up: jax.nn.silu(gate) * up,
     ),
 )

@@ -1,10 +1,14 @@
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 
 from tritonlab.exercises.common.masks import Stream, dropped, scaling_error
+from tritonlab.exercises.common.timed import LENGTHS, SIGMAS
 from tritonlab.exercises.model import Exercise, Mistake
+from tritonlab.exercises.workload import Workload
 from tritonlab.runtime import philox
 
 from .shared import dropout_bounds, dropout_cases, dropout_mistakes
@@ -20,6 +24,24 @@ def four_words(seed: int, i: np.ndarray) -> np.ndarray:
 
 def _fast_with(stream: Stream) -> Callable[..., torch.Tensor]:
     return lambda x, p, seed: dropped(x, p, seed, stream)
+
+
+def _in_jax(jax: Any, x: Any, p: float, seed: int) -> Any:
+    return jax.numpy.where(jax.random.bernoulli(jax.random.key(seed), 1 - p, x.shape), x / (1 - p), 0)
+
+
+def _faults(
+    result: torch.Tensor, theirs: torch.Tensor, x: torch.Tensor, p: float, seed: int
+) -> Iterator[str]:
+    """Any mask will do, since each library has its own stream."""
+    scaled = torch.isclose(result.float(), x.float() / (1 - p), rtol=2 * torch.finfo(x.dtype).eps, atol=0)
+    if not (scaled | (result == 0)).all():
+        yield "has elements that are neither 0 nor x / (1 - p)"
+    n = int(x.count_nonzero())
+    zeroed = n - int(result.count_nonzero())
+    # The constant covers the binomial's long tail at small sizes.
+    if abs(zeroed - p * n) > SIGMAS * math.sqrt(n * p * (1 - p)) + 3:
+        yield f"drops {zeroed:,} of {n:,} elements, with p = {p}"
 
 
 dropout_fast = Exercise(
@@ -69,5 +91,16 @@ dropout_fast = Exercise(
                 x, p, seed, lambda s, i: _word_of(s, i // block * block + i % block // 4, i % 4)
             ),
         ),
+    ),
+    workload=Workload(
+        lambda random, n: (random(n), 0.1, 2024),
+        lambda x, p, seed: torch.nn.functional.dropout(x, p),
+        headline=((2**27,),),
+        sweep=LENGTHS,
+        smaller=(2**26,),
+        flops_each=1,
+        target=1.45,
+        in_jax=_in_jax,
+        random_faults=_faults,
     ),
 )

@@ -18,6 +18,7 @@ cuda_metropolis_step = replace(
     id="cuda_metropolis_step",
     title="A thread for each chain",
     language="cuda",
+    workload=None,
     cases=(
         *in_float32(metropolis_step.cases),
         # With no trace of the draws, only a large sample shows a uniform that is shared.

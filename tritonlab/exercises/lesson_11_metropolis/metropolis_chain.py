@@ -5,6 +5,7 @@ from tritonlab.exercises.model import Bounds, Exercise
 from .sampling import experiments
 from .sampling.streams import require_wide_counters
 from .shared import CHAINS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
+from .workloads import CHAIN
 
 metropolis_chain = Exercise(
     id="metropolis_chain",
@@ -30,4 +31,5 @@ metropolis_chain = Exercise(
         "One step uses `B * (D + 1)` counters, so add `step` times that, in 64 bits. Adding `step` to the seed "
         "would replay the next seed's numbers.",
     ),
+    workload=CHAIN,
 )

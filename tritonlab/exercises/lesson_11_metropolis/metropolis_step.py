@@ -4,6 +4,7 @@ from tritonlab.exercises.model import Bounds, Exercise
 
 from .sampling import experiments
 from .shared import CHAINS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
+from .workloads import STEP
 
 metropolis_step = Exercise(
     id="metropolis_step",
@@ -22,4 +23,5 @@ metropolis_step = Exercise(
         "Element `[b, d]` can take counter `b * (D + 1) + d`, which leaves `b * (D + 1) + D` for the chain's "
         "uniform. Use the same seed for both: `seed + 1` belongs to the next step.",
     ),
+    workload=STEP,
 )

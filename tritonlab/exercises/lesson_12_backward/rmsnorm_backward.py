@@ -6,11 +6,13 @@ import numpy as np
 import torch
 import triton
 
-from tritonlab.exercises.common.norms import layer, rows_of_size
+from tritonlab.exercises.common.norms import in_pytorch, layer, rows_of_size, timed_layer
+from tritonlab.exercises.common.timed import row_workload
 from tritonlab.exercises.inputs import Tensor, Values, exactly, normal, uniform
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
+from tritonlab.exercises.workload import Action, Function
 
 from .mistakes import Gradients, about_dy, row_sums
 from .shared import BF16, DTYPES, F16, F32, SIZES, WIDTHS, Layout, by_autograd, common_cases, upstream
@@ -211,6 +213,28 @@ def _dweight_tolerance(
     return terms.abs().sum(0) * (summation_error(m) + summation_error(n) / 2 + 5 * EPS32)
 
 
+def _bind_backward(
+    forward: Function,
+    x: torch.Tensor,
+    residual: torch.Tensor,
+    weight: torch.Tensor,
+    eps: float,
+    dy: torch.Tensor,
+) -> Action:
+    x, weight = x.detach().requires_grad_(), weight.detach().requires_grad_()
+    y = forward(x, residual, weight, eps)
+    return functools.partial(torch.autograd.grad, y, (x, weight), dy, retain_graph=True)
+
+
+def _forward_in_liger(
+    x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float
+) -> torch.Tensor:
+    from liger_kernel.ops.rms_norm import LigerRMSNormFunction
+
+    in_place = False  # Or the backward pass would overwrite dy.
+    return LigerRMSNormFunction.apply(x + residual, weight, eps, 0.0, "llama", in_place)
+
+
 rmsnorm_backward = Exercise(
     id="rmsnorm_backward",
     parameters=("x", "residual", "weight", "eps", "dy"),
@@ -241,4 +265,12 @@ rmsnorm_backward = Exercise(
         "rows. The scratch is float32. The second grid covers the `n` columns.",
     ),
     mistakes=(*RMSNORM, *about_dy(_rmsnorm_backward)),
+    workload=row_workload(
+        lambda random, m, n: (*timed_layer(random, m, n), random(m, n)),
+        in_pytorch,
+        smaller=(4096, 4096),
+        flops_each=12,
+        peers={"liger": functools.partial(_bind_backward, _forward_in_liger)},
+        bind_backward=_bind_backward,
+    ),
 )  # fmt: skip

@@ -1,9 +1,11 @@
 import torch
 
+from tritonlab.exercises.common.timed import row_workload
 from tritonlab.exercises.inputs import FLOATS, Tensor, Values, exactly, normal
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
+from tritonlab.exercises.workload import Action
 
 from .mistakes import about_dy, row_sums
 from .shared import F32, SIZES, WIDTHS, Layout, common_cases, upstream
@@ -95,6 +97,13 @@ def _softmax_tolerance(expected: torch.Tensor, y: torch.Tensor, dy: torch.Tensor
 
 CANCELLING = "peaked rows, and cancellation"
 
+
+def _in_liger(y: torch.Tensor, dy: torch.Tensor) -> Action:
+    from liger_kernel.ops import softmax, utils
+
+    return lambda: softmax._softmax_backward(dy, y, *utils.calculate_settings(y.shape[1]), False)
+
+
 softmax_backward = Exercise(
     id="softmax_backward",
     parameters=("y", "dy"),
@@ -116,4 +125,11 @@ softmax_backward = Exercise(
         "`average = tl.sum(y * dy, axis=0)`, and the result is `y * (dy - average)`.",
     ),
     mistakes=(*SOFTMAX, *about_dy(_softmax_backward)),
+    workload=row_workload(
+        lambda random, m, n: (random(m, n).softmax(1), random(m, n)),
+        lambda y, dy: torch.ops.aten._softmax_backward_data(dy, y, 1, y.dtype),
+        smaller=(8192, 4096),
+        flops_each=4,
+        peers={"liger": _in_liger},
+    ),
 )

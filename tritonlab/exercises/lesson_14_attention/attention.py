@@ -21,6 +21,7 @@ from .head_mistakes import (
 )
 from .heads import BFLOAT16, HEAD_CASES, HEADS, LARGEST_HEADS, very_low_scores
 from .row_mistakes import NEVER_UPDATED, NOT_RESCALED, STARTS_AT_ZERO, STARTS_FINITE
+from .workloads import heads_workload, whole_heads
 
 
 def forward(head: Head) -> Tensors:
@@ -169,4 +170,5 @@ attention = Exercise(
         "The loop can stop at `length` or, if causal, at `tl.minimum(length, first + BLOCK)`.",
     ),
     mistakes=ATTENTION_MISTAKES,
+    workload=heads_workload(whole_heads, flops_each=4, target=1.5),
 )

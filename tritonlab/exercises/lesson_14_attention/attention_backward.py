@@ -9,6 +9,7 @@ import torch
 from tritonlab.exercises.inputs import Derived, normal
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import dot_error
+from tritonlab.exercises.workload import Action, Function
 
 from .attention import attention
 from .definition import Head, Tensors, by_head, product_error, tolerance, weight_error
@@ -23,6 +24,7 @@ from .head_mistakes import (
     visibility_mistakes,
 )
 from .heads import BFLOAT16, HEAD_CASES, HEADS, LARGEST_HEADS, heads, very_low_scores
+from .workloads import heads_workload, whole_heads
 
 
 def backward(head: Head) -> Tensors:
@@ -218,6 +220,19 @@ def with_upstream(case: Case, strides: tuple[int, ...] | None = None, offset: in
 #: Strides and an offset with nothing in common with a contiguous tensor's.
 _SCATTERED = ((6501, 3201, 2, 99), 3)
 
+
+def _heads_after_forward(random: Function, *shape: int) -> tuple[Any, ...]:
+    q, k, v, lengths, causal = whole_heads(random, *shape)
+    out, lse = attention.spec(q.float(), k.float(), v.float(), lengths, causal)
+    return q, k, v, lengths, causal, out.to(q.dtype), lse, random(*shape)
+
+
+def _bind_backward(forward: Function, *args: Any) -> Action:
+    *inputs, lengths, causal, _, _, dout = args
+    leaves = [x.detach().requires_grad_() for x in inputs]
+    return partial(torch.autograd.grad, forward(*leaves, lengths, causal), leaves, dout, retain_graph=True)
+
+
 attention_backward = Exercise(
     id="attention_backward",
     parameters=("q", "k", "v", "lengths", "causal", "out", "lse", "dout"),
@@ -248,4 +263,5 @@ attention_backward = Exercise(
         "can start at `first`: no earlier query sees these keys.",
     ),
     mistakes=BACKWARD_MISTAKES,
+    workload=heads_workload(_heads_after_forward, _bind_backward, flops_each=10),
 )

@@ -6,11 +6,12 @@ from tritonlab.exercises.common.logits import around, denominator_error, rows
 from tritonlab.exercises.inputs import Derived, exactly, normal
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import EPS32
+from tritonlab.exercises.workload import Action, Workload
 
 from .definition import Tensors
 from .footprint import require_two_passes
 from .row_mistakes import WRONG_WALKS
-from .wide_rows import INF, PAST_32_BITS, VAST_CASES, WIDE_CASES, one_hot, wide_tolerance
+from .wide_rows import INF, PAST_32_BITS, VAST_CASES, WIDE_CASES, WIDE_SWEEP, one_hot, wide_tolerance
 
 
 def losses_and_gradient(logits: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -93,6 +94,26 @@ def with_targets(case: Case) -> Case:
     return Case(case.group, *case.args, Derived(_spread_targets), tier=case.tier)
 
 
+def _in_pytorch(logits: torch.Tensor, targets: torch.Tensor) -> Tensors:
+    """Written out, so that `torch.compile` can fuse the gradient with the loss."""
+    log_p = logits.log_softmax(1, dtype=torch.float32)
+    is_target = torch.arange(logits.shape[1], device=logits.device) == targets[:, None]
+    losses = logits.float().logsumexp(1) - logits.gather(1, targets[:, None])[:, 0]
+    return losses, (log_p.exp() - is_target.float()).to(logits.dtype)
+
+
+def _in_liger(logits: torch.Tensor, targets: torch.Tensor) -> Action:
+    from liger_kernel.ops.cross_entropy import cross_entropy_forward
+
+    copy = logits.clone().requires_grad_()  # It writes the gradient over the logits.
+
+    def call() -> Tensors:
+        losses, *_, dlogits = cross_entropy_forward(copy, targets, None, -100, 0.0, 0.0, "none", None, False)
+        return losses, dlogits.detach()
+
+    return call
+
+
 cross_entropy = Exercise(
     id="cross_entropy",
     parameters=("logits", "targets"),
@@ -117,4 +138,13 @@ cross_entropy = Exercise(
         "In the second loop, subtract `tl.where(columns == target, 1.0, 0.0)` before the store.",
     ),
     mistakes=LOSS_MISTAKES,
+    workload=Workload(
+        lambda random, m, n: (random(m, n), (torch.special.ndtr(random(m).double()) * (n - 1)).long()),
+        _in_pytorch,
+        headline=((2048, 128256),),
+        sweep=WIDE_SWEEP,
+        smaller=(256, 128256),
+        flops_each=6,
+        peers={"liger": _in_liger},
+    ),
 )

@@ -1,11 +1,11 @@
 import torch
 
-from tritonlab.exercises.common.logits import at_the_limits, rows
+from tritonlab.exercises.common.logits import at_the_limits, rows, softmax_workload
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 
 from .footprint import require_two_passes
 from .row_mistakes import WRONG_WALKS
-from .wide_rows import PAST_32_BITS, VAST_CASES, WIDE_CASES, wide_tolerance
+from .wide_rows import PAST_32_BITS, VAST_CASES, WIDE_CASES, WIDE_SWEEP, wide_tolerance
 
 WIDE_MISTAKES = (
     *(Mistake(text, walk.softmax) for text, walk in WRONG_WALKS),
@@ -36,4 +36,7 @@ softmax_wide = Exercise(
         "such guard, because by then `top` is finite.",
     ),
     mistakes=WIDE_MISTAKES,
+    workload=softmax_workload(
+        headline=((1024, 131072),), sweep=WIDE_SWEEP, smaller=(256, 131072), target=1.3
+    ),
 )

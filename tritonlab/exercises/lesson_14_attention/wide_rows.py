@@ -71,3 +71,5 @@ VAST_CASES = (
     rows("wide rows", LONG, 2**15 + 3, row_stride=0),
     rows("wide rows", 2**13, 2**20),
 )
+
+WIDE_SWEEP = ((1, 2**20), (64, 2**20), (16, 1000), (2**16, 100), (8192, 32000), (1001, 50257))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tritonlab.benchmarks.ceilings import Ceilings
+from tritonlab.benchmarks.comparison import Comparison
 from tritonlab.benchmarks.timing import METHODS, NOISE, Timing
-from tritonlab.benchmarks.workloads import Comparison
 from tritonlab.units import percent, plain, time_text
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import legend

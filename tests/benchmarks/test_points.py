@@ -1,23 +1,23 @@
 """Points for speed. With no GPU the laps are interpreted, at a small size, by the same workers."""
 
 import time
-from dataclasses import replace
 
 import pytest
 import torch
 
 from kernels_ref.vector_add import vector_add
 from tests.answers import solution
+from tests.benchmarks.workloads import SUITE, change_workload
 from tritonlab.answers.answer_file import Answer
-from tritonlab.benchmarks.suite import SUITE
+from tritonlab.benchmarks.points import Scale, judge_speed, time_answer
 from tritonlab.checking.laps import Lap, Stopwatch
-from tritonlab.checking.speed import Scale, judge_speed, time_answer
-from tritonlab.exercises import find_exercise
 from tritonlab.layout import CourseError
 from tritonlab.runtime import machine
 
 ADD = solution("vector_add").replace("BLOCK_SIZE = 8", "BLOCK_SIZE = 1024")
 SCALE = Scale(0.3, 0.9)
+WORKLOAD = SUITE["vector_add"].workload
+SHORT_LAP = Lap(WORKLOAD.maker((8,)), 0)
 
 
 def wrapped(body):
@@ -27,10 +27,10 @@ def wrapped(body):
 
 @pytest.fixture
 def timed(server, monkeypatch):
-    monkeypatch.setitem(SUITE, "vector_add", replace(SUITE["vector_add"], smaller=(1000,)))
+    benchmark = change_workload(monkeypatch, "vector_add", smaller=(1000,))
 
     def run(source, reference=vector_add):
-        return time_answer(find_exercise("vector_add"), Answer([source], False, {}), server, reference, SCALE)
+        return time_answer(benchmark, Answer([source], False, {}), server, reference, SCALE)
 
     return run
 
@@ -103,13 +103,13 @@ def test_the_clock_stops_only_when_the_whole_device_is_done(monkeypatch):
             time.sleep(queued.pop())
 
     monkeypatch.setattr(torch.get_device_module(machine.device()), "synchronize", drain)
-    assert Stopwatch(lambda x, y: queued.append(0.02)).time(Lap("vector_add", (8,), 0)) >= 20
+    assert Stopwatch(lambda x, y: queued.append(0.02)).time(SHORT_LAP) >= 20
 
 
 def test_a_result_that_is_finished_after_the_clock_stops_does_not_count():
     returned = []
     stopwatch = Stopwatch(lambda x, y: returned.append(torch.zeros_like(x)) or returned[-1])
-    stopwatch.time(Lap("vector_add", (8,), 0))
+    stopwatch.time(SHORT_LAP)
     returned[-1].fill_(1)
     assert stopwatch.result(3).result.tolist() == [0] * 8
 
@@ -125,7 +125,7 @@ def test_on_a_gpu_another_stream_hides_no_time():
             return vector_add(x, y)
 
     stopwatch = Stopwatch(on_the_side)
-    lap = Lap("vector_add", SUITE["vector_add"].race_shape, 0)
+    lap = Lap(WORKLOAD.maker(WORKLOAD.race_shape), 0)
     assert min(stopwatch.time(lap) for _ in range(3)) > 2 * min(
         Stopwatch(vector_add).time(lap) for _ in range(3)
     )
@@ -133,4 +133,4 @@ def test_on_a_gpu_another_stream_hides_no_time():
 
 @pytest.mark.skipif(not machine.has_gpu(), reason="needs a GPU")
 def test_on_a_gpu_the_reference_is_level_with_itself():
-    assert judge_speed("vector_add", Stopwatch(vector_add), vector_add, SCALE).score > 0.9
+    assert judge_speed(SUITE["vector_add"], Stopwatch(vector_add), vector_add, SCALE).score > 0.9

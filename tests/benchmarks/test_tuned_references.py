@@ -14,8 +14,8 @@ from kernels_ref.fast._wide_rows import WideTiles
 from kernels_ref.fast.softmax import softmax as tuned_softmax
 from kernels_ref.softmax import softmax as plain_softmax
 from tests.answers import ROOT
-from tritonlab.benchmarks.suite import SUITE
-from tritonlab.benchmarks.workloads import as_tuple
+from tests.benchmarks.workloads import SUITE
+from tritonlab.benchmarks.verify import as_tuple
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise
@@ -76,7 +76,7 @@ SCRATCH = {"rmsnorm_backward": 2 * 3 * 1024, "attention_backward": 2 * 3 * 64}
 @pytest.mark.skipif(machine.has_gpu(), reason="the scratch follows the card")
 @pytest.mark.parametrize("name", SUITE)
 def test_what_bench_times_allocates_only_its_results_and_documented_scratch(name, few_multiprocessors):
-    exercise, rank = find_exercise(name), len(SUITE[name].headline[0])
+    exercise, rank = find_exercise(name), len(SUITE[name].workload.headline[0])
     shape = {1: (4096,), 2: (64, 32 if "metropolis" in name else 1024), 3: (256,) * 3, 4: (2, 3, 64, 16)}[
         rank
     ]

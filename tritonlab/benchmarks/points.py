@@ -8,14 +8,14 @@ from typing import Protocol
 import torch
 
 from tritonlab.answers.answer_file import Answer
-from tritonlab.benchmarks.suite import SUITE
-from tritonlab.benchmarks.workloads import Function, NotTimedError
+from tritonlab.benchmarks.suite import Benchmark
+from tritonlab.benchmarks.verify import NotTimedError
 from tritonlab.checking import rules
 from tritonlab.checking.laps import CALLS, Lap, RemoteStopwatch, Stopwatch
 from tritonlab.checking.remote import with_worker
 from tritonlab.checking.report import FailedCase, Finding, Report, Speed
 from tritonlab.checking.worker_server import WorkerServer
-from tritonlab.exercises.model import Exercise
+from tritonlab.exercises.workload import Function
 from tritonlab.layout import CourseError
 from tritonlab.runtime import machine
 from tritonlab.runtime.errors import MachineLimitError
@@ -79,12 +79,12 @@ def _require_own_work(run: Run) -> None:
             )
 
 
-def _verified_time(answer: Timed, lap: Lap) -> float:
+def _verified_time(benchmark: Benchmark, answer: Timed, lap: Lap) -> float:
     _unless_failed(ms := answer.time(lap))
     for call, args in enumerate(lap.timed_inputs()):
         _unless_failed(run := answer.result(call))
         try:
-            SUITE[lap.workload].verify(lap.workload, copy_to(run.result, machine.device()), args)
+            benchmark.verify(benchmark.name, copy_to(run.result, machine.device()), args)
         except NotTimedError as error:
             explanation = f"{error} Every call gets new inputs, and must finish its work on the device."
             raise _RefusedError(Finding("wrong-value", "A timed call is wrong", explanation)) from None
@@ -92,21 +92,24 @@ def _verified_time(answer: Timed, lap: Lap) -> float:
     return ms
 
 
-def _reference_time(reference: Function, lap: Lap) -> float:
+def _reference_time(exercise: str, reference: Function, lap: Lap) -> float:
     if isinstance(ms := Stopwatch(reference).time(lap), Failure):
-        raise CourseError(f"The reference for {lap.workload} could not be timed: {ms.title}. {ms.message}")
+        raise CourseError(f"The reference for {exercise} could not be timed: {ms.title}. {ms.message}")
     return ms
 
 
-def judge_speed(exercise: str, answer: Timed, reference: Function, scale: Scale) -> Report:
+def judge_speed(benchmark: Benchmark, answer: Timed, reference: Function, scale: Scale) -> Report:
     """For an answer that has passed its cases."""
-    benchmark = SUITE[exercise]
-    size = benchmark.workload.size_text(benchmark.race_shape)
-    first, *laps = (Lap(exercise, benchmark.race_shape, secrets.randbits(48)) for _ in range(1 + _LAPS))
+    exercise, shape = benchmark.name, benchmark.workload.race_shape
+    size = benchmark.size_text(shape)
+    first, *laps = (Lap(benchmark.workload.maker(shape), secrets.randbits(48)) for _ in range(1 + _LAPS))
     try:
         _require_own_work(answer.inspect(first))
         # The first lap also pays for growing the allocator's pool.
-        _, *times = ((_verified_time(answer, lap), _reference_time(reference, lap)) for lap in [first, *laps])
+        _, *times = (
+            (_verified_time(benchmark, answer, lap), _reference_time(exercise, reference, lap))
+            for lap in [first, *laps]
+        )
     except _RefusedError as refusal:
         return Report(exercise, "failed", failure=FailedCase([refusal.finding], []), note=f"Timed on {size}.")
     except MachineLimitError as error:
@@ -125,8 +128,11 @@ def judge_speed(exercise: str, answer: Timed, reference: Function, scale: Scale)
 
 
 def time_answer(
-    exercise: Exercise, answer: Answer, server: WorkerServer, reference: Function, scale: Scale
+    benchmark: Benchmark, answer: Answer, server: WorkerServer, reference: Function, scale: Scale
 ) -> Report:
     return with_worker(
-        exercise, answer, server, lambda run: judge_speed(exercise.id, RemoteStopwatch(run), reference, scale)
+        benchmark.exercise,
+        answer,
+        server,
+        lambda run: judge_speed(benchmark, RemoteStopwatch(run), reference, scale),
     )
