@@ -116,8 +116,19 @@ def test_a_run_that_cannot_have_happened_is_refused(run):
         {b"tensor": ["torch.float32", {b"array": ["u1", [8], 8]}, [1000], [1], 0]},
         {b"tensor": ["torch.save", {b"array": ["u1", [8], 8]}, [1], [1], 0]},
         {b"int": "9" * 10_000},
+        [0] * (1 + codec._LONGEST_LIST),
+        dict.fromkeys(map(str, range(1 + codec._LONGEST_MAP))),
     ],
-    ids=["objects", "too few bytes", "bytes used twice", "past its storage", "no dtype", "a vast int"],
+    ids=[
+        "objects",
+        "too few bytes",
+        "bytes used twice",
+        "past its storage",
+        "no dtype",
+        "a vast int",
+        "a vast list",
+        "a vast map",
+    ],
 )
 def test_only_plain_data_is_taken(plain):
     with pytest.raises(codec.MalformedError):

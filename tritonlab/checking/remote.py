@@ -118,7 +118,8 @@ class RemoteFunction:
 
     def ask(self, request: Request[Reply]) -> Reply | Failure:
         """After a `Failure`, the next request gets a new worker."""
-        reply = self.budget.overrun() or (self.worker is None and self.load()) or self._ask(request)
+        failure = self.budget.overrun() or (self.load() if self.worker is None else None)
+        reply = self._ask(request) if failure is None else failure
         if isinstance(reply, Failure):
             self.close()
         return reply

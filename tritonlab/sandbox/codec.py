@@ -16,7 +16,9 @@ import msgpack
 _HEADER = struct.Struct("<QQ")
 #: Unpacked, the text takes many times its length in memory, above all if it is made of empty lists.
 _LARGEST_TEXT, _MOST_CONTAINERS, _LARGEST_MESSAGE = 1 << 27, 1 << 24, 1 << 30
-_LONGEST_FIELD = 1 << 20
+_LONGEST_FIELD, _LONGEST_LIST, _LONGEST_MAP = 1 << 20, 1 << 21, 1 << 16
+#: A value of a subclass is sent as one of these.
+_PLAIN: tuple[type, ...] = (float, str, list, dict)
 
 
 class MalformedError(Exception):
@@ -38,7 +40,7 @@ def encode(value: Any) -> bytes:
             return {b"tuple": list(value)}
         if isinstance(value, int):
             return {b"int": str(int(value))}
-        for base in (float, str, list, dict):
+        for base in _PLAIN:
             if isinstance(value, base):
                 return base(value)
         import numpy as np
@@ -134,7 +136,13 @@ def decode(read: Callable[[int], bytes], expected: Any) -> Any:
     text, blob = map(read, sizes)
     unpacking = _Unpacking(blob)
     try:
-        plain = msgpack.unpackb(text, object_hook=unpacking.restore, list_hook=unpacking.count)
+        plain = msgpack.unpackb(
+            text,
+            object_hook=unpacking.restore,
+            list_hook=unpacking.count,
+            max_array_len=min(len(text), _LONGEST_LIST),
+            max_map_len=_LONGEST_MAP,
+        )
     except TooLargeError:
         raise
     except Exception as error:  # MessagePack, NumPy and torch each refuse nonsense in their own way.

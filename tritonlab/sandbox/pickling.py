@@ -38,11 +38,11 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, type | FunctionType):
             if (module := sys.modules.get(value.__module__)) and not _is_installed(module):
                 cloudpickle.register_pickle_by_value(module)
-        elif dataclasses.is_dataclass(value):
+        elif dataclasses.is_dataclass(cls := type(value)):
             # Made anew from its fields, so that nothing which the parent has noted on it goes along.
             fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-            return functools.partial(type(value), **fields), ()
-        elif hasattr(type(value), "untyped_storage"):
+            return functools.partial(cls, **fields), ()
+        elif hasattr(cls, "untyped_storage"):
             from tritonlab.sandbox import tensors
 
             return tensors.put_together, tensors.take_apart(value)
