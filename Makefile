@@ -46,4 +46,4 @@ demo: $(READY)
 	$(BIN)/python scripts/demo.py
 
 benchmark: $(READY)
-	$(BIN)/python -m tests.speed
+	$(BIN)/python -m scripts.student_speed

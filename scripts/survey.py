@@ -5,7 +5,7 @@ python -m scripts.survey --output tritonlab/benchmarks/survey.json
 
 import argparse
 import functools
-import importlib.util
+import importlib
 import os
 import sys
 import tempfile
@@ -15,6 +15,7 @@ from pathlib import Path
 import nbformat
 import torch
 
+from scripts.loading import load_source
 from tritonlab.benchmarks import ceilings, records, timing
 from tritonlab.benchmarks.suite import Benchmark, all_benchmarks
 from tritonlab.benchmarks.survey import HarnessRun, Survey
@@ -102,15 +103,10 @@ def reference(name: str) -> Function:
 
 
 def wasteful_swiglu(folder: Path) -> Function:
-    """The very code that the lesson shows. Triton needs it in a file."""
+    """The very code that the lesson shows."""
     (cell,) = (cell for cell in nbformat.read(LESSON, 4).cells if cell.id == "wasteful-swiglu")
-    path = folder / "wasteful.py"
-    path.write_text(f"import torch\nimport triton\nimport triton.language as tl\n{cell.source}\n")
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    assert spec is not None and spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.wasteful_swiglu
+    imports = "import torch\nimport triton\nimport triton.language as tl\n"
+    return load_source(imports + cell.source, folder / "wasteful.py").wasteful_swiglu
 
 
 def uncompiled_add(folder: Path) -> Function:

@@ -1,1 +1,1 @@
-"""Small random kernels, run on a GPU and in the runtime. `python -m tests.fuzz --help` has the commands."""
+"""Small random kernels, run on a GPU and in the runtime. `python -m scripts.fuzz --help` has the commands."""

@@ -93,7 +93,7 @@ def test_no_upload_to_canvas_has_a_blank_that_would_erase_a_grade(course, run):
 
 
 def test_export_and_report_ask_no_more_of_the_gradebook_for_a_larger_class(course, run):
-    """`python -m tests.records_speed` has the times."""
+    """`python -m scripts.records_speed` has the times."""
 
     def queries(size):
         statements = []

@@ -1,6 +1,5 @@
-"""How much of each tolerance the right answers use up on a GPU: `python -m tests.gpu_errors EXERCISE...`."""
+"""How much of each tolerance the right answers use up on a GPU: `python -m scripts.gpu_errors EXERCISE...`."""
 
-import importlib.util
 import multiprocessing
 import sys
 import tempfile
@@ -9,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tests.answers import ROOT, all_variants, right, solution
+from scripts.loading import load_source
+from tests.answers import ROOT, Variant, all_variants, right, solution
 from tritonlab.checking.compare import allowed_error, from_spec
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise
@@ -19,13 +19,11 @@ from tritonlab.runtime.observe import observe
 from tritonlab.runtime.session import Options, tensors_in
 
 
-def worst_shares(name, variant):
+def worst_shares(name: str, variant: Variant) -> str:
     """Of the whole allowance, and of the exercise's own bound once the last rounding is paid for."""
     exercise, whole, own = find_exercise(name), 0.0, 0.0
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "answer.py")).write_text(variant.apply(solution(name)))
-        spec = importlib.util.spec_from_file_location("answer", path)
-        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+        module = load_source(variant.apply(solution(name)), Path(folder, "answer.py"))
         for index, case in enumerate([*exercise.cases, *load_hidden(Course(ROOT), exercise, 1).cases]):
             if case.refused or case.is_empty or (case.tier != "always" and not machine.has_gpu()):
                 continue
@@ -52,7 +50,7 @@ def worst_shares(name, variant):
     return f"{name}, {variant.name}: {whole:.3f} of the allowance, {own:.3f} of what the last rounding leaves"
 
 
-def _report(job):
+def _report(job: tuple[str, Variant]) -> str:
     torch.set_num_threads(1)
     return worst_shares(*job)
 

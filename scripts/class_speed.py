@@ -1,4 +1,4 @@
-"""Times the grading of a class, for docs/speed.md: `python -m tests.class_speed [SIZE...]`. Use an idle machine.
+"""Times the grading of a class, on an idle machine: `python -m scripts.class_speed [SIZE...]`.
 
 Every submission is a model-written variant of lesson 01's solution whose kernels no other has, and every run
 starts with an empty compile cache. The smallest class is also graded by `nbgrader autograde`.
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -22,7 +23,7 @@ from tritonlab.course.publish import releasing
 from tritonlab.layout import Course
 
 
-def enrol(course, size):
+def enrol(course: Course, size: int) -> None:
     course.private.mkdir()
     (course.private / "secret-seed").write_text("the same hidden cases for every run")
     releasing.release(course, LESSON)
@@ -34,7 +35,7 @@ def enrol(course, size):
         path.write_text(path.read_text().replace("tl.constexpr):\\n", f"tl.constexpr):{mark}\\n"))
 
 
-def peak_memory(process):
+def peak_memory(process: subprocess.Popen[bytes]) -> tuple[int, int]:
     """The most that the process, and it with all below it, ever held. Shared pages count once."""
     own = whole = 0
     while process.poll() is None:
@@ -47,7 +48,7 @@ def peak_memory(process):
     return own, whole
 
 
-def timed(course, size, *command):
+def timed(course: Course, size: int, *command: str) -> Any:
     with tempfile.TemporaryDirectory() as cache:
         start = time.monotonic()
         process = subprocess.Popen(
@@ -66,7 +67,7 @@ def timed(course, size, *command):
     return contents(course)
 
 
-def main(sizes):
+def main(sizes: list[int]) -> None:
     print(len(os.sched_getaffinity(0)), "cores")
     with tempfile.TemporaryDirectory() as folder:
         runs = [

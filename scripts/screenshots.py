@@ -1,4 +1,4 @@
-"""Takes the README's two pictures in JupyterLab: python -m tests.screenshots"""
+"""Takes the README's two pictures in JupyterLab: python -m scripts.screenshots"""
 
 import tempfile
 from pathlib import Path
@@ -13,7 +13,7 @@ from tests.conftest import copy_course
 PICTURES = ROOT / "docs" / "pictures"
 
 
-def main():
+def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         running_lab(copy_course(Path(folder))) as lab,

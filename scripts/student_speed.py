@@ -8,8 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import psutil
-
 from tests.answers import ROOT, solution
 from tests.browser.lab import running_lab
 from tests.conftest import copy_course
@@ -44,9 +42,17 @@ MOVE_SLIDERS = """async widget => {
     }
     return times;
 }"""
+#: The most memory that the notebook's kernel has held, in KiB.
+PEAK_MEMORY = """async () => {
+    const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+    const code = "import resource";
+    const user_expressions = {peak: "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss"};
+    const reply = await kernel.requestExecute({code, user_expressions}).done;
+    return Number(reply.content.user_expressions.peak.data["text/plain"]);
+}"""
 
 
-def time_checks(folder):
+def time_checks(folder: Path) -> None:
     print("| Exercise | First check, s | Repeated, s |\n|---|---|---|")
     for exercise in (exercise for lesson in lessons() for exercise in lesson.exercises if exercise.is_kernel):
         script = folder / f"{exercise.id}.py"
@@ -57,13 +63,7 @@ def time_checks(folder):
         print(f"| `{exercise.id}` | {first:.1f} | {repeated:.1f} |", flush=True)
 
 
-def kernel_peak_bytes():
-    (kernel,) = [p for p in psutil.Process().children(recursive=True) if "ipykernel_launcher" in p.cmdline()]
-    status = Path(f"/proc/{kernel.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
-
-
-def time_sliders(folder):
+def time_sliders(folder: Path) -> None:
     print("\n| Notebook | Moves | Median, ms | Slowest, ms | Peak memory, GB |\n|---|---|---|---|---|")
     paths = [f"source/{lesson.id}/{lesson.id}.ipynb" for lesson in lessons()] + ["work/playground.ipynb"]
     with running_lab(copy_course(folder)) as lab:
@@ -75,9 +75,8 @@ def time_sliders(folder):
                 for widget in notebook.page.locator(".tl-live").all():
                     widget.scroll_into_view_if_needed()
                     times += widget.evaluate(MOVE_SLIDERS)
-                figures = (
-                    f"{statistics.median(times):.0f} | {max(times):.0f} | {kernel_peak_bytes() / 1e9:.2f}"
-                )
+                peak_gb = notebook.page.evaluate(PEAK_MEMORY) * 1024 / 1e9
+                figures = f"{statistics.median(times):.0f} | {max(times):.0f} | {peak_gb:.2f}"
                 print(f"| `{Path(path).stem}` | {len(times)} | {figures} |", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Times `export` and `report`, for docs/speed.md: `python -m tests.records_speed [SIZE...]`.
+"""Times `export` and `report`, for docs/speed.md: `python -m scripts.records_speed [SIZE...]`.
 
 One model-written submission of lesson 01 is graded, and then copied with all its records. The first export
 of each class finds no basis on record, as after an upgrade, and has to read every notebook.
@@ -21,7 +21,7 @@ from tritonlab.layout import Course
 MOST_SECONDS = 15
 
 
-def multiply(course, size):
+def multiply(course: Course, size: int) -> None:
     results = results_folder(course, LESSON)
     with open_gradebook(course) as gradebook:
         first = gradebook.find_submission_notebook(LESSON, LESSON, "first")
@@ -41,14 +41,14 @@ def multiply(course, size):
         gradebook.db.commit()
 
 
-def cpu_seconds(course, *command):
+def cpu_seconds(course: Course, *command: str) -> float:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     said, code = run("tritonlab", course, *command)
     assert code == 0, said
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def main(sizes):
+def main(sizes: list[int]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         one = Course.at(copy_course(Path(folder, "one")))
         submit(one, LESSON, "first", CLASS["sample-missing-mask"])

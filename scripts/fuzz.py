@@ -3,7 +3,9 @@
 import json
 import multiprocessing
 import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import typer
@@ -19,7 +21,7 @@ _BY_VERSION = r'int(8|16)_ptr[^"]*other=-|cumprod u?int(8|16)|v\d+ [<>=!]+ (-1|\
 app = typer.Typer(help=__doc__)
 
 
-def _map(function, jobs, **options):
+def _map(function: Callable[[Any], Any], jobs: Sequence[Any], **options: Any) -> Iterator[Any]:
     torch.set_num_threads(1)
     with multiprocessing.get_context("fork").Pool(**options) as pool:
         results = pool.imap_unordered(function, jobs)
@@ -30,7 +32,7 @@ def _map(function, jobs, **options):
 
 
 @app.command()
-def record(to: Path, first: int = 0, count: int = 2500):
+def record(to: Path, first: int = 0, count: int = 2500) -> None:
     """Run kernels on this GPU, and keep what they stored."""
     seeds, results = range(first, first + count), []
     batches = [seeds[start : start + _BATCH] for start in range(0, count, _BATCH)]
@@ -43,7 +45,7 @@ def record(to: Path, first: int = 0, count: int = 2500):
 
 
 @app.command()
-def replay(file: Path):
+def replay(file: Path) -> None:
     """List where the runtime disagrees with a record."""
     differences = sorted(_map(running.in_runtime, results := running.load(file)))
     print(*differences, f"{len(differences)} of {len(results)} kernels disagree.", sep="\n")
@@ -51,12 +53,12 @@ def replay(file: Path):
 
 
 @app.command()
-def sample(file: Path, count: int = 100):
+def sample(file: Path, count: int = 100) -> None:
     """Keep, for the tests, the kernels of a record that cover the most operations."""
     results = [one for one in running.load(file) if not re.search(_BY_VERSION, json.dumps(one[0]["outputs"]))]
-    chosen, covered = [], set()
+    chosen, covered = [], set[str]()
 
-    def news(result):
+    def news(result: tuple[dict[str, Any], bytes]) -> set[str]:
         return {output["label"] for output in result[0]["outputs"]} - covered
 
     for _ in range(count):

@@ -1,4 +1,4 @@
-"""What each right test answer spends of its budget when graded: `python -m tests.answer_times [PROCESSES]`."""
+"""What each right test answer spends of its budget when graded: `python -m scripts.answer_times [PROCESSES]`."""
 
 import functools
 import multiprocessing
@@ -16,7 +16,7 @@ from tritonlab.layout import Course
 server = functools.cache(WorkerServer)
 
 
-def spent(job):
+def spent(job: tuple[str, int]) -> str:
     name, index = job
     exercise, variant = find_exercise(name), all_variants()[name][index]
     function = remote.RemoteFunction(

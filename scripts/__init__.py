@@ -1,0 +1,1 @@
+"""Commands for maintainers. Run each from the root of a checkout: `python -m scripts.NAME`."""
