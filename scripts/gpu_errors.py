@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from scripts.loading import load_source
-from tests.answers import ROOT, Variant, all_variants, right, solution
+from tests.answers import ROOT, Variant, all_variants, solution
+from tritonlab.authoring import right
 from tritonlab.checking.compare import allowed_error, from_spec
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise

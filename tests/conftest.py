@@ -76,8 +76,9 @@ def copy_settings(folder):
 
 def copy_course(folder):
     """A course of its own, with no gradebook, seed or student work."""
-    for name in ("source", "release", "notebooks", "kernels_ref", "docs"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    for name in ("source", "release", "notebooks", "kernels_ref", "docs", "exercises"):
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     copy_settings(folder)
     return folder
 

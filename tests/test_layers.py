@@ -1,39 +1,107 @@
-"""Imports point one way, and the package that students install holds no answer."""
+"""Imports point one way, in every folder of the package, wherever in a file they stand."""
 
 import ast
+import functools
+import graphlib
+import re
 import tomllib
+from importlib.util import resolve_name
 
+import pytest
 import yaml
 
 from tests.answers import ROOT
 
-ORDER = ["runtime", "exercises", "checking", "widgets", "notebook", "course", "cli"]
+#: Each may import only from the lines above its own.
+LAYERS = [
+    "layout systems units",
+    "files role course_code",
+    "runtime sandbox mcmc",
+    "answers",
+    "exercises",
+    "references",
+    "checking",
+    "benchmarks",
+    "widgets",
+    "notebook",
+    "capstone",
+    "course",
+    "authoring doctor",
+    "cli",
+    "__main__",
+]
+FOLDERS = sorted(
+    ".".join(path.parent.relative_to(ROOT).parts) for path in (ROOT / "tritonlab").rglob("__init__.py")
+)
 
 
-def imports(path):
+@functools.cache
+def modules():
+    return {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "tritonlab").rglob("[!.]*.py")
+        if ".ipynb_checkpoints" not in path.parts
+    }
+
+
+def imported_by(path):
+    package = ".".join(path.parent.relative_to(ROOT).parts)
     for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.ImportFrom):
-            yield node.module
-        elif isinstance(node, ast.Import):
+        if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names:
+                yield f"{module}.{alias.name}" if f"{module}.{alias.name}" in modules() else module
 
 
-def test_imports_point_one_way():
-    for path in (ROOT / "tritonlab").rglob("*.py"):
-        layer = path.relative_to(ROOT / "tritonlab").parts[0].removesuffix(".py")
-        for module in imports(path):
-            package, _, rest = module.partition(".")
-            assert package != "kernels_ref", path
-            assert layer == "runtime" or package != "triton" or rest in ("", "language", "testing"), path
-            if package == "tritonlab" and layer in ORDER and (used := rest.partition(".")[0]) in ORDER:
-                assert ORDER.index(used) <= ORDER.index(layer), f"{path} imports {module}"
+@functools.cache
+def imports():
+    return {(module, used) for module, path in modules().items() for used in imported_by(path)}
 
 
-def test_only_its_own_lesson_imports_the_capstone():
-    """It draws on every layer up to `notebook`, so none of those may depend on it."""
-    for path in (ROOT / "tritonlab").rglob("*.py"):
-        if any(module.startswith("tritonlab.capstone") for module in imports(path)):
-            assert path.parent.name == "capstone" or path.match("widgets/lesson_16_*.py"), path
+def imports_within(folder):
+    """Each import between two of a folder's entries, as their names and the modules that do it."""
+    for pair in imports():
+        if all(module.startswith(f"{folder}.") for module in pair):
+            user, used = (module.removeprefix(f"{folder}.").partition(".")[0] for module in pair)
+            if user != used:
+                yield user, used, pair
+
+
+def lesson_of(module):
+    return (found := re.search(r"\.(lesson_\d\d)", module)) and found[1]
+
+
+def test_every_part_of_the_package_has_a_layer_and_keeps_to_it():
+    level = {name: index for index, line in enumerate(LAYERS) for name in line.split()}
+    assert {module.split(".")[1] for module in modules() if "." in module} == level.keys()
+    # Lesson 16's pictures are of its model, which draws on everything that a notebook does.
+    upward = [pair for user, used, pair in imports_within("tritonlab") if level[used] >= level[user]]
+    assert [(a, b) for a, b in upward if (lesson_of(a), b.split(".")[1]) != ("lesson_16", "capstone")] == []
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:])
+def test_a_folder_has_no_import_cycle(folder):
+    sorter = graphlib.TopologicalSorter()
+    for user, used, _ in imports_within(folder):
+        sorter.add(user, used)
+    sorter.prepare()
+
+
+def test_only_a_lesson_imports_what_is_its_own():
+    """A hand-out leaves out whole lessons."""
+    strangers = [(user, used) for user, used in imports() if lesson_of(used) not in (None, lesson_of(user))]
+    assert [
+        pair for pair in strangers if (pair[0].split(".")[1], lesson_of(pair[1])) != ("capstone", "lesson_16")
+    ] == []
+
+
+def test_the_package_imports_no_reference_and_no_test_tool_and_only_the_runtime_knows_tritons_insides():
+    for user, used in imports():
+        assert used.partition(".")[0] not in ("kernels_ref", "tests", "scripts", "unittest"), user
+        if used.startswith("triton.") and used not in ("triton.language", "triton.testing"):
+            assert user.startswith("tritonlab.runtime."), user
 
 
 def test_conda_and_pip_ask_for_the_same_course():

@@ -2,12 +2,13 @@
 
 import importlib
 import sys
+import traceback
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 
-from tritonlab.layout import Course
+from tritonlab.layout import Course, CourseError
 
 #: For each of the two packages: the files that it was imported from, with their times and sizes.
 _imported_from: dict[str, dict[Path, tuple[int, int]]] = {}
@@ -28,6 +29,20 @@ def import_from(course: Course, module: str) -> ModuleType:
         sys.modules[package] = module_from_spec(spec)
     _imported_from[package] = files
     return importlib.import_module(module)
+
+
+def explain(error: Exception, course: Course) -> str:
+    """An error in a course's code, with the last of its lines that ran."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    cause = str(error) if isinstance(error, CourseError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, SyntaxError):
+        places, cause = [(error.filename or "", error.lineno)], f"{type(error).__name__}: {error.msg}"
+    for file, line in reversed(places):
+        if any(
+            Path(file).is_relative_to(course.root / name) for name in ("exercises", "kernels_ref", "tests")
+        ):
+            return f"{Path(file).relative_to(course.root)}, line {line}: {cause}"
+    return cause
 
 
 def visible_files(folder: Path) -> list[Path]:

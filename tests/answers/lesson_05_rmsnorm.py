@@ -1,4 +1,4 @@
-from tests.answers import right, wrong
+from tritonlab.authoring import right, wrong
 
 # fmt: off
 ONE_BLOCK = "BLOCK_SIZE=triton.next_power_of_2(n)"

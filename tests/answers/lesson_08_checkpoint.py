@@ -1,4 +1,4 @@
-from tests.answers import right, wrong
+from tritonlab.authoring import right, wrong
 
 # fmt: off
 INF = '-float("inf")'

@@ -1,4 +1,4 @@
-from tests.answers import right, wrong
+from tritonlab.authoring import right, wrong
 
 NOISE = "tl.randn(seed, first[:, None] + dims[None, :])"
 UNIFORM = "tl.rand(seed, first + n_dims)"

@@ -1,4 +1,4 @@
-from tests.answers import right, wrong
+from tritonlab.authoring import right, wrong
 
 # fmt: off
 LOAD = 'tl.load(x_ptr + columns, mask=columns < n, other=-float("inf")).to(tl.float32)'

@@ -1,4 +1,4 @@
-from tests.answers import right, wrong
+from tritonlab.authoring import right, wrong
 
 # fmt: off
 LARGE = """        triton.Config({"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64}, num_warps=8, num_stages=3),\n"""

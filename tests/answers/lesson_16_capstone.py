@@ -1,4 +1,4 @@
-from tests.answers import right, wrong
+from tritonlab.authoring import right, wrong
 
 # fmt: off
 WINDOW = "[tokens[(start + i) % len(tokens)] for i in range(context + 1)]"

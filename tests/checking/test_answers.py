@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.answers import ROOT, all_variants, solution
+from tests.answers import ROOT, all_variants, assert_verdict, solution
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import all_exercises, find_exercise
@@ -65,6 +65,6 @@ def test_wrong_answer_is_named_by_the_visible_check(exercise, variant, define, p
     names_a_mistake = variant.says and any(variant.says in mistake.explanation for mistake in mistakes)
     goes_on = names_a_mistake or pytestconfig.getoption("thorough")
     report = judge(task, in_process(function), stop_at_fault=not goes_on)
-    variant.assert_named_in(report)
+    assert_verdict(variant, report)
     assert report.score < 1
     assert f'data-kind="{variant.kind}"' in report_html(report)

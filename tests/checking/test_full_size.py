@@ -7,7 +7,8 @@ import nbformat
 import pytest
 import torch
 
-from tests.answers import ROOT, right, solution, wrong
+from tests.answers import ROOT, assert_verdict, solution
+from tritonlab.authoring import right, wrong
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import all_exercises, find_exercise, lessons
 from tritonlab.exercises.inputs import Tensor
@@ -100,7 +101,7 @@ def test_the_far_end(define, name, variant):
     function = getattr(define(variant.apply(solution(name))), name)
     report = judge(at_full_size_alone(find_exercise(name)), in_process(function))
     if variant.kind:
-        variant.assert_named_in(report)
+        assert_verdict(variant, report)
     else:
         assert report.passed, str(report)
         assert ("not all tried" in report.note) == ("tests its result" in variant.name)

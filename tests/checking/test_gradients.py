@@ -5,7 +5,8 @@ import itertools
 import pytest
 import torch
 
-from tests.answers import right, wrong
+from tests.answers import assert_verdict
+from tritonlab.authoring import right, wrong
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises.inputs import Derived, Tensor
 from tritonlab.exercises.model import Case, Exercise
@@ -95,7 +96,7 @@ def test_a_differentiable_answer_passes(define, variant):
 
 @pytest.mark.parametrize("variant", WRONG, ids=lambda variant: variant.name)
 def test_a_fault_in_either_pass_is_named(define, variant):
-    variant.assert_named_in(judged(define, variant))
+    assert_verdict(variant, judged(define, variant))
 
 
 def test_the_signature_leaves_out_the_upstream_gradient():

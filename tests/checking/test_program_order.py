@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.answers import right, wrong
+from tests.answers import assert_verdict
+from tritonlab.authoring import right, wrong
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises.inputs import Tensor, distinct_integers
 from tritonlab.exercises.model import Case, Exercise
@@ -52,4 +53,4 @@ def test_blocks_taken_by_ticket_pass(define):
     ids=lambda variant: variant.name,
 )
 def test_a_result_that_needs_one_order_is_a_race(define, variant):
-    variant.assert_named_in(judged(define, variant))
+    assert_verdict(variant, judged(define, variant))

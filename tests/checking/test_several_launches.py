@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.answers import right, solution, wrong
+from tests.answers import assert_verdict, solution
+from tritonlab.authoring import right, wrong
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import find_exercise
 
@@ -119,12 +120,12 @@ def test_scratch_and_atomics_pass(define, variant):
 
 @each(WRONG)
 def test_a_fault_between_launches_is_named(define, variant):
-    variant.assert_named_in(judged(define, "softmax", variant.apply(SPLIT_SOFTMAX)))
+    assert_verdict(variant, judged(define, "softmax", variant.apply(SPLIT_SOFTMAX)))
 
 
 @each(SECOND_RESULT)
 def test_a_fault_in_the_second_result_points_at_that_one(define, variant):
-    variant.assert_named_in(judged(define, "accept_or_reject", variant.apply(solution("accept_or_reject"))))
+    assert_verdict(variant, judged(define, "accept_or_reject", variant.apply(solution("accept_or_reject"))))
 
 
 def test_a_launch_that_feeds_nothing_is_not_suspected(define):

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tritonlab.checking.compare import compare, widened
+from tritonlab.checking.compare import Expectation, compare, widened
 from tritonlab.checking.trial import Trial
 from tritonlab.exercises.model import Mistake
 from tritonlab.exercises.recorded import as_literal, recorded_mistakes
@@ -33,6 +33,19 @@ def _explains_the_error(result: object, predicted: object, expected: object) -> 
     return left_over < _LEFT_OVER * error < math.inf
 
 
+def predict(mistake: Mistake, expectation: Expectation, block: int) -> object:
+    """What an answer with this mistake returns, if its widest load has `block` lanes."""
+    assert mistake.result is not None
+    args = map(widened, expectation.args)
+    if not expectation.exercise.is_kernel:
+        return as_literal(mistake.result(*args))
+    wanted = inspect.signature(mistake.result).parameters
+    extra: dict[str, object] = {"block": block} if "block" in wanted else {}
+    if "dtype" in wanted:
+        extra["dtype"] = tensors_in(expectation.args)[0].dtype
+    return mistake.result(*args, **extra)
+
+
 def _match(mistake: Mistake, trial: Trial) -> float:
     """1 if the mistake gives this result, a half if it nearly does, and otherwise 0."""
     run, expectation = trial.run, trial.expectation
@@ -40,16 +53,10 @@ def _match(mistake: Mistake, trial: Trial) -> float:
         return float(mistake.raises is not None and mistake.raises.__name__ in run.failure.raised)
     if mistake.result is None:
         return 0
-    wanted = inspect.signature(mistake.result).parameters if expectation.exercise.is_kernel else ()
-    extra: dict[str, object] = {"block": _widest_load(run)} if "block" in wanted else {}
-    if "dtype" in wanted:
-        extra["dtype"] = tensors_in(expectation.args)[0].dtype
     try:
-        value = mistake.result(*map(widened, expectation.args), **extra)
+        value = predict(mistake, expectation, _widest_load(run))
     except UNDEFINED:
         return 0
-    if not expectation.exercise.is_kernel:
-        value = as_literal(value)
     if compare(run.result, replace(expectation, value=value), nan_matches=True)[0] is None:
         return 1
     return 0.5 * _explains_the_error(run.result, value, expectation.value)

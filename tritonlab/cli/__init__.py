@@ -2,7 +2,7 @@
 
 import typer
 
-from tritonlab.cli import benchmarking, checking, grading, learning, records, releasing, reporting
+from tritonlab.cli import authoring, benchmarking, checking, grading, learning, records, releasing, reporting
 from tritonlab.cli.common import CourseOption, refusing
 from tritonlab.layout import CourseError
 from tritonlab.systems import why_unsupported
@@ -30,6 +30,7 @@ app.command()(learning.update)
 app.command()(learning.doctor)
 app.command()(checking.check)
 app.command()(benchmarking.bench)
+app.command()(authoring.verify)
 app.command()(releasing.release)
 app.command()(releasing.bundle)
 app.command()(grading.grade)

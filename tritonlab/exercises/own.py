@@ -1,15 +1,14 @@
 """A course's own exercises and questions: whatever the files under its `exercises/` folder declare."""
 
 import sys
-import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tritonlab.course_code import import_from, visible_files
+from tritonlab.course_code import explain, import_from, visible_files
 from tritonlab.exercises.model import Exercise
 from tritonlab.exercises.questions import QUESTIONS_FILE, Question, read_questions
-from tritonlab.layout import Course, CourseError
+from tritonlab.layout import Course
 
 
 @dataclass
@@ -19,14 +18,6 @@ class Declarations:
     questions: dict[str, dict[Path, Question]] = field(default_factory=dict)
     #: Why a file could not be read. One author's draft must not stop another lesson's checks.
     unreadable: dict[Path, str] = field(default_factory=dict)
-
-
-def _explain(error: Exception, path: Path) -> str:
-    lines = [
-        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-    ]
-    cause = error if isinstance(error, CourseError) else f"{type(error).__name__}: {error}"
-    return f"{path}, line {lines[-1]}: {cause}" if lines else f"{path}: {cause}"
 
 
 def _exercises_by_file(course: Course) -> dict[Path, list[Exercise]]:
@@ -56,7 +47,7 @@ def declarations(course: Course | None) -> Declarations:
                 parts = path.relative_to(course.root).with_suffix("").parts
                 import_from(course, ".".join(parts).removesuffix(".__init__"))
         except Exception as error:
-            found.unreadable[path] = _explain(error, path) if path.suffix == ".py" else str(error)
+            found.unreadable[path] = explain(error, course)
     for path, exercises in _exercises_by_file(course).items():
         for exercise in exercises if path in files else ():
             if path in (namesakes := found.exercises.setdefault(exercise.id, {})):

@@ -2,8 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
-from tritonlab.answers.notebooks import Cell
+from tritonlab.answers.notebooks import Cell, UnreadableFileError, cells_of, read_notebook
+from tritonlab.layout import CourseError
+
+
+def lesson_cells(notebook: Path) -> list[Cell]:
+    try:
+        return cells_of(read_notebook(notebook))
+    except UnreadableFileError as error:
+        raise CourseError(str(error)) from None
 
 
 def names_given_to(calls: Iterable[str], cells: Iterable[Cell]) -> list[str]:

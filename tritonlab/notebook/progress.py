@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from tritonlab.answers.notebooks import UnreadableFileError, read_cells
 from tritonlab.checking.report import Report
 from tritonlab.exercises import find_exercise, lessons
-from tritonlab.exercises.usage import exercises_in
+from tritonlab.exercises.usage import exercises_in, lesson_cells
 from tritonlab.layout import Course, CourseError
 from tritonlab.widgets.kit import markup
 
@@ -55,8 +54,8 @@ def _row(course: Course, name: str) -> _Row:
     """The notebook decides, since a course may add to a lesson of the package or have its own."""
     notebook = course.notebook(course.release, name)
     try:
-        cells = read_cells(notebook if notebook.exists() else course.notebook(course.source, name))
-    except UnreadableFileError as error:
+        cells = lesson_cells(notebook if notebook.exists() else course.notebook(course.source, name))
+    except CourseError as error:
         return _Row(name, "", str(error), [])
     if packaged := next((lesson for lesson in lessons() if lesson.id == name), None):
         return _Row(name, packaged.title, packaged.summary, exercises_in(cells))

@@ -10,7 +10,7 @@ import numpy as np
 from tritonlab.checking.compare import compare, from_spec
 from tritonlab.checking.judge import Hidden
 from tritonlab.checking.replies import result_from
-from tritonlab.course.digests import checker_version, digest_files
+from tritonlab.course.digests import checker_version, digest_course_code
 from tritonlab.course.records.seed import secret_seed, write_new
 from tritonlab.exercises.model import Exercise
 from tritonlab.exercises.recorded import StaleResultsError
@@ -24,7 +24,7 @@ def load_hidden(course: Course, exercise: Exercise, seed: int | None = None) -> 
     draw_cases = load_function(course, f"kernels_ref.hidden.{exercise.id}", "cases")
     seed = secret_seed(course) if seed is None else seed
     # The references, and the interpreter that runs them, decide the cached answers.
-    references = digest_files(course.root, (course.root / "kernels_ref").glob("*.py"))
+    references = digest_course_code(course)
     version = (references + checker_version()).encode()
 
     def answer(args: list[Any]) -> Any:

@@ -16,10 +16,10 @@ import nbformat
 from nbconvert.preprocessors import ClearOutputPreprocessor
 
 import tritonlab
-from tritonlab.answers.notebooks import read_cells
 from tritonlab.course.publish.releasing import shipped_files, student_edition
 from tritonlab.course.publish.shipped_code import PACKAGE, shipped_code
 from tritonlab.course.student.workspace import STAMPS, STUDENT_PAGES, companions
+from tritonlab.exercises.usage import lesson_cells
 from tritonlab.files import write_whole
 from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
@@ -165,7 +165,7 @@ def _files(course: Course, editions: Sequence[Path]) -> tuple[dict[str, bytes], 
             files[f"release/{path.relative_to(edition.parent).as_posix()}"] = path.read_bytes()
         files[f"{STAMPS}/{edition.name}"] = datetime.now(UTC).isoformat(timespec="microseconds").encode()
     files |= {name: path.read_bytes() for name in _AS_THEY_ARE if (path := course.root / name).is_file()}
-    cells = [cell for edition in editions for cell in read_cells(edition / f"{edition.name}.ipynb")]
+    cells = [cell for edition in editions for cell in lesson_cells(edition / f"{edition.name}.ipynb")]
     code = shipped_code(course, lessons, cells)
     files |= {name: path.read_bytes() for name, path in code.files.items()}
     return files | _project_files(lessons), code.borrowed

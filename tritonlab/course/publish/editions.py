@@ -39,6 +39,13 @@ class ClearSolutions(preprocessors.ClearSolutions):
 
     def _replace_solution_region(self, cell: NotebookNode, language: str) -> bool:
         if cell.cell_type != "code" or not _SOLUTION.search(cell.source):
+            # nbgrader would take the whole cell for the solution, and students would lose the code around it.
+            if (
+                cell.cell_type == "code"
+                and "END SOLUTION" in cell.source
+                and "BEGIN SOLUTION" not in cell.source
+            ):
+                raise CourseError("A cell has ### END SOLUTION, and no ### BEGIN SOLUTION.")
             return bool(super()._replace_solution_region(cell, language))
         source = cell.source
         tree = ast.parse(source)

@@ -7,7 +7,16 @@ import torch
 from tritonlab.exercises.limits import MATRICES
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 
-from .mistakes import EPS_OUTSIDE, IN_THE_RESULT, OVER_BLOCK, Recipe, eps_outside, normalised, over_block
+from .mistakes import (
+    EPS_OUTSIDE,
+    FIXED_EPS,
+    IN_THE_RESULT,
+    OVER_BLOCK,
+    Recipe,
+    eps_outside,
+    normalised,
+    over_block,
+)
 from .shared import largest_layers, layer_cases, tolerance
 
 _SUM_KEPT = (
@@ -34,6 +43,7 @@ ADD_AND_RMSNORM = (
     *(
         Mistake(text, replace(recipe, rounded=("sum", *recipe.rounded)).add_and_rmsnorm)
         for text, recipe in IN_THE_RESULT
+        if text != FIXED_EPS.format(1e-12)  # In float16 that cannot be told from no `eps` at all.
     ),
     Mistake(
         "The two results are in the wrong order. Return `(out, s)`.",
