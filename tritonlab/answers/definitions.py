@@ -1,9 +1,13 @@
 """Picks out the statements of a notebook that one function needs, so that scratch cells never run."""
 
 import ast
+import contextlib
 import symtable
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from tritonlab.answers.answer_file import Answer
+from tritonlab.answers.magics import as_python
 
 
 @dataclass
@@ -62,7 +66,8 @@ def _mutated(node: ast.AST) -> Iterator[str]:
         yield from _mutated(child)
 
 
-def _statements(trees: dict[int, ast.Module]) -> list[Statement]:
+def statements_in(trees: dict[int, ast.Module]) -> list[Statement]:
+    """`trees` has each cell that parses, by its index."""
     statements, imported = [], set()
     for cell, tree in trees.items():
         for node in tree.body:
@@ -85,12 +90,20 @@ def _statements(trees: dict[int, ast.Module]) -> list[Statement]:
     return statements
 
 
-def needed_for(name: str, trees: dict[int, ast.Module], checked_at: int | None) -> list[Statement]:
+def statements_of(answer: Answer) -> list[Statement]:
+    """Of the cells that are Python."""
+    trees = {}
+    for index, cell in enumerate(answer.cells):
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            trees[index] = ast.parse(as_python(cell))
+    return statements_in(trees)
+
+
+def needed_for(name: str, statements: list[Statement], checked_at: int | None) -> list[Statement]:
     """The whole cell that defines `name`, and what that cell needs from the others, in their order.
 
     Names mean what they meant when the exercise's check ran. One not defined by then is taken from below.
     """
-    statements = _statements(trees)
     before = [s for s in statements if checked_at is None or s.cell < checked_at]
 
     def binding(wanted: str) -> list[Statement]:

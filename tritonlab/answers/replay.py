@@ -42,7 +42,7 @@ def load(
             if not answer.is_notebook or _defines(source, name):
                 broken.append(error)
     if answer.is_notebook:
-        needed = definitions.needed_for(name, trees, answer.checked_at.get(name))
+        needed = definitions.needed_for(name, definitions.statements_in(trees), answer.checked_at.get(name))
         statements = [(paths[statement.cell], statement.node) for statement in needed]
     else:
         statements = [(paths[0], node) for tree in trees.values() for node in tree.body]

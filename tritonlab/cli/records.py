@@ -1,15 +1,18 @@
 """The gradebook's way in and out: the roster, submissions, due dates and grades."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
 from tritonlab.layout import CourseError
+
+if TYPE_CHECKING:
+    from tritonlab.course.records.books import Books
 
 StudentArgument = Annotated[str, typer.Argument(metavar="STUDENT", help="Their id.")]
 _TIME = "Such as 2026-01-31 23:59 America/New_York."
@@ -26,15 +29,22 @@ def _say_each(lines: Iterable[str]) -> None:
         say(line)
 
 
-def _pairs(values: list[str] | None, option: str, form: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for value in values or []:
-        key, _, meaning = (part.strip() for part in value.partition("="))
-        if not key or not meaning:
-            raise CourseError(f"{option} takes {form}, not {value!r}.")
-        if pairs.setdefault(key, meaning) != meaning:
-            raise CourseError(f"{option} names {key} twice.")
-    return pairs
+def _pair(value: str, option: str, form: str) -> tuple[str, str]:
+    key, _, meaning = (part.strip() for part in value.partition("="))
+    if not key or not meaning:
+        raise CourseError(f"{option} takes {form}, not {value!r}.")
+    return key, meaning
+
+
+@contextmanager
+def _lesson_books(context: typer.Context, folder: Path | None, name: str) -> Iterator[tuple["Books", str]]:
+    """The course's books and the lesson's id, with any refusal printed."""
+    from tritonlab.course.records.books import open_books
+
+    with refusing(OSError):
+        lesson = (course := find_course(context, folder)).find_lesson(name)
+        with open_books(course) as books:
+            yield books, lesson
 
 
 def roster(
@@ -112,27 +122,24 @@ def collect(
     """Put submissions in submitted/. Exits 1 if any file was not collected."""
     from tritonlab.course.collecting import downloads, inbound
     from tritonlab.course.collecting.collector import collecting
-    from tritonlab.course.records.books import open_books
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        lesson, given = found.find_lesson(lesson), defaultdict(list)
-        for value in match or []:
-            for number, student in _pairs([value], "--match", "NUMBER=STUDENT").items():
-                given[number].append(student)
+    with refusing():
+        given: dict[str, list[str]] = {}
+        for number, student in (_pair(value, "--match", "NUMBER=STUDENT") for value in match or []):
+            given.setdefault(number, []).append(student)
         if archive is None and (given or worksheet or groups or drafts):
             raise CourseError(
                 "--match, --worksheet, --groups and --drafts are for a zip. Name it after the lesson."
             )
-        with (
-            open_books(found) as books,
-            collecting(books, lesson, force=force, before_duedate=before_duedate) as collector,
-        ):
-            if archive is None:
-                inbound.stage_exchange(collector)
-            else:
-                downloads.stage_zip(collector, archive, dict(given), worksheet, groups, drafts=drafts)
-            collection = collector.install()
+    with (
+        _lesson_books(context, course, lesson) as (books, lesson),
+        collecting(books, lesson, force=force, before_duedate=before_duedate) as collector,
+    ):
+        if archive is None:
+            inbound.stage_exchange(collector)
+        else:
+            downloads.stage_zip(collector, archive, given, worksheet, groups, drafts=drafts)
+        collection = collector.install()
     for line in collection.lines():
         say(line, "problem" if line.startswith("Not collected") else "")
     raise typer.Exit(1 if collection.left_out else 0)
@@ -148,15 +155,11 @@ def due(
 ) -> None:
     """Set or show a lesson's due date, with its extensions and late work."""
     from tritonlab.course.records import deadlines
-    from tritonlab.course.records.books import open_books
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        lesson = found.find_lesson(lesson)
-        with open_books(found) as books:
-            if when and (students := deadlines.set_due_date(books, lesson, " ".join(when))):
-                say(f"Extensions went with the due date for: {', '.join(students)}.")
-            _say_each(deadlines.describe_standing(books, lesson))
+    with _lesson_books(context, course, lesson) as (books, lesson):
+        if when and (students := deadlines.set_due_date(books, lesson, " ".join(when))):
+            say(f"Extensions went with the due date for: {', '.join(students)}.")
+        _say_each(deadlines.describe_standing(books, lesson))
 
 
 def extend(
@@ -170,14 +173,10 @@ def extend(
 ) -> None:
     """Give one student a later due date, before or after they hand in."""
     from tritonlab.course.records import deadlines
-    from tritonlab.course.records.books import open_books
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        lesson = found.find_lesson(lesson)
-        with open_books(found) as books:
-            deadlines.extend(books, lesson, student, " ".join(until))
-            _say_each(deadlines.describe_standing(books, lesson))
+    with _lesson_books(context, course, lesson) as (books, lesson):
+        deadlines.extend(books, lesson, student, " ".join(until))
+        _say_each(deadlines.describe_standing(books, lesson))
 
 
 def received(
@@ -189,15 +188,11 @@ def received(
 ) -> None:
     """Record when a submission came in, where the LMS's download does not say."""
     from tritonlab.course.records import deadlines
-    from tritonlab.course.records.books import open_books
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        lesson = found.find_lesson(lesson)
-        with open_books(found) as books:
-            time = deadlines.set_received(books, lesson, student, " ".join(when))
-            say(f"{student} handed in {lesson} at {books.policy.show(time)}.")
-            _say_each(deadlines.describe_standing(books, lesson))
+    with _lesson_books(context, course, lesson) as (books, lesson):
+        time = deadlines.set_received(books, lesson, student, " ".join(when))
+        say(f"{student} handed in {lesson} at {books.policy.show(time)}.")
+        _say_each(deadlines.describe_standing(books, lesson))
 
 
 def export(
@@ -228,12 +223,15 @@ def export(
         layout = layout or (Layout.xlsx if to and to.suffix.lower() == ".xlsx" else Layout.csv)
         if column and layout != Layout.canvas:
             raise CourseError("--column is for --format canvas.")
-        titles = _pairs(column, "--column", "LESSON=TITLE")
+        titles: dict[str, str] = {}
+        for name, title in (_pair(value, "--column", "LESSON=TITLE") for value in column or []):
+            if titles.setdefault(found.find_lesson(name), title) != title:
+                raise CourseError(f"--column names {name} twice.")
         written, notes = exporting.export(
             found,
             to or found.root / exporting.DEFAULT_FILES[layout],
             layout,
             lessons=[found.find_lesson(name) for name in lesson or []],
-            canvas_columns={found.find_lesson(name): title for name, title in titles.items()},
+            canvas_columns=titles,
         )
     _say_each([*(f"Wrote {path}" for path in written), *notes])

@@ -1,69 +1,21 @@
 """Wires tritonlab into nbgrader, so that its commands, the formgrader and ours all do the same."""
 
-import functools
-import os
-import sqlite3
-import sys
-import warnings
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
-from nbgrader.converters import BaseConverter
-from sqlalchemy import Engine, event
 from traitlets.config import Config
 
-from tritonlab.course.nbgrader_mends import mend_time_parsing
+from tritonlab.course.nbgrader_mends import mend_nbgrader
 from tritonlab.course.reports.formgrader_api import mend_formgrader
 from tritonlab.course.settings import site_config
-from tritonlab.files import write_whole
-from tritonlab.layout import CourseError
 
 _STOCK = "nbgrader.preprocessors."
 
 
-@event.listens_for(Engine, "connect")
-def _wait_for_locks(connection: Any, record: Any) -> None:
-    """By default SQLite gives up after five seconds, and nbgrader then drops the rest of the class."""
-    if isinstance(connection, sqlite3.Connection):
-        connection.execute("PRAGMA busy_timeout = 120000")
-
-
-def _write_notebook(converter: BaseConverter, output: str, resources: Any) -> None:
-    """In place of nbgrader's own, which a full disk or a kill leaves with half a notebook or feedback page."""
-    names = resources["nbgrader"]
-    folder = converter.writer.build_directory = converter._format_dest(names["assignment"], names["student"])
-    write_whole(Path(folder, resources["unique_key"] + resources["output_extension"]), output)
-
-
-@functools.cache
-def _print_refusals_plainly() -> None:
-    """nbgrader's commands would show one of ours, such as that of an unclear due date, as a traceback."""
-    stock = sys.excepthook
-
-    def excepthook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        if isinstance(error, CourseError):
-            print(f"tritonlab: {error}", file=sys.stderr)
-        else:
-            stock(kind, error, trace)
-
-    sys.excepthook = excepthook
-
-
 def configure(c: Config, root: Path) -> None:
-    # nbgrader runs `alembic` from PATH, which fails in an environment that is not activated.
-    scripts, path = str(Path(sys.executable).parent), os.environ.get("PATH", "")
-    if scripts not in path.split(os.pathsep):
-        os.environ["PATH"] = os.pathsep.join([scripts, path])
-
-    # nbgrader provokes this from SQLAlchemy whenever it adds a submission, which it then saves correctly.
-    warnings.filterwarnings("ignore", "Object of type .* not in session", module="nbgrader")
-
     site = site_config()
-    mend_time_parsing(site, c)
+    mend_nbgrader(site, c)
     mend_formgrader(root)
-    _print_refusals_plainly()
-    BaseConverter.write_single_notebook = _write_notebook
 
     def default(section: str, **values: Any) -> None:
         """This file is read last, and would otherwise undo a hub's or a user's own settings."""
@@ -107,9 +59,6 @@ def configure(c: Config, root: Path) -> None:
         _STOCK + "CheckCellMetadata",
     ]
     c.Autograde.exporter_class = "tritonlab.course.marking.autograde.Rebuild"
-    c.Autograde.autograde_preprocessors = [
-        "tritonlab.course.marking.autograde.Judge",
-        _STOCK + "CheckCellMetadata",
-    ]
+    c.Autograde.autograde_preprocessors = ["tritonlab.course.marking.autograde.Judge"]
     c.GenerateFeedback.exporter_class = "tritonlab.course.reports.feedback.FeedbackPage"
     c.GenerateFeedback.preprocessors = ["tritonlab.course.publish.stray_files.DropFromFeedback"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from nbgrader.converters import GenerateFeedback, NbGraderException
 from nbgrader.coursedir import CourseDirectory
-from traitlets import HasTraits, Unicode
+from traitlets import HasTraits, Instance, Unicode
 
 from tritonlab.course.settings import load_config
 from tritonlab.layout import Course
@@ -56,9 +56,10 @@ def convert(converter_class: type, directory: CourseDirectory, **settings: Any) 
 
 
 class _FeedbackForOne(OneStudent, GenerateFeedback):
-    pass
+    #: The student's `Standing`, which the caller has at hand.
+    row = Instance(object)
 
 
-def write_feedback(directory: CourseDirectory, student: str) -> list[str]:
+def write_feedback(directory: CourseDirectory, student: str, row: object) -> list[str]:
     """On the directory's assignment. Returns what went wrong."""
-    return convert(_FeedbackForOne, directory, student=student)
+    return convert(_FeedbackForOne, directory, student=student, row=row)

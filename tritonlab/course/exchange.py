@@ -161,7 +161,7 @@ class ExchangeReleaseFeedback(_Refusing, default.ExchangeReleaseFeedback):
                     self.log.warning(
                         "%s gets no feedback until graded again, because %s.", student, row.lapse
                     )
-                elif problems := write_feedback(directory, student):
+                elif problems := write_feedback(directory, student, row):
                     self.fail(f"The feedback for {student} could not be written. {' '.join(problems)}")
                 elif not (submitted / SECRET_FILE).is_file():
                     self.log.warning("%s did not submit through the exchange. Send them %s.", student, page)

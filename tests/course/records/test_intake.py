@@ -14,7 +14,7 @@ from nbconvert.filters import markdown2html
 
 from scripts.demo import solved_edition
 from tests.answers import ROOT
-from tritonlab.answers import definitions, magics, notebooks
+from tritonlab.answers import definitions, notebooks
 from tritonlab.answers.answer_file import answer_from_notebook
 from tritonlab.answers.rebuild import as_text, rebuild
 from tritonlab.course.records.intake import Intake, released_notebook, take_in
@@ -30,13 +30,8 @@ WRITTEN = next(cell["id"] for cell in SOLVED["cells"] if cell["cell_type"] == "m
 
 def what_runs(notebook, exercise):
     """The last definition of each name that a worker would run."""
-    answer, trees = answer_from_notebook(notebook), {}
-    for index, cell in enumerate(answer.cells):
-        try:
-            trees[index] = ast.parse(magics.as_python(cell))
-        except SyntaxError:
-            continue
-    needed = definitions.needed_for(exercise, trees, answer.checked_at[exercise])
+    answer = answer_from_notebook(notebook)
+    needed = definitions.needed_for(exercise, definitions.statements_of(answer), answer.checked_at[exercise])
     return {name: ast.unparse(statement.node) for statement in needed for name in statement.binds}
 
 

@@ -280,7 +280,7 @@ def test_a_grade_that_is_killed_leaves_none_of_nbgraders_zeros(course, monkeypat
     cli(course, "grade", "01")
     page_of(course, "ann").unlink()
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        kill_in(patch, autograde, "take_in")
+        kill_in(patch, autograde.Rebuild, "from_filename")
         cli(course, "grade", "01")
     assert exported(course)["ann"] == GRADED
     assert "→" not in cli(course, "grade", "01")

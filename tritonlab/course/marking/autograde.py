@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,32 @@ from nbconvert.exporters import NotebookExporter
 from nbformat import NotebookNode
 from nbgrader.converters import Autograde, BaseConverter, NbGraderException
 from nbgrader.preprocessors import NbGraderPreprocessor
+from traitlets import Instance
 
 from tritonlab.answers.rebuild import as_text
+from tritonlab.course.converters import OneStudent
 from tritonlab.course.marking import sandbox_policy
 from tritonlab.course.marking.judge_process import JudgeProcess
 from tritonlab.course.marking.results import Paper, Result, Task, Verdict
 from tritonlab.course.marking.scoring import Scoring, complete_bases
 from tritonlab.course.publish.releasing import ASSETS
 from tritonlab.course.records.books import Books, books_of
+from tritonlab.course.records.entries import read_entries, read_scheme
 from tritonlab.course.records.intake import NOTE_PREFIX, Intake, released_notebook, take_in
 from tritonlab.course.records.marks import cell_title
+from tritonlab.course.records.standing import standing
 from tritonlab.layout import Course, CourseError
 
-#: In nbconvert's resources: a result that is already known.
-RESULT = "tritonlab_result"
+
+class AutogradeScored(OneStudent, Autograde):
+    """For `tritonlab grade`, which has taken the submission in and judged it already."""
+
+    scoring = Instance(Scoring)
+
+
+def _books(converter: Autograde) -> AbstractContextManager[Books]:
+    is_scored = isinstance(converter, AutogradeScored)
+    return nullcontext(converter.scoring.books) if is_scored else books_of(converter.coursedir)
 
 
 def _get_ready(converter: Autograde) -> None:
@@ -43,7 +56,7 @@ def _get_ready(converter: Autograde) -> None:
 
 def _prepare(converter: Autograde, lesson: str, student: str) -> None:
     """In place of nbgrader's own, which gives 0 for a renamed notebook, and takes its manual grades as resolved."""
-    with books_of(converter.coursedir) as books:
+    with _books(converter) as books:
         if converter.create_student:
             books.gradebook.update_or_create_student(student)
         books.gradebook.update_or_create_submission(lesson, student)
@@ -62,7 +75,7 @@ class Rebuild(NotebookExporter):
         super().__init__(**options)
         # Of all that a course can configure, only an exporter is made before the first submission is touched.
         converter: Autograde = self.parent
-        if not hasattr(converter, "result"):
+        if not isinstance(converter, AutogradeScored):
             _get_ready(converter)
         converter.init_assignment = functools.partial(_prepare, converter)
 
@@ -71,6 +84,8 @@ class Rebuild(NotebookExporter):
         names = resources["nbgrader"]
         if not converter._sanitizing:
             return super().from_filename(filename, resources, **options)
+        if isinstance(converter, AutogradeScored):
+            return self.from_notebook_node(converter.scoring.notebook, resources, **options)
         template = released_notebook(Course(Path(converter.coursedir.root)), names["assignment"])
         notebook = take_in(Path(filename).parent, names["assignment"], template)
         for note in Intake.of(notebook).notes:
@@ -81,29 +96,30 @@ class Rebuild(NotebookExporter):
 class Judge(NbGraderPreprocessor):
     """Takes the place of `Execute` and `SaveAutoGrades`. Only the gradebook's test cells run, in another process."""
 
-    def _result(self, books: Books, nb: NotebookNode, resources: Any, paper: Paper) -> Result:
-        student = resources["nbgrader"]["student"]
-        task = Task.of(paper, student, nb, books.folder(paper.lesson, student))
+    def _score(self, books: Books, nb: NotebookNode, lesson: str, student: str) -> Scoring:
+        task = Task.of(Paper.of(books, lesson), student, nb, books.folder(lesson, student))
         if problem := Intake.of(nb).problem:
             result = Result.not_graded(task, problem)
-        elif RESULT in resources and resources[RESULT].key == task.key:
-            result = resources[RESULT]
         else:
             with JudgeProcess() as process:
                 result = process.judge(task)
-        if Result.load(task.result_file) != result:
-            result.save(task.result_file)
-        return result
+        entries = read_entries(books.gradebook, read_scheme(books.gradebook, lesson), [student])
+        scoring = Scoring(books, task, nb, result, entries[student])
+        for move in scoring.moves:
+            self.log.warning("%s: %s", student, move)
+        scoring.save()
+        standing(books, lesson, student, task.paper.grounds)  # Brings its time and penalty up to date.
+        return scoring
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
-        student, problem = resources["nbgrader"]["student"], Intake.of(nb).problem
-        with books_of(self.parent.parent.coursedir) as books:
-            paper = Paper.of(books, resources["nbgrader"]["assignment"])
-            result = self._result(books, nb, resources, paper)
-            scoring = Scoring.of(books, paper, student, nb, result)
-            for move in scoring.moves:
-                self.log.warning("%s: %s", student, move)
-            scoring.save(books, student, nb)
+        converter, names = self.parent.parent, resources["nbgrader"]
+        lesson, student = names["assignment"], names["student"]
+        if isinstance(converter, AutogradeScored):
+            (scoring := converter.scoring).save()
+        else:
+            with books_of(converter.coursedir) as books:
+                scoring = self._score(books, nb, lesson, student)
+        result, problem = scoring.result, scoring.intake.problem
         cells, outdated = list[NotebookNode](), scoring.outdated
         for cell in nb.cells:
             name = cell.metadata.get("nbgrader", {}).get("grade_id")

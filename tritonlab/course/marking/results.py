@@ -94,6 +94,9 @@ class Verdict:
     #: What the student's code spent, in CPU time and waiting.
     seconds: float = 0.0
 
+    def score(self, points: float) -> float | None:
+        return None if self.share is None else round(points * self.share, 2)
+
     @property
     def timed_out(self) -> bool:
         return any(finding["kind"] == "timeout" for report in self.reports for finding in report["findings"])

@@ -1,28 +1,26 @@
 """Writes a result into the gradebook, with what it rests on, and says what that changes."""
 
-import ast
 import contextlib
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from nbformat import NotebookNode
 from nbgrader import utils
 
 from tritonlab.answers import own_modules
-from tritonlab.answers.definitions import needed_for
-from tritonlab.answers.magics import as_python
+from tritonlab.answers.definitions import needed_for, statements_of
 from tritonlab.answers.notebooks import ANSWER_CELL_PREFIX, TEST_CELL_PREFIX
 from tritonlab.answers.rebuild import gist
 from tritonlab.course.digests import digest
-from tritonlab.course.marking.results import Paper, Result, answer_in
+from tritonlab.course.marking.results import Result, Task, answer_in
 from tritonlab.course.records import grounds
 from tritonlab.course.records.books import Books
-from tritonlab.course.records.entries import Basis, Earlier, Entry, read_entries, read_scheme, save_basis
+from tritonlab.course.records.entries import Basis, Earlier, Entry, save_basis
 from tritonlab.course.records.inferred_basis import read_graded
 from tritonlab.course.records.intake import Intake
 from tritonlab.course.records.marks import AWAITING, NOT_GRADED, cell_title, points_text
-from tritonlab.course.records.standing import standing, standings
+from tritonlab.course.records.standing import standings
 
 
 def _is_left_blank(cell: NotebookNode, intake: Intake) -> bool:
@@ -38,10 +36,9 @@ def _tagged(notebook: NotebookNode) -> dict[str, NotebookNode]:
 
 def digest_answers(notebook: NotebookNode, folder: Path) -> dict[str, str]:
     """By graded cell, what a person would have marked: the text, or all the code that the exercise runs."""
-    cells, answer, trees = _tagged(notebook), answer_in(notebook, folder), {}
-    for index, source in enumerate(answer.cells):
-        with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-            trees[index] = ast.parse(as_python(source))
+    cells, answer, statements = _tagged(notebook), answer_in(notebook, folder), []
+    with contextlib.suppress(RecursionError):
+        statements = statements_of(answer)
 
     def work(name: str) -> object:
         exercise = name.removeprefix(TEST_CELL_PREFIX)
@@ -49,12 +46,10 @@ def digest_answers(notebook: NotebookNode, folder: Path) -> dict[str, str]:
             return gist(cells[name].source)
         own = [cell for key, cell in cells.items() if key == ANSWER_CELL_PREFIX + exercise]
         texts = {gist(cell.source) for cell in own} or set(map(gist, answer.cells))
-        with contextlib.suppress(RecursionError, own_modules.TooLargeError):
-            for needed in needed_for(exercise, trees, answer.checked_at.get(exercise)):
-                lines = answer.cells[needed.cell].splitlines()[
-                    needed.node.lineno - 1 : needed.node.end_lineno
-                ]
-                texts.add(gist("\n".join(lines)))
+        for needed in needed_for(exercise, statements, answer.checked_at.get(exercise)):
+            lines = answer.cells[needed.cell].splitlines()
+            texts.add(gist("\n".join(lines[needed.node.lineno - 1 : needed.node.end_lineno])))
+        with contextlib.suppress(own_modules.TooLargeError):
             texts.update(own_modules.own_modules(replace(answer, cells=list(texts))).values())
         return sorted(texts)
 
@@ -63,49 +58,36 @@ def digest_answers(notebook: NotebookNode, folder: Path) -> dict[str, str]:
 
 def complete_bases(books: Books, lesson: str, students: Collection[str]) -> None:
     """An inferred basis gets its answers only now, before the graded notebooks that show them are replaced."""
-    for student, row in standings(books, lesson).items():
-        if student not in students or (basis := row.entry.basis) is None or basis.answers:
+    for student, row in standings(books, lesson, students).items():
+        if (basis := row.entry.basis) is None or basis.answers:
             continue
         if (graded := read_graded(books, lesson, student)) and not Intake.of(graded).problem:
             basis.answers = digest_answers(graded, books.graded_notebook(lesson, student).parent)
-            save_basis(books.gradebook, row.entry, basis)
+            save_basis(books.gradebook, row.entry.notebook_id, basis)
     books.gradebook.db.commit()
 
 
-def _entry(books: Books, lesson: str, student: str) -> Entry:
-    return read_entries(books.gradebook, read_scheme(books.gradebook, lesson), [student]).get(
-        student, Entry()
-    )
-
-
-@dataclass
 class Scoring:
-    """One submission's new scores, beside what the gradebook holds."""
+    """One submission's new scores, beside its `entry` in the gradebook. `notebook` is as the intake rebuilt it."""
 
-    entry: Entry
-    basis: Basis
-    paper: Paper
-
-    @classmethod
-    def of(
-        cls, books: Books, paper: Paper, student: str, notebook: NotebookNode, result: Result
-    ) -> "Scoring":
-        intake, cells = Intake.of(notebook), _tagged(notebook)
-        basis = Basis(paper.grounds | {"files": intake.files}, points=paper.points)
+    def __init__(
+        self, books: Books, task: Task, notebook: NotebookNode, result: Result, entry: Entry
+    ) -> None:
+        self.books, self.task, self.notebook, self.result, self.entry = books, task, notebook, result, entry
+        paper, self.intake = task.paper, Intake.of(notebook)
+        self.blank = {name for name, cell in _tagged(notebook).items() if _is_left_blank(cell, self.intake)}
+        self.basis = basis = Basis(paper.grounds | {"files": self.intake.files}, points=paper.points)
         basis.answers = (
-            dict.fromkeys(paper.points, intake.files)
-            if intake.problem
-            else digest_answers(notebook, books.folder(paper.lesson, student))
+            dict.fromkeys(paper.points, self.intake.files)
+            if self.intake.problem
+            else digest_answers(notebook, books.folder(paper.lesson, task.student))
         )
         for name, points in paper.points.items():
             if name in paper.tests:
-                share = result.verdicts[name].share
-                basis.scores[name] = None if share is None else round(points * share, 2)
+                basis.scores[name] = result.verdicts[name].score(points)
             else:
-                basis.scores[name] = 0 if _is_left_blank(cells[name], intake) else None
-        scoring = cls(_entry(books, paper.lesson, student), basis, paper)
-        basis.earlier = {name: work for name in paper.points if (work := scoring._outdated_work(name))}
-        return scoring
+                basis.scores[name] = 0 if name in self.blank else None
+        basis.earlier = {name: work for name in paper.points if (work := self._outdated_work(name))}
 
     def _answer_before(self, cell: str) -> str:
         old = self.entry.basis or Basis()
@@ -139,7 +121,7 @@ class Scoring:
         lines = []
         for cell, before in self.entry.basis.scores.items() if self.entry.basis else []:
             if before is not None and (after := self.basis.scores.get(cell, before)) != before:
-                lacking = NOT_GRADED if cell in self.paper.tests else AWAITING
+                lacking = NOT_GRADED if cell in self.task.paper.tests else AWAITING
                 now = lacking if after is None else points_text(after)
                 lines.append(f"{cell_title(cell)}: {points_text(before)} → {now}, because {self._why(cell)}.")
         return lines
@@ -163,18 +145,19 @@ class Scoring:
             notes[cell] = note + f" The comment was: {work.comment}" * bool(work.comment)
         return notes
 
-    def save(self, books: Books, student: str, notebook: NotebookNode) -> None:
+    def save(self) -> None:
         """Manual grades and comments stay. One that is outdated shows in the formgrader as unresolved."""
-        lesson, cells, intake = self.paper.lesson, _tagged(notebook), Intake.of(notebook)
-        submitted = books.gradebook.find_submission_notebook(lesson, lesson, student)
+        if Result.load(self.task.result_file) != self.result:
+            self.result.save(self.task.result_file)
+        gradebook, lesson = self.books.gradebook, self.task.paper.lesson
+        submitted = gradebook.find_submission_notebook(lesson, lesson, self.task.student)
         for grade in submitted.grades:
             grade.auto_score = self.basis.scores[grade.name]
             is_unscored = grade.auto_score is None and grade.manual_score is None
             grade.needs_manual_grade = is_unscored or self.basis.earlier.get(grade.name, Earlier()).has_points
         for comment in submitted.comments:
-            comment.auto_comment = "No response." if _is_left_blank(cells[comment.name], intake) else None
+            comment.auto_comment = "No response." if comment.name in self.blank else None
         # The time is that of the files that were graded, never that of an earlier submission.
         submitted.assignment.timestamp = None
-        save_basis(books.gradebook, self.entry, self.basis)
-        books.gradebook.db.commit()
-        standing(books, lesson, student)
+        save_basis(gradebook, submitted.id, self.basis)
+        gradebook.db.commit()

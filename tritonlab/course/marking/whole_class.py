@@ -12,9 +12,7 @@ from tritonlab.course.marking.pools import WAIT_SECONDS, cluster_pool, local_poo
 from tritonlab.course.marking.recorder import Outcome, Recorder
 from tritonlab.course.marking.results import Paper, Result, Task
 from tritonlab.course.marking.scoring import complete_bases
-from tritonlab.course.publish.releasing import student_edition
-from tritonlab.course.records.books import Books, open_books, submitters
-from tritonlab.course.records.entries import read_scheme
+from tritonlab.course.records.books import ensure_recorded, open_books, submitters
 from tritonlab.course.records.intake import Intake, released_notebook, take_in
 from tritonlab.layout import Course
 
@@ -26,13 +24,6 @@ _RECOUNT_SECONDS = 1
 def students_of(course: Course, lesson: str) -> list[str]:
     directory = course_directory(course)
     return sorted(submitters(directory, lesson) - set(directory.student_id_exclude.split(",")))
-
-
-def _paper(books: Books, lesson: str) -> Paper:
-    if not read_scheme(books.gradebook, lesson).points:
-        with student_edition(books.course, lesson, record=True):
-            books.gradebook.db.expire_all()
-    return Paper.of(books, lesson)
 
 
 def _result_without_judging(task: Task, rebuilt: NotebookNode, force: bool) -> Result | None:
@@ -64,7 +55,8 @@ def grade(
         cluster_pool(scheduler, wait) if scheduler else local_pool(workers) as judges,
         open_books(course) as books,
     ):
-        paper, recorder = _paper(books, lesson), Recorder(books, lesson)
+        ensure_recorded(books, lesson)
+        recorder = Recorder(books, paper := Paper.of(books, lesson))
         complete_bases(books, lesson, set(students))
         waiting = list(dict.fromkeys(students))[::-1]
         running: dict[futures.Future[Result], tuple[Task, NotebookNode]] = {}

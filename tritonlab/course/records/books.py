@@ -1,26 +1,23 @@
 """A course's gradebook, folders and settings, opened together for one command."""
 
 import difflib
+import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from nbgrader.api import Gradebook, MissingEntry, SubmittedAssignment
+from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.exc import DatabaseError
 from traitlets.config import Config
 
+from tritonlab.course.publish.releasing import student_edition
+from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.records.policy import TimePolicy
 from tritonlab.course.settings import load_config
 from tritonlab.layout import Course, CourseError
-
-
-def find_submission(gradebook: Gradebook, lesson: str, student: str) -> SubmittedAssignment | None:
-    try:
-        return gradebook.find_submission(lesson, student)
-    except MissingEntry:
-        return None
 
 
 def submitters(directory: CourseDirectory, lesson: str) -> set[str]:
@@ -84,3 +81,20 @@ def books_of(directory: CourseDirectory) -> AbstractContextManager[Books]:
 def has_gradebook(course: Course) -> bool:
     """Opening the books would make one."""
     return course.gradebook.exists() or "db_url" in load_config(course).CourseDirectory
+
+
+def ensure_recorded(books: Books, lesson: str) -> None:
+    """Puts a lesson's cells in the gradebook if they are not there, as in a fresh checkout."""
+    if not read_scheme(books.gradebook, lesson).points:
+        with student_edition(books.course, lesson, record=True):
+            books.gradebook.db.expire_all()
+
+
+def read_record(path: Path, version: int, remedy: str) -> dict[str, Any]:
+    """A JSON file of ours, for what the gradebook has no field for. One that is not there is empty."""
+    if not path.is_file():
+        return {"format": version}
+    with suppress(ValueError, KeyError, TypeError):
+        if (record := json.loads(path.read_bytes()))["format"] == version:
+            return dict(record)
+    raise CourseError(f"{path} is damaged or from a newer tritonlab. {remedy}")

@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from tritonlab.course.records.books import read_record
 from tritonlab.course.records.tables import Table, letters
 from tritonlab.files import write_whole
-from tritonlab.layout import Course, CourseError
+from tritonlab.layout import Course
 
 _FORMAT = 1
 #: The letters of the name under which instructors try their course out.
@@ -48,17 +49,8 @@ def _file(course: Course) -> Path:
 
 
 def remembered(course: Course) -> dict[str, Any]:
-    if not _file(course).is_file():
-        return {"format": _FORMAT, "students": {}, "assignments": {}}
-    try:
-        kept: dict[str, Any] = json.loads(_file(course).read_text())
-        if kept["format"] == _FORMAT:
-            return kept
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise CourseError(
-        f"{_file(course)} is damaged or from a newer tritonlab. Delete it, and import Canvas's roster again."
-    )
+    kept = read_record(_file(course), _FORMAT, "Delete it, and import Canvas's roster again.")
+    return {"students": {}, "assignments": {}} | kept
 
 
 def remember(course: Course, table: Table, points: dict[str, str]) -> None:

@@ -3,12 +3,12 @@
 import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from nbgrader.api import MissingEntry, SubmittedAssignment
 
-from tritonlab.course.publish.releasing import student_edition
-from tritonlab.course.records.books import Books, find_submission
+from tritonlab.course.records.books import Books, ensure_recorded
 from tritonlab.course.records.history import History
 from tritonlab.course.records.standing import UNCLEAR_TIME, Standing, standings
 from tritonlab.course.records.timestamps import UnclearTimeError, show_duration
@@ -84,13 +84,12 @@ def extend(books: Books, lesson: str, student: str, until: str) -> None:
     if until.lower() != NONE:
         extension = _read_extension(books, until, due)
         # nbgrader keeps an extension on the submission, which it builds from the lesson's recorded cells.
-        if not gradebook.find_assignment(lesson).notebooks:
-            with student_edition(books.course, lesson, record=True):
-                gradebook.db.expire_all()
+        ensure_recorded(books, lesson)
         gradebook.update_or_create_student(student)
         gradebook.update_or_create_submission(lesson, student, extension=extension)
-    elif submission := find_submission(gradebook, lesson, student):
-        _withdraw_extension(books, submission)
+    else:
+        with suppress(MissingEntry):
+            _withdraw_extension(books, gradebook.find_submission(lesson, student))
     if (history := History(books.folder(lesson, student))).extended_until:
         history.note(extended_until=None)
 

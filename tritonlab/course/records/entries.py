@@ -162,8 +162,8 @@ def read_entries(
     return entries
 
 
-def save_basis(gradebook: Gradebook, entry: Entry, basis: Basis) -> None:
+def save_basis(gradebook: Gradebook, notebook_id: str | None, basis: Basis) -> None:
     """It is committed along with whatever else has changed."""
-    entry.basis, text = basis, json.dumps({"format": _FORMAT, **asdict(basis)})
-    gradebook.db.execute(_BASES.delete().where(_BASES.c.notebook_id == entry.notebook_id))
-    gradebook.db.execute(_BASES.insert(), {"notebook_id": entry.notebook_id, "basis": text})
+    text = json.dumps({"format": _FORMAT, **asdict(basis)})
+    gradebook.db.execute(_BASES.delete().where(_BASES.c.notebook_id == notebook_id))
+    gradebook.db.execute(_BASES.insert(), {"notebook_id": notebook_id, "basis": text})

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 from tritonlab.answers.notebooks import UnreadableFileError, read_cells
 from tritonlab.course.digests import TIMESTAMP_FILE, digest, digest_file, students_files
+from tritonlab.course.records.books import read_record
 from tritonlab.course.records.timestamps import write_timestamp
 from tritonlab.files import write_whole
-from tritonlab.layout import CourseError
 
 _FORMAT = 1
 Change = Literal["new", "replaced", "unchanged", "retimed", "older", "late", "draft"]
@@ -65,7 +65,7 @@ def digest_work(folder: Path) -> str:
     return digest(sorted(content(path) for path in students_files(folder) if path.suffix.lower() != ".zip"))
 
 
-def _time(text: str | None) -> datetime | None:
+def _from_iso(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
@@ -76,22 +76,16 @@ class History:
         self.current = current
         self.folder = current.parent / ".history" / current.name
         self._file = self.folder / "collected.json"
-        self._record: dict[str, Any] = {"format": _FORMAT}
-        if self._file.is_file():
-            try:
-                self._record = json.loads(self._file.read_text())
-                if self._record["format"] != _FORMAT:
-                    raise ValueError
-            except (ValueError, KeyError, TypeError):
-                raise CourseError(
-                    f"{self._file} is damaged or from a newer tritonlab. Deleting it loses no work."
-                ) from None
+        self._record = read_record(self._file, _FORMAT, "Deleting it loses no work.")
         incoming = self._record.pop("incoming", None)
         #: A `collect` was killed just after it had put these files in place.
         self._is_unannounced = (
             bool(incoming) and current.is_dir() and incoming["digest"] == _digest_bytes(current)
         )
         self._record |= incoming if self._is_unannounced else {}
+
+    def _time(self, name: str) -> datetime | None:
+        return _from_iso(self._record.get(name))
 
     @property
     def group(self) -> list[str]:
@@ -109,14 +103,14 @@ class History:
     @property
     def extended_until(self) -> datetime | None:
         """By the LMS, whose extension is a time. There may be no due date yet to add a length to."""
-        return _time(self._record.get("extended_until"))
+        return self._time("extended_until")
 
     def lacks_time(self, stamp: datetime | None) -> bool:
         """Whether the work may be later than its timestamp, or is known to be late and has none."""
         if stamp is None:
             return bool(self._record.get("marked_late"))
         is_on_time_in_canvas = self._record.get("upload") and not self._record.get("marked_late")
-        return stamp == _time(self._record.get("not_before")) and not is_on_time_in_canvas
+        return stamp == self._time("not_before") and not is_on_time_in_canvas
 
     def note(self, **fields: Any) -> None:
         text = json.dumps(self._record | fields, default=datetime.isoformat)
@@ -159,7 +153,9 @@ class History:
         first = sent.setdefault(work, {"upload": version.upload, "marked_late": version.marked_late})
         if first["upload"] == version.upload:  # Canvas has judged one upload twice, by two due dates.
             first["marked_late"] = version.marked_late
-        time = min(filter(None, [version.time, version.first_time, _time(first.get("time"))]), default=None)
+        time = min(
+            filter(None, [version.time, version.first_time, _from_iso(first.get("time"))]), default=None
+        )
         first["time"] = time and time.isoformat()
         return replace(version, time=time, marked_late=version.marked_late and first["marked_late"])
 
@@ -174,7 +170,7 @@ class History:
                 return "late" if is_late else None
         if version.upload and self._record.get("upload"):
             return "older" if version.upload < self._record["upload"] else None
-        time, latest = version.time or first.time, _time(self._record.get("time")) or stamp
+        time, latest = version.time or first.time, self._time("time") or stamp
         return "older" if time and latest and time < latest else None
 
     def _pass_over_draft(self, files: str, stamp: datetime | None) -> tuple[Change, Path | None]:
@@ -191,9 +187,7 @@ class History:
         if time:
             self.set_time(time)
         if not force:  # These two put versions in order, so they are those of the latest sending.
-            fields["time"] = max(
-                filter(None, [fields["time"], _time(self._record.get("time"))]), default=None
-            )
+            fields["time"] = max(filter(None, [fields["time"], self._time("time")]), default=None)
             fields["upload"] = max(filter(None, [fields["upload"], self._record.get("upload")]), default=None)
         self.note(**fields | {"group": fields["group"] or self.group})
         return "replaced" if self._is_unannounced else "retimed" if time else "unchanged"
@@ -209,41 +203,59 @@ class History:
         self.note(**fields)
         return shelved
 
+    def _is_in_place(self, files: str, force: bool) -> bool:
+        # Going by what was collected keeps the instructor's repairs to the files and to their time.
+        as_collected = files == self._record.get("digest") and not force
+        return self.current.is_dir() and (as_collected or files == _digest_bytes(self.current))
+
+    def _time_of_other_files(self, files: str, is_in_place: bool) -> datetime | None:
+        """A time that these files cannot have. If they come with it, the worksheet is older than the zip."""
+        if is_in_place:
+            return self._time("not_before")
+        return None if files == self._record.get("digest") else self._time("time")
+
+    def _with_trusted_times(self, version: Version, is_in_place: bool, sure: datetime | None) -> Version:
+        if is_in_place and sure and version.time == self._time("time"):
+            # The same sending, collected once more. Its time may have been corrected since.
+            return replace(version, time=None, first_time=None)
+        return replace(version, time=None) if version.is_altered and not is_in_place else version
+
+    def _fields(self, version: Version, first: Version, files: str) -> dict[str, Any]:
+        """The record of a version that is in place."""
+        draft = self._record.get("draft")
+        return {
+            "digest": files, "time": version.time, "upload": version.upload, "group": version.group,
+            "marked_late": first.marked_late, "draft": None if draft == files else draft,
+            "guessed_from": version.guessed_from,
+        }  # fmt: skip
+
     def add(
         self, version: Version, stamp: datetime | None, *, force: bool, deadline: datetime | None = None
     ) -> tuple[Change, Path | None]:
         """`stamp` is the current version's time. Returns what changed, and where the other version was put."""
-        files, record, exists = _digest_bytes(version.folder), self._record, self.current.is_dir()
-        was_draft = files == record.get("draft")
-        if version.is_draft or (version.is_draft is None and was_draft and not force):
+        files = _digest_bytes(version.folder)
+        if version.is_draft or (
+            version.is_draft is None and files == self._record.get("draft") and not force
+        ):
             return self._pass_over_draft(files, stamp)
-        # Going by what was collected keeps the instructor's repairs to the files and to their time.
-        as_collected = files == record.get("digest") and not force
-        is_same = exists and (as_collected or files == _digest_bytes(self.current))
-        sure = None if stamp == _time(record.get("not_before")) else stamp
-        # Other files cannot have come at the very same time. The worksheet is older than the zip.
-        borrowed = record.get("not_before") if is_same else None if as_collected else record.get("time")
-        if version.time and version.time == _time(borrowed) and not force:
-            version.time = None
-        work = digest_work(version.folder)
-        is_known_upload = bool(version.upload) and work in record.get("sent", {})
-        is_repeat = is_same and not force and sure and version.time == _time(record.get("time"))
-        is_doubted = version.is_altered and not is_same and not force
-        trusted = replace(
-            version,
-            time=None if is_repeat or is_doubted else version.time,
-            first_time=None if is_repeat else version.first_time,
-        )
-        first = self._as_first_sent(trusted, work, sure)
-        if force and version.time:
-            first.time = version.first_time or version.time
-        fields = {"digest": files, "time": version.time, "upload": version.upload, "group": version.group}
-        fields |= {"marked_late": first.marked_late, "draft": None if was_draft else record.get("draft")}
-        fields["guessed_from"] = version.guessed_from
-        new_time = None if first.time == sure else first.time
-        if is_same:
+        work, is_in_place = digest_work(version.folder), self._is_in_place(files, force)
+        is_known_upload = bool(version.upload) and work in self._record.get("sent", {})
+
+        # When was this work first sent? A stamp that the current version only inherited is no evidence.
+        sure = None if stamp == self._time("not_before") else stamp
+        if force:
+            first = self._as_first_sent(version, work, sure)
+            first.time = (version.first_time or version.time) if version.time else first.time
+        else:
+            if version.time == self._time_of_other_files(files, is_in_place):
+                version.time = None
+            first = self._as_first_sent(self._with_trusted_times(version, is_in_place, sure), work, sure)
+
+        # Which files are to be the current ones?
+        fields, new_time = self._fields(version, first, files), None if first.time == sure else first.time
+        if is_in_place:
             return self._keep(fields, new_time, force), None
-        if exists and not force and (why := self._why_not(version, first, stamp, deadline)):
+        if self.current.is_dir() and not force and (why := self._why_not(version, first, stamp, deadline)):
             if new_time and work == digest_work(self.current):
                 self.set_time(new_time)
             self.note()

@@ -61,9 +61,9 @@ class Standing:
 
 
 class _Lesson:
-    def __init__(self, books: Books, lesson: str) -> None:
+    def __init__(self, books: Books, lesson: str, known_grounds: dict[str, str] | None) -> None:
         self.books, self.scheme = books, read_scheme(books.gradebook, lesson)
-        self.grounds = grounds.lesson_grounds(books, self.scheme)
+        self.grounds = known_grounds or grounds.lesson_grounds(books, self.scheme)
         self.unreleased = grounds.release_differs(books.course, self.scheme)
 
     def _lapse(self, student: str, entry: Entry) -> str:
@@ -72,8 +72,8 @@ class _Lesson:
         if self.books.submitted.is_dir():
             now["files"] = digest_submission(self.books.folder(lesson, student))
         if entry.basis is None:
-            save_basis(self.books.gradebook, entry, infer_basis(self.books, self.scheme, student, entry, now))
-        assert entry.basis is not None
+            entry.basis = infer_basis(self.books, self.scheme, student, entry, now)
+            save_basis(self.books.gradebook, entry.notebook_id, entry.basis)
         # An upgrade does not take back the term's grades. The next `grade` says what it moves.
         names = [name for name in grounds.changed(entry.basis.grounds, now) if name != "checker"]
         if "files" in names and not now["files"]:
@@ -166,9 +166,17 @@ def _share_marks(row: Standing, group: list[Standing]) -> None:
         )
 
 
-def standings(books: Books, lesson: str, students: Collection[str] | None = None) -> dict[str, Standing]:
-    """By student id, in order: for those named, or for all who are on the roster or have handed in."""
-    whole, query = _Lesson(books, lesson), books.gradebook.db.query(Student)
+def standings(
+    books: Books,
+    lesson: str,
+    students: Collection[str] | None = None,
+    known_grounds: dict[str, str] | None = None,
+) -> dict[str, Standing]:
+    """By student id, in order: for those named, or for all who are on the roster or have handed in.
+
+    Whoever asks for one student after another passes the lesson's grounds, which are slow to work out.
+    """
+    whole, query = _Lesson(books, lesson, known_grounds), books.gradebook.db.query(Student)
     wanted = set(students or ())
     if students is None:
         wanted = {name for (name,) in query.with_entities(Student.id)} | books.submitters(lesson)
@@ -202,5 +210,7 @@ def lapses(rows: Collection[Standing]) -> list[str]:
     ]
 
 
-def standing(books: Books, lesson: str, student: str) -> Standing:
-    return standings(books, lesson, [student])[student]
+def standing(
+    books: Books, lesson: str, student: str, known_grounds: dict[str, str] | None = None
+) -> Standing:
+    return standings(books, lesson, [student], known_grounds)[student]

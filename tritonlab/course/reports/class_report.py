@@ -130,7 +130,7 @@ class ClassReport:
 def _reports(result: Result | None, mark: Mark) -> list[dict[str, Any]]:
     """Only those behind the gradebook's score: a stopped run can leave a newer result."""
     verdict = result.verdicts.get(mark.name) if result else None
-    if verdict is None or verdict.share is None or round(mark.points * verdict.share, 2) != mark.automatic:
+    if verdict is None or verdict.share is None or verdict.score(mark.points) != mark.automatic:
         return []
     return verdict.reports
 

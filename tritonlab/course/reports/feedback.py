@@ -121,8 +121,9 @@ class FeedbackPage(Exporter):
         nb, resources = super().from_notebook_node(nb, resources, **options)
         names = resources["nbgrader"]
         converter: GenerateFeedback = self.parent
-        with books_of(converter.coursedir) as books:
-            row = standing(books, names["assignment"], names["student"])
+        if (row := getattr(converter, "row", None)) is None:
+            with books_of(converter.coursedir) as books:
+                row = standing(books, names["assignment"], names["student"])
         intake = Intake.of(nb)
         if row.lapse:
             intake = replace(intake, problem=f"It has to be graded again, because {row.lapse}.", notes=[])
