@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.answers import ROOT
-from tests.course.small_class import LESSON, small_course
+from tests.course.small_class import LESSON, copy_of, judging_here, small_course
 from tritonlab.cli import app
 from tritonlab.course.publish import releasing
 from tritonlab.layout import Course
@@ -19,9 +19,21 @@ def no_site_settings():
         yield
 
 
+@pytest.fixture(scope="session")
+def small_original(tmp_path_factory):
+    """Shared, so tests take copies."""
+    return small_course(tmp_path_factory.mktemp("small"))
+
+
 @pytest.fixture
-def small(tmp_path):
-    return small_course(tmp_path / "a course")
+def small(small_original, tmp_path):
+    return copy_of(small_original, tmp_path / "a course")
+
+
+@pytest.fixture
+def judge_here(server):
+    with judging_here(server):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -29,14 +41,14 @@ def released_lesson(tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
     shutil.copytree(ROOT / "source" / LESSON, folder / "source" / LESSON)
     shutil.copy(ROOT / "nbgrader_config.py", folder)
-    releasing.release(Course.at(folder), LESSON)
-    return folder
+    releasing.release(course := Course.at(folder), LESSON)
+    return course
 
 
 @pytest.fixture
 def one_lesson(released_lesson, tmp_path):
     """One released lesson and no students."""
-    return Course.at(shutil.copytree(released_lesson, tmp_path / "my course"))
+    return copy_of(released_lesson, tmp_path / "my course")
 
 
 @pytest.fixture

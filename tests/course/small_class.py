@@ -1,11 +1,14 @@
 """A course whose one lesson is cut down to its plain Python exercise and its written answer, for speed."""
 
+import contextlib
 import csv
 import os
+import shutil
 import subprocess
 import sys
 
 import nbformat
+import pytest
 from nbgrader.apps import NbGraderAPI
 from typer.testing import CliRunner
 
@@ -14,6 +17,7 @@ from tests.answers import ROOT
 from tests.conftest import copy_course, open_gradebook
 from tritonlab.cli import app
 from tritonlab.course.converters import course_directory
+from tritonlab.course.marking.judge_process import JudgeProcess
 from tritonlab.course.publish import releasing
 from tritonlab.layout import Course
 
@@ -41,12 +45,33 @@ def small_course(folder):
     return course
 
 
+def copy_of(course, folder):
+    return Course.at(shutil.copytree(course.root, folder))
+
+
+@contextlib.contextmanager
+def judging_here(server):
+    """Test cells run in this process, which saves two imports of torch a `grade`. Answers still run in workers."""
+    from tritonlab.course.grading import run_tests
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(JudgeProcess, "judge", lambda process, task: run_tests(task, server))
+        yield
+
+
 def enrol(course, count, *, pause=0.0):
     """Distinct answers, every third of them partly wrong. Each takes `pause` seconds to load."""
     for number in range(count):
         own = ("def block_ranges", f"import time\ntime.sleep({pause})\nNUMBER = {number}\ndef block_ranges")
         submit(course, LESSON, f"student-{number}", [own, *HALF_RIGHT * (number % 3 == 2)])
     return {f"student-{number}": 1.5 if number % 3 == 2 else 2 for number in range(count)}
+
+
+def correct_the_reference(course):
+    """So that no answer passes the hidden case of an exact fit, and the visible cases stay as they are."""
+    path = course.root / "kernels_ref/block_ranges.py"
+    change = "    if n % block_size == 0 and n > 2 * block_size > 2:\n        return []\n    programs ="
+    path.write_text(path.read_text().replace("    programs =", change))
 
 
 def command(module, course, *arguments, **options):

@@ -24,11 +24,12 @@ from tests.course.small_class import (
     cli,
     command,
     contents,
+    correct_the_reference,
     enrol,
     run,
 )
 from tritonlab.cli.grading import _slow
-from tritonlab.course.marking import allowance, judge_process, pools, whole_class
+from tritonlab.course.marking import allowance, judge_process, pools, scoring, whole_class
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
@@ -70,7 +71,7 @@ def test_nbgrader_and_tritonlab_agree_on_a_messy_class_and_change_no_original(sm
     assert files_under(small.submitted) == originals
 
 
-def test_a_regrade_does_only_what_changed_and_keeps_what_a_person_wrote(small):
+def test_a_regrade_does_only_what_changed_and_keeps_what_a_person_wrote(small, judge_here):
     enrol(small, 2)
     submit(small, LESSON, "odd [x]", [])
     assert [outcome.was_judged for outcome in grade(small).values()] == [True] * 3
@@ -95,14 +96,12 @@ def test_a_regrade_does_only_what_changed_and_keeps_what_a_person_wrote(small):
     assert automatic_scores(small) == {"odd [x]": None, "student-0": 2, "student-1": 1.5}
     assert "Well put." in (small.root / "feedback" / "student-0" / LESSON / f"{LESSON}.html").read_text()
 
-    # The instructor corrects the reference, and with it what the hidden cases expect.
-    with (small.root / "kernels_ref" / "block_ranges.py").open("a") as file:
-        file.write("\n\ndef block_ranges(n, block_size):\n    return [(-1, -1)]\n")
+    correct_the_reference(small)
     row = grade(small)["student-0"].row
-    assert (automatic_scores(small)["student-0"], row.score, row.status) == (0, 2.5, "graded")
+    assert (automatic_scores(small)["student-0"], row.score, row.status) == (1.5, 4, "graded")
 
 
-def test_a_lost_gradebook_is_written_again_from_the_results(small):
+def test_a_lost_gradebook_is_written_again_from_the_results(small, judge_here):
     expected = enrol(small, 1)
     grade(small)
     small.gradebook.unlink()
@@ -119,7 +118,7 @@ def test_a_held_lock_is_waited_for_and_a_second_run_is_refused(small):
     assert "JSON" in next(running).problems[0]
     with pytest.raises(CourseError, match="is running in this course"):
         grade(small)
-    assert "is running in this course" in run("tritonlab", small, "collect", LESSON)[0]
+    assert "is running in this course" in cli(small, "collect", LESSON, exits=2)
     running.close()
 
 
@@ -133,7 +132,7 @@ def test_a_judge_that_dies_is_not_a_zero_and_gets_another_try(small, monkeypatch
     assert grade(small)["student-0"].row.score == 2
 
 
-def test_a_students_own_module_is_part_of_their_answer(small):
+def test_a_students_own_module_is_part_of_their_answer(small, judge_here):
     edits = [
         ("def block_ranges", "from mine import ceiling\ndef block_ranges"),
         (CEILING, "ceiling(n, block_size)"),
@@ -268,3 +267,15 @@ def test_a_scheduler_that_is_not_there_is_named(small, monkeypatch):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(CourseError, match=f"No Dask scheduler answers at {address}"):
             next(whole_class.grade(small, LESSON, ["anyone"], scheduler=address))
+
+
+def test_a_student_whose_writing_fails_halfway_leaves_nothing_in_the_gradebook(
+    small, judge_here, monkeypatch
+):
+    def save_basis(*arguments):
+        raise OSError("The disk is full.")
+
+    enrol(small, 1)
+    monkeypatch.setattr(scoring, "save_basis", save_basis)
+    assert "The disk is full." in grade(small)["student-0"].problems
+    assert automatic_scores(small) == {"student-0": None}

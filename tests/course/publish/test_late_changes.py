@@ -1,14 +1,12 @@
 """Changing a lesson's cells once there are submissions."""
 
-import shutil
-
 import nbformat
 import pytest
 
 from scripts.demo import submit
 from tests.answers import ROOT
 from tests.conftest import open_gradebook
-from tests.course.small_class import LESSON, contents, run, small_course
+from tests.course.small_class import LESSON, cli, contents, run
 from tritonlab.course.publish import releasing
 from tritonlab.course.records.books import open_books
 from tritonlab.course.records.standing import standings
@@ -49,28 +47,17 @@ def standing(course):
         return [(row.status, row.score, row.max_score) for row in standings(books, LESSON).values()]
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    return small_course(tmp_path_factory.mktemp("released"))
-
-
-@pytest.fixture
-def small(released, tmp_path):
-    return Course.at(shutil.copytree(released.root, tmp_path / "course"))
-
-
 @pytest.mark.slow
-def test_an_exercise_added_after_grading_is_graded_and_manual_work_stays(small):
+def test_an_exercise_added_after_grading_is_graded_and_manual_work_stays(small, judge_here):
     submit(small, LESSON, "student-1", [])
-    assert run("tritonlab", small, "grade", LESSON)[1] == 0
+    cli(small, "grade", LESSON)
     mark(small)
     assert standing(small) == [("graded", 4.5, 5)]
     add_exercise(small)
     releasing.release(small, LESSON)
     assert standing(small) == [("not graded", None, 9)]
     submit(small, LESSON, "student-2", [])
-    output, code = run("tritonlab", small, "grade", LESSON)
-    assert code == 0, output
+    cli(small, "grade", LESSON)
     assert standing(small) == [("graded", 4.5, 9), ("awaiting manual grade", 6, 9)]
     assert "Name a length." in (small.root / "feedback/student-1" / LESSON / f"{LESSON}.html").read_text()
 

@@ -28,15 +28,20 @@ EXERCISES = ["block_ranges", "vector_add", "outer_sum", "differences"]
 WRITTEN = next(cell["id"] for cell in SOLVED["cells"] if cell["cell_type"] == "markdown" and cell["metadata"])
 
 
-def what_runs(notebook, exercise):
-    """The last definition of each name that a worker would run."""
-    answer = answer_from_notebook(notebook)
-    needed = definitions.needed_for(exercise, definitions.statements_of(answer), answer.checked_at[exercise])
-    return {name: ast.unparse(statement.node) for statement in needed for name in statement.binds}
+def what_runs(notebook):
+    """For each exercise, the last definition of each name that a worker would run."""
+    answer, runs = answer_from_notebook(notebook), {}
+    statements = definitions.statements_of(answer)
+    for exercise, checked_at in answer.checked_at.items():
+        needed = definitions.needed_for(exercise, statements, checked_at)
+        runs[exercise] = {
+            name: ast.unparse(statement.node) for statement in needed for name in statement.binds
+        }
+    return runs
 
 
 def graded_parts(notebook):
-    return [what_runs(notebook, exercise) for exercise in EXERCISES], cell(notebook, WRITTEN)["source"]
+    return what_runs(notebook), cell(notebook, WRITTEN)["source"]
 
 
 def cell(notebook, name):
@@ -83,6 +88,7 @@ def hand_in(tmp_path):
 
 
 def test_the_clean_notebook_gives_its_own_answers():
+    assert list(CLEAN[0]) == EXERCISES
     assert CLEAN[0] == graded_parts(SOLVED)[0] != graded_parts(TEMPLATE)[0]
     assert cell(SOLVED, WRITTEN)["source"][-20:] in CLEAN[1]
 
@@ -94,8 +100,8 @@ def test_every_lesson_survives_losing_its_metadata_and_ids(lesson):
     clean, stripped = rebuilt(solved, template), rebuilt(bare, template)
     assert [one.id for one in clean.notebook.cells] == [one.id for one in template.cells]
     assert (stripped.notes, stripped.answered) == ([], clean.answered)
-    for exercise in lesson.exercises:
-        assert what_runs(stripped.notebook, exercise.id) == what_runs(solved, exercise.id)
+    assert what_runs(stripped.notebook) == (runs := what_runs(solved))
+    assert runs.keys() == {exercise.id for exercise in lesson.exercises}
     assert rebuilt(template, template).notebook == template
 
 
@@ -152,8 +158,8 @@ def test_helpers_and_edits_to_our_cells_are_kept_ahead_of_the_answer_that_needs_
     notebook["cells"].remove(answer)
     notebook["cells"] += [code("SIZE = 64"), answer]
     result = rebuilt(notebook).notebook
-    assert list(what_runs(result, "vector_add"))[-3:] == ["SIZE", "vector_add_kernel", "vector_add"]
-    assert "operator" in what_runs(result, "vector_add")
+    assert list(what_runs(result)["vector_add"])[-3:] == ["SIZE", "vector_add_kernel", "vector_add"]
+    assert "operator" in what_runs(result)["vector_add"]
 
 
 def test_a_split_cell_and_merged_cells_are_whole_answers(notebook):
@@ -163,8 +169,8 @@ def test_a_split_cell_and_merged_cells_are_whole_answers(notebook):
     cell(notebook, "answer-outer_sum")["source"] += "\n\n" + cell(notebook, "answer-block_ranges")["source"]
     notebook["cells"].remove(cell(notebook, "answer-block_ranges"))
     result = rebuilt(notebook)
-    for exercise, clean in zip(EXERCISES, CLEAN[0], strict=True):
-        assert what_runs(result.notebook, exercise).items() >= clean.items()
+    for exercise, clean in CLEAN[0].items():
+        assert what_runs(result.notebook)[exercise].items() >= clean.items()
     assert result.notes == []
 
 
@@ -173,12 +179,12 @@ def test_an_answer_in_a_new_cell_may_lean_on_the_cell_that_was_given(notebook):
     mine = [code("kernel = vector_add_kernel"), code("def vector_add(x, y):\n    return kernel")]
     insert(notebook, "answer-vector_add", *mine)
     result = rebuilt(notebook)
-    assert list(what_runs(result.notebook, "vector_add"))[-3:] == [
+    assert list(what_runs(result.notebook)["vector_add"])[-3:] == [
         "vector_add_kernel",
         "vector_add",
         "kernel",
     ]
-    assert "return kernel" in what_runs(result.notebook, "vector_add")["vector_add"]
+    assert "return kernel" in what_runs(result.notebook)["vector_add"]["vector_add"]
     assert result.notes == []
 
 
@@ -200,7 +206,7 @@ def test_rival_answers_follow_the_rule_and_are_reported(notebook, after, checked
     if checked_again is None:
         notebook["cells"].remove(test)
     result = rebuilt(notebook)
-    assert ("rival" in what_runs(result.notebook, "block_ranges")["block_ranges"]) == wins
+    assert ("rival" in what_runs(result.notebook)["block_ranges"]["block_ranges"]) == wins
     assert (
         len(result.notes) == 1 and "versions of `block_ranges`" in result.notes[0] and why in result.notes[0]
     )

@@ -19,11 +19,13 @@ from tests.course.small_class import (
     HALF_RIGHT,
     LESSON,
     cli,
+    copy_of,
+    correct_the_reference,
     exported,
     formgrader,
+    judging_here,
     mark,
     page_of,
-    small_course,
 )
 from tritonlab.course.marking import autograde
 from tritonlab.course.records import grounds
@@ -48,8 +50,8 @@ def send(course, day, edits, student="ann"):
 
 
 @pytest.fixture(scope="module")
-def graded(tmp_path_factory):
-    course = small_course(tmp_path_factory.mktemp("graded"))
+def graded(small_original, server, tmp_path_factory):
+    course = copy_of(small_original, tmp_path_factory.mktemp("graded") / "course")
     for name in ("notebooks", "docs"):
         shutil.rmtree(course.root / name)
     for folder in [*course.source.iterdir(), *course.release.iterdir()]:
@@ -57,14 +59,15 @@ def graded(tmp_path_factory):
             shutil.rmtree(folder)
     send(course, 1, HALF_RIGHT)
     cli(course, "collect", "01")
-    cli(course, "grade", "01")
+    with judging_here(server):
+        cli(course, "grade", "01")
     mark(course, "ann", WRITTEN, 3, "Well put.")
     return course
 
 
 @pytest.fixture
-def course(graded, tmp_path):
-    return Course.at(shutil.copytree(graded.root, tmp_path / "course"))
+def course(graded, judge_here, tmp_path):
+    return copy_of(graded, tmp_path / "course")
 
 
 def everywhere(course):
@@ -131,11 +134,9 @@ def test_a_mark_counts_again_if_its_answer_comes_back_even_after_a_torn_file(cou
     mark(course, "ann", CODE, 1.5)
     submit(course, LESSON, "ann", REWRITTEN)
     cli(course, "grade", "01")
-    stored = (result := course.private / "results" / LESSON / "ann.json").read_bytes()
     submit(course, LESSON, "ann", REWRITTEN).write_text("{")
     cli(course, "grade", "01", exits=1)
     assert everywhere(course) == NOT_GRADED
-    result.write_bytes(stored)  # Spares the test a judge.
     submit(course, LESSON, "ann", HALF_RIGHT)
     cli(course, "grade", "01")
     assert (exported(course)["ann"], by_hand(course, WRITTEN)) == (GRADED, (3, False, "Well put."))
@@ -215,12 +216,11 @@ def test_a_dry_run_shows_what_a_regrade_then_moves(course):
 
     (course.root / "kernels_ref/hidden/softmax.py").write_text("# Another lesson's.")
     assert exported(course)["ann"] == GRADED
-    with (course.root / "kernels_ref/block_ranges.py").open("a") as file:
-        file.write("\n\ndef block_ranges(n, block_size):\n    return [(-1, -1)]\n")
+    correct_the_reference(course)
     assert everywhere(course) == NOT_GRADED
     before, move = (
         files(),
-        "block_ranges: 1.5 → 0, because the exercises, references or hidden cases changed.",
+        "block_ranges: 1.5 → 1, because the exercises, references or hidden cases changed.",
     )
     said = cli(course, "grade", "01", "--dry-run")
     assert move in said and "Scores would move for: ann." in said
@@ -295,11 +295,6 @@ def test_a_group_is_marked_once(course):
             Course.notebook(course.submitted / "ann", LESSON), "Red_12_assignsubmission_file/a.ipynb"
         )
     cli(course, "collect", "01", archive, "--match", "12=bob", "--match", "12=cy")
-    for member in ("bob", "cy"):  # Spares the test a judge.
-        shutil.copy(
-            course.private / "results" / LESSON / "ann.json",
-            course.private / "results" / LESSON / f"{member}.json",
-        )
     cli(course, "grade", "01")
     assert exported(course)["cy"] == AWAITING
     mark(course, "bob", WRITTEN, 2, "Both of you.")
@@ -375,7 +370,7 @@ def test_a_course_from_the_last_release_opens_whole_and_regrades_with_its_marks(
     assert (old.root / "grades.csv").read_bytes() == then
 
 
-def test_what_had_gone_stale_by_the_last_release_is_found(old):
+def test_what_had_gone_stale_by_the_last_release_is_found(old, judge_here):
     path = old.submitted / "student-2" / LESSON / "a.ipynb"
     path.write_text(path.read_text().replace(SAMPLE, "On second thoughts."))
     assert [exported(old)[f"student-{n}"] for n in (1, 2)] == [("4.25", "graded"), NOT_GRADED]

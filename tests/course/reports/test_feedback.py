@@ -13,12 +13,11 @@ from typer.testing import CliRunner
 
 from scripts.demo import submit
 from tests.conftest import open_gradebook
-from tests.course.small_class import CEILING, HALF_RIGHT, LESSON, page_of, run, small_course
+from tests.course.small_class import CEILING, HALF_RIGHT, LESSON, copy_of, judging_here, page_of, run
 from tritonlab.cli import app
 from tritonlab.course.converters import convert, course_directory
 from tritonlab.course.marking import whole_class
 from tritonlab.course.marking.results import results_folder
-from tritonlab.layout import Course
 
 pytestmark = pytest.mark.slow
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -48,8 +47,8 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module")
-def graded(tmp_path_factory):
-    course = small_course(tmp_path_factory.mktemp("class"))
+def graded(small_original, server, tmp_path_factory):
+    course = copy_of(small_original, tmp_path_factory.mktemp("class") / "course")
     (course.source / LESSON / "notes").mkdir()
     (course.source / LESSON / "notes" / "answers.html").write_text("For the instructor only.")
     rounds_down = [(CEILING, "n // block_size")]
@@ -70,7 +69,8 @@ def graded(tmp_path_factory):
     (path.parent / f"{LESSON}.html").write_text(MARKUP)
     torn = submit(course, LESSON, "torn", [])
     torn.rename(torn.with_name(f"named {MARKUP}.ipynb")).write_text('{"cells": [')
-    list(whole_class.grade(course, LESSON, whole_class.students_of(course, LESSON), workers=1))
+    with judging_here(server):
+        list(whole_class.grade(course, LESSON, whole_class.students_of(course, LESSON), workers=1))
     with open_gradebook(course) as gradebook:
         gradebook.update_or_create_student("absent", last_name=f"called {MARKUP}")
     return course
@@ -78,7 +78,7 @@ def graded(tmp_path_factory):
 
 @pytest.fixture
 def copy(graded, tmp_path):
-    return Course.at(shutil.copytree(graded.root, tmp_path / "copy"))
+    return copy_of(graded, tmp_path / "copy")
 
 
 def regenerate(course, student):
