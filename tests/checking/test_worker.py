@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from dataclasses import replace
 
 import nbformat
 import psutil
@@ -13,6 +14,7 @@ from tritonlab.answers.answer_file import read_answer
 from tritonlab.answers.notebooks import UnreadableFileError
 from tritonlab.checking import remote
 from tritonlab.exercises import find_exercise
+from tritonlab.exercises.model import Bounds
 
 ADD = solution("vector_add").replace("BLOCK_SIZE = 8", "BLOCK_SIZE = 1024")
 KERNEL, WRAPPER = ADD.removeprefix(IMPORTS).split("\n\n\n")
@@ -23,7 +25,10 @@ def judge_file(tmp_path, server):
     def run(content, name="answer.py", exercise="vector_add"):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return remote.judge_answer(find_exercise(exercise), read_answer(path), server)
+        # These tests are about loading, for which a few cases do as well as all.
+        task = find_exercise(exercise)
+        task = replace(task, cases=task.cases[:3], bounds=Bounds())
+        return remote.judge_answer(task, read_answer(path), server)
 
     return run
 
@@ -59,7 +64,8 @@ def in_wrapper(code):
     ids=lambda value: value[-24:],
 )
 def test_a_runaway_answer_is_named(judge_file, monkeypatch, server, source, kind, words):
-    monkeypatch.setattr(remote, "IDLE_SECONDS", 1.5)
+    monkeypatch.setattr(remote, "IDLE_SECONDS", 0.6)
+    monkeypatch.setattr("tritonlab.checking.trial.HOST_SECONDS", 0.5)
     (finding,) = judge_file(source).findings
     assert finding.kind == kind
     assert words in finding.message

@@ -309,7 +309,7 @@ RUNAWAYS = {
     "segfault": ("ctypes.string_at(0)", "Segmentation fault"),
     "exit": ("os._exit(0)", "code 0"),
     "exit that leaves a child": ("os.fork() and os._exit(4); time.sleep(60)", "code 4"),
-    "fast memory hog": ("kept = b'x' * (2 << 30)", "too much memory"),
+    "fast memory hog": ("kept = b'x' * (1 << 30)", "too much memory"),
     "one large file": ("file = open('f', 'wb')\nwhile True: file.write(bytes(1 << 20))", "Writes too much"),
     "many files": ("for n in range(10**6): Path(str(n)).touch()", "Writes too much"),
     "many processes": ("[subprocess.Popen(['sleep', '60']) for _ in range(12)]; time.sleep(60)", "processes"),
@@ -338,8 +338,8 @@ def test_a_runaway_costs_only_its_exercise(either, low_limits, monkeypatch, name
     assert seen(either, "return 6 * 7") == "42"
 
 
-@pytest.mark.slow
-def test_a_loop_that_cannot_be_interrupted_is_killed_long_before_the_backstop(bare):
+def test_a_loop_that_cannot_be_interrupted_is_killed_long_before_the_backstop(bare, monkeypatch):
+    monkeypatch.setattr("tritonlab.checking.trial.HOST_SECONDS", 0.1)
     (finding,) = judged(bare, wrapper("sum(range(10**13))")).findings
     assert (finding.kind, finding.explanation) == ("timeout", "It would not stop when its time ran out.")
 

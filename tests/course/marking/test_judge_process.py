@@ -1,0 +1,51 @@
+"""A judge in a process of its own, with its workers as isolated as this machine allows."""
+
+from tritonlab.answers.answer_file import Answer
+from tritonlab.course.marking.judge_process import JudgeProcess
+from tritonlab.course.marking.results import Paper, Task
+from tritonlab.files import write_whole
+
+FILES = {
+    "exercises/area.py": """
+from dataclasses import dataclass
+from tritonlab.exercises.model import Case, Exercise
+
+@dataclass(frozen=True)
+class Square:
+    side: int
+
+    def sides(self):
+        return self.side, self.side
+
+@dataclass(frozen=True)
+class Strip(Square):
+    def sides(self):
+        return self.side, 1
+
+def spec(shape):
+    width, height = shape.sides()
+    return width * height
+
+area = Exercise("area", ("shape",), "Area", spec=spec, cases=(Case("all", Square(2)),), is_kernel=False)
+""",
+    "kernels_ref/area.py": "import math\ndef area(shape):\n    return math.prod(shape.sides())",
+    "kernels_ref/hidden/area.py": """
+from exercises.area import Square, Strip
+from tritonlab.exercises.model import Case
+
+def cases(rng):
+    return [Case("all", Square(7)), Case("all", Strip(7))]
+""",
+}
+CELL = "from tritonlab.course.grading import grade\ngrade('area')"
+
+
+def test_a_courses_own_dataclasses_are_graded_and_like_fields_do_not_make_them_alike(course):
+    for name, text in FILES.items():
+        write_whole(course.root / name, text)
+    paper = Paper(str(course.root), "own", {"test": CELL}, "")
+    bodies = ["shape.sides()[0] * shape.sides()[1]", "shape.side ** 2"]
+    answers = [Answer([f"def area(shape): return {body}"], False, {}) for body in bodies]
+    with JudgeProcess() as process:
+        verdicts = [process.judge(Task(paper, "student", one, "")).verdicts["test"] for one in answers]
+    assert [(verdict.share, verdict.reason) for verdict in verdicts] == [(1, ""), (0, "")]
