@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import nbformat
@@ -98,6 +99,10 @@ def measure(
             yield survey
 
 
+def save(survey: Survey, path: Path) -> None:
+    path.write_text(records.as_json(asdict(survey), "harnesses", "comparisons") + "\n", encoding="utf-8")
+
+
 def reference(name: str) -> Function:
     return getattr(importlib.import_module(f"kernels_ref.{name}"), name)
 
@@ -125,7 +130,7 @@ def main(argv: list[str] | None = None) -> int:
         kernels = {name: {"Triton": reference(name)} for name in names}
         kernels["swiglu"]["wasteful"] = wasteful_swiglu(Path(folder))
         for so_far in measure(kernels, lambda: uncompiled_add(Path(folder))):
-            output.write_text(so_far.as_json(), encoding="utf-8")
+            save(so_far, output)
     for failure in so_far.failures:
         print(f"Not measured: {failure}", file=sys.stderr)
     return 1 if so_far.failures else 0

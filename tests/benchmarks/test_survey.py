@@ -37,7 +37,7 @@ def test_a_failed_step_spoils_no_other_and_the_file_reads_back(monkeypatch, tmp_
         {"no warm-up": 0.526, "no synchronise": 0.02, "host's clock": 0.526, "flush timed": 0.62,
          "warm cache": 0.25, "careful": 0.5}, rel=0.02,
     )  # fmt: skip
-    (tmp_path / "survey.json").write_text(result.as_json(), encoding="utf-8")
+    script.save(result, tmp_path / "survey.json")
     assert survey.load(tmp_path / "survey.json") == result
 
 

@@ -1,6 +1,7 @@
 """`bench` times right results only. Here the references are interpreted, and the peers run on the CPU."""
 
 import importlib
+import itertools
 import pickle
 
 import pytest
@@ -128,8 +129,10 @@ def test_a_wrong_sampler_is_refused(name, wrong, says):
 
 @pytest.mark.parametrize("name", RANDOM)
 def test_pytorch_is_never_refused_at_the_sweeps_smallest_size(name):
-    for _ in range(100):
-        check_random(name, SUITE[name].workload.pytorch, SUITE[name].workload.sweep[0])
+    workload = SUITE[name].workload
+    args = workload.inputs(workload.sweep[0])
+    for result, expected in itertools.pairwise(workload.pytorch(*args) for _ in range(101)):
+        SUITE[name].verify("it", result, args, expected)
 
 
 @pytest.mark.slow

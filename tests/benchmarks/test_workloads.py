@@ -1,12 +1,14 @@
 """A workload as an author declares it, in a course outside the package."""
 
 import json
+import re
 import types
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 import torch
 
+from tests.answers import ROOT
 from tests.benchmarks import mock_cuda
 from tests.benchmarks.workloads import SUITE
 from tests.cli.test_cli import invoke
@@ -118,6 +120,15 @@ def test_with_no_gpu_the_packages_figures_do_not_stand_in_for_it(name, folder, s
     assert shown == ["There is no GPU here, and an interpreter's time would say nothing."] * 2
 
 
+def test_the_manuals_example_is_a_workload_and_every_field_is_listed(folder):
+    section = (ROOT / "docs/performance.md").read_text().partition("## Giving an exercise a workload")[2]
+    (folder / "exercises/relu.py").write_text(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1])
+    benchmark = find_benchmark("relu")
+    (x,) = benchmark.workload.inputs((100,))
+    benchmark.verify("it", benchmark.workload.pytorch(x), [x])
+    assert [field.name for field in fields(benchmark.workload) if f"`{field.name}`" not in section] == []
+
+
 def test_a_fault_in_its_file_is_named(folder):
     (folder / "exercises/relu.py").write_text(EXERCISE.replace("((1000,),)", "(1000,)"))
     with pytest.raises(CourseError, match=r"relu\.py, line \d+.*has the size 1000"):
@@ -144,6 +155,11 @@ def test_a_workload_that_does_not_fit_is_refused(changes, says):
         replace(exercise, workload=replace(exercise.workload, **changes))
 
 
+def test_a_lone_tensor_is_not_taken_for_the_arguments():
+    with pytest.raises(CourseError, match="must return a tuple"):
+        replace(SUITE["softmax"].workload, arguments=lambda random, m, n: random(m, n)).inputs((2, 3))
+
+
 @pytest.mark.parametrize(
     ("name", "workload", "says"),
     [
@@ -152,6 +168,6 @@ def test_a_workload_that_does_not_fit_is_refused(changes, says):
         ("trainable_swiglu", SUITE["swiglu"].workload, "not `differentiated`"),
     ],
 )
-def test_only_a_plain_kernel_has_a_workload(name, workload, says):
+def test_an_exercise_that_cannot_be_timed_is_refused_a_workload(name, workload, says):
     with pytest.raises(CourseError, match=says):
         replace(find_exercise(name), workload=workload)

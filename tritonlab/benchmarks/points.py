@@ -3,7 +3,6 @@
 import secrets
 import statistics
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
 
@@ -26,13 +25,7 @@ _LAPS = 5
 #: A smaller tensor that PyTorch computes, such as a flag in an input check, is no part of the job.
 _WORK_BYTES = 1024
 
-
-class Timed(Protocol):
-    """A `Stopwatch`, here or in a worker."""
-
-    def inspect(self, lap: Lap) -> Run: ...
-    def time(self, lap: Lap) -> float | Failure: ...
-    def result(self, call: int) -> Run: ...
+Timed = Stopwatch | RemoteStopwatch
 
 
 @dataclass(frozen=True)
@@ -57,8 +50,7 @@ class _RefusedError(Exception):
         self.finding = finding
 
 
-def _unless_failed(reply: Run | float | Failure) -> None:
-    failure = reply.failure if isinstance(reply, Run) else reply
+def _unless_failed(failure: Failure | float | None) -> None:
     if isinstance(failure, Failure):
         if failure.cause == "machine":
             raise MachineLimitError(failure.message)
@@ -67,7 +59,7 @@ def _unless_failed(reply: Run | float | Failure) -> None:
 
 def _require_own_work(run: Run) -> None:
     """The checker's cases are small, and an answer could behave otherwise on a large one."""
-    _unless_failed(run)
+    _unless_failed(run.failure)
     if run.modified:
         title = f"Changes the input `{run.modified[0]}`"
         raise _RefusedError(Finding("input-modified", title, "Write to a tensor that you allocate."))
@@ -82,7 +74,7 @@ def _require_own_work(run: Run) -> None:
 def _verified_time(benchmark: Benchmark, answer: Timed, lap: Lap) -> float:
     _unless_failed(ms := answer.time(lap))
     for call, args in enumerate(lap.timed_inputs()):
-        _unless_failed(run := answer.result(call))
+        _unless_failed((run := answer.result(call)).failure)
         try:
             benchmark.verify(benchmark.name, copy_to(run.result, machine.device()), args)
         except NotTimedError as error:

@@ -4,7 +4,7 @@ python -m scripts.survey --output tritonlab/benchmarks/survey.json
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -49,12 +49,8 @@ class Survey:
         jobs = self.of(name)
         if benchmark is None:
             return [jobs[0], jobs[-1]]
-        return [
-            job for job in jobs if job.size in map(benchmark.size_text, benchmark.workload.small_and_large)
-        ]
-
-    def as_json(self) -> str:
-        return records.as_json(asdict(self), "harnesses", "comparisons") + "\n"
+        sizes = set(map(benchmark.size_text, benchmark.workload.small_and_large))
+        return [job for job in jobs if job.size in sizes]
 
 
 def load(path: str | Path | None = None) -> Survey:

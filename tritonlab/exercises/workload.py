@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from tritonlab.layout import CourseError
 from tritonlab.runtime import machine
 
 Function = Callable[..., Any]
@@ -78,7 +79,11 @@ def _draw(arguments: Function, dtype: torch.dtype, shape: Shape, seed: int) -> t
     # give `torch.manual_seed`, or a sampler could draw the very noise that made its inputs.
     generator = torch.Generator(machine.device()).manual_seed(seed ^ 0x9E3779B9)
     random = functools.partial(torch.randn, dtype=dtype, device=machine.device(), generator=generator)
-    return arguments(random, *shape)
+    if not isinstance(args := arguments(random, *shape), tuple):  # A tensor would be unpacked, row by row.
+        raise CourseError(
+            "A workload's `arguments` must return a tuple. A tuple of one needs its comma: `(x,)`."
+        )
+    return args
 
 
 def compiled(function: Function) -> Function:

@@ -52,14 +52,12 @@ def _references(exercise: Exercise) -> dict[str, Function]:
 
 
 def _limit(benchmark: Benchmark | None, roofs: Ceilings) -> str:
-    text = (
+    is_random = bool(benchmark and benchmark.workload.random_faults)
+    return (
         "The limit is the time to move each input and result once at a plain copy's rate "
         f"({plain(roofs.gb_per_s)} GB/s), or to do the arithmetic at cuBLAS's ({plain(roofs.tflop_per_s)} "
         "TFLOP/s), whichever is longer. Both rates are measured, so a kernel can pass 100% by a little."
-    )
-    return text + " It leaves out the making of random numbers." * bool(
-        benchmark and benchmark.workload.random_faults
-    )
+    ) + " It leaves out the making of random numbers." * is_random
 
 
 def _show_race(benchmark: Benchmark, functions: dict[str, Function]) -> None:

@@ -83,7 +83,9 @@ STEP = Workload(
     sweep=((256, 1), (1000, 7), (100_003, 33), (2**22, 2), (2**18, 64)),
     dtype=torch.float32,
     target=2.0,
-    in_jax=lambda jax, *args: _step_in_jax(jax, *args[:-1], jax.random.key(args[-1])),
+    in_jax=lambda jax, x, mu, sigma, step_size, seed: _step_in_jax(
+        jax, x, mu, sigma, step_size, jax.random.key(seed)
+    ),
     random_faults=_faults,
 )
 CHAIN = replace(

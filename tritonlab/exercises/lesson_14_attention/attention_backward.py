@@ -11,7 +11,7 @@ from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import dot_error
 from tritonlab.exercises.workload import Action, Function
 
-from .attention import attention
+from .attention import attention, forward
 from .definition import Head, Tensors, by_head, product_error, tolerance, weight_error
 from .footprint import require_no_score_matrix
 from .head_mistakes import (
@@ -206,7 +206,7 @@ BACKWARD_MISTAKES = (
 
 
 def _saved(index: int, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *rest: Any) -> torch.Tensor:
-    result = attention.spec(q.double(), k.double(), v.double(), *rest[:2])[index]
+    result = by_head(forward, q.double(), k.double(), v.double(), *rest[:2])[index]
     return result.to(attention.dtype_of(index) or q.dtype)
 
 
@@ -223,14 +223,14 @@ _SCATTERED = ((6501, 3201, 2, 99), 3)
 
 def _heads_after_forward(random: Function, *shape: int) -> tuple[Any, ...]:
     q, k, v, lengths, causal = whole_heads(random, *shape)
-    out, lse = attention.spec(q.float(), k.float(), v.float(), lengths, causal)
+    out, lse = by_head(forward, q.float(), k.float(), v.float(), lengths, causal)
     return q, k, v, lengths, causal, out.to(q.dtype), lse, random(*shape)
 
 
-def _bind_backward(forward: Function, *args: Any) -> Action:
+def _bind_backward(attend: Function, *args: Any) -> Action:
     *inputs, lengths, causal, _, _, dout = args
     leaves = [x.detach().requires_grad_() for x in inputs]
-    return partial(torch.autograd.grad, forward(*leaves, lengths, causal), leaves, dout, retain_graph=True)
+    return partial(torch.autograd.grad, attend(*leaves, lengths, causal), leaves, dout, retain_graph=True)
 
 
 attention_backward = Exercise(
