@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from scripts.loading import load_source
-from tests.answers import ROOT, Variant, all_variants, solution
-from tritonlab.authoring import right
+from tests.answers import ROOT, all_variants, solution
+from tritonlab.authoring.variants import Variant, right
 from tritonlab.checking.compare import allowed_error, from_spec
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise

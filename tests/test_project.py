@@ -74,6 +74,12 @@ def test_the_readme_lists_every_lesson():
     )
 
 
+def test_the_samplers_example_moves_its_chains(define):
+    page = (ROOT / "docs/training.md").read_text().partition("## The sampler")[2]
+    example = define(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    assert example.x.shape == (64, 3) and 0 < example.accepted.sum() < 64 and example.x.std() > 0.5
+
+
 def test_the_triton_pages_example_runs(define):
     example = define(re.search(r"```python\n(.*?)```", TRITON_PAGE, re.DOTALL)[1])
     x = torch.arange(300.0, device=tritonlab.setup())

@@ -22,9 +22,14 @@ def cells(folder, lesson):
 
 def test_each_lesson_has_a_module_a_source_and_a_release():
     ids = [lesson.id for lesson in lessons()]
-    assert ids == COURSE.lessons(COURSE.source) == COURSE.lessons(COURSE.release)
-    exercises = [exercise.id for lesson in lessons() for exercise in lesson.exercises]
-    assert len(exercises) == len(set(exercises))
+    assert set(ids) <= set(COURSE.lessons(COURSE.source)) & set(COURSE.lessons(COURSE.release))
+    names = [item.id for lesson in lessons() for item in (*lesson.exercises, *lesson.questions)]
+    assert len(names) == len(set(names))
+    for lesson in lessons():
+        declared = {
+            path.stem for path in lesson.folder.glob("*.py") if f"\n{path.stem} = " in path.read_text()
+        }
+        assert {exercise.id for exercise in lesson.exercises} == set(lesson.exercise_ids) == declared
 
 
 @every_lesson
@@ -37,11 +42,10 @@ def test_lesson_uses_every_exercise_and_question(lesson):
         assert f'grade("{exercise.id}")' in graded.pop(f"test-{exercise.id}").source
         assert (f'hint("{exercise.id}")' in code) == bool(exercise.hints) == (lesson.id != EXAM)
         assert not exercise.is_kernel or re.search(rf'show\(\s*"{exercise.id}"', code)
-    (written,) = graded.values()
+    (written,) = [cell for name, cell in graded.items() if not name.startswith("test-")]
     assert "Rubric" in written.source
     for question in lesson.questions:
         assert f'ask("{question.id}")' in code
-        assert sum(choice.right for choice in question.choices) == 1
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import tritonlab
 from tritonlab.answers.notebooks import Cell
 from tritonlab.course_code import python_files, visible_files
 from tritonlab.exercises import catalogue, own
-from tritonlab.exercises.usage import exercises_in, questions_in
+from tritonlab.exercises.usage import exercises_in, names_given_to, questions_in
 from tritonlab.layout import Course, CourseError
 
 PACKAGE = Path(tritonlab.__file__).parent
@@ -70,7 +70,7 @@ def own_code(course: Course, used: set[str], code: str = "") -> tuple[list[Path]
 
 
 def shipped_code(course: Course, lessons: Sequence[str], cells: Sequence[Cell]) -> ShippedCode:
-    exercises, questions = exercises_in(cells), questions_in(cells)
+    exercises, questions = [*exercises_in(cells), *names_given_to(["race"], cells)], questions_in(cells)
     # A name that the students' checks would not find is refused here.
     packaged = [catalogue.home_of(catalogue.find_exercise(name, course)) for name in exercises]
     packaged += [catalogue.home_of(catalogue.find_question(name, course)) for name in questions]

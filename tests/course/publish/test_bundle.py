@@ -158,23 +158,20 @@ def test_it_holds_no_rubric_seed_or_stray_file(used, everything):
     assert not any("HIDDENTESTS" in text for name, text in everything.items() if name.endswith(".ipynb"))
 
 
-def test_other_lessons_stay_out_of_the_package_unless_imported(used, tmp_path):
-    assert write_bundle(used, [CUDA], tmp_path / "a.zip").borrowed == ["04-softmax"]
-    assert [name for name in texts_in(tmp_path / "a.zip") if re.search(r"_(?!09)\d\d", name)] == [
-        "tritonlab/exercises/lesson_04_softmax.py"
-    ]
+def test_other_lessons_stay_out_of_the_package(used, tmp_path):
+    assert write_bundle(used, [CUDA], tmp_path / "a.zip").borrowed == []
+    assert {found[0] for name in texts_in(tmp_path / "a.zip") if (found := re.search(r"_\d\d", name))} == {
+        "_09"
+    }
 
 
 @pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.id)
-def test_a_lesson_names_no_exercise_that_its_hand_out_lacks(used, tmp_path, lesson):
+def test_a_lesson_names_no_exercise_that_its_hand_out_lacks(lesson):
     code = "\n".join(
         cell.source for cell in nbformat.read(Course.notebook(ROOT / "release", lesson.id), 4).cells
     )
     named = set(re.findall(r'\b(?:check|hint|ask|race|cost)\(\s*"([\w-]+)"', code))
-    present = {lesson.id, *write_bundle(used, [lesson.id], tmp_path / "a.zip").borrowed}
-    others = {
-        one.id for other in lessons() if other.id not in present for one in other.exercises + other.questions
-    }
+    others = {one.id for other in lessons() if other != lesson for one in other.exercises + other.questions}
     assert named and not named & others
 
 
@@ -239,7 +236,10 @@ def test_a_lesson_from_the_exchange_brings_its_checks_and_its_amendments(course,
     (shared := student.root / "tritonlab" / "layout.py").write_text("later")
     assert offered() == ["released"]
     ExchangeFetchAssignment(**api(student)).start()
-    mine, module = student.notebook(student.work, FIRST), "tritonlab/exercises/lesson_01_grids_and_masks.py"
+    mine, module = (
+        student.notebook(student.work, FIRST),
+        "tritonlab/exercises/lesson_01_grids_and_masks/vector_add.py",
+    )
     assert (student.root / module).read_bytes() == (
         ROOT / module
     ).read_bytes() and shared.read_text() == "later"
