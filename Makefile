@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 # One thread a process: the tests already use every core. They start hundreds, which should share bytecode.
-PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --maxprocesses 4 \
+	--dist loadgroup --no-loadscope-reorder
+# The notebooks run in a copy of the course, whose seed is fixed.
+COPY := .test-course
 # The ends of the range in pyproject.toml; constraints.txt pins one in between.
 OTHER_TRITONS := 3.6.0 3.9.0
 
@@ -21,17 +24,19 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 test: $(READY)
-	$(PYTEST) -m "not slow" --nbmake --nbmake-timeout=600 source release notebooks tests
+	rm -rf $(COPY)
+	$(BIN)/python -c 'import pathlib, tests.conftest as c; c.copy_course(pathlib.Path("$(COPY)"))'
+	$(PYTEST) -m "not slow" --nbmake --nbmake-timeout=600 $(addprefix $(COPY)/,source release notebooks) tests
 
 test-all: test $(OTHER_TRITONS:%=.venv/triton-%/.installed)
-	$(PYTEST) -m slow --dist loadfile tests
+	$(PYTEST) -m slow tests
 	for version in $(OTHER_TRITONS); do \
 		PYTHONPATH="$(CURDIR)/.venv/triton-$$version" EXPECTED_TRITON=$$version \
 			$(PYTEST) tests/runtime tests/checking/test_references.py || exit 1; \
 	done
 
 test-answers: $(READY)
-	$(PYTEST) --thorough tests/checking/test_answers.py
+	$(PYTEST) tests/checking/test_answers.py
 
 .venv/triton-%/.installed: | $(READY)
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(@D) triton==$*

@@ -24,8 +24,6 @@ from tritonlab.layout import Course
 
 
 def enrol(course: Course, size: int) -> None:
-    course.private.mkdir()
-    (course.private / "secret-seed").write_text("the same hidden cases for every run")
     releasing.release(course, LESSON)
     styles = [edits for edits in CLASS.values() if edits is not None]
     for number in range(size):

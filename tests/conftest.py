@@ -11,12 +11,18 @@ import pytest
 from tests.answers import IMPORTS, ROOT
 
 _modules = itertools.count()
+#: These take too long for one process.
+SPREAD_OUT = ("test_answers.py", "test_references.py", "test_grading.py")
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--thorough", action="store_true", help="try every test answer and reference on every case"
-    )
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process takes a file's tests, which share fixtures, or an exercise's, which share compiled kernels."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        subject = parameters.get("exercise", parameters.get("lesson", ""))
+        name = getattr(subject, "id", subject) if item.path.name in SPREAD_OUT else ""
+        item.add_marker(pytest.mark.xdist_group(name or item.nodeid.partition("::")[0]))
 
 
 def pytest_collection_finish():
@@ -75,11 +81,13 @@ def copy_settings(folder):
 
 
 def copy_course(folder):
-    """A course of its own, with no gradebook, seed or student work."""
+    """A course of its own, with no gradebook or student work. Its seed is fixed, so that runs repeat."""
     for name in ("source", "release", "notebooks", "kernels_ref", "docs", "exercises"):
         if (ROOT / name).is_dir():
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     copy_settings(folder)
+    (folder / ".tritonlab").mkdir()
+    (folder / ".tritonlab" / "secret-seed").write_text("the same hidden cases for every run\n")
     return folder
 
 

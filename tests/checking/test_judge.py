@@ -45,13 +45,6 @@ def test_an_answer_that_the_interpreter_faults_scores_as_on_a_laptop(on_a_faulty
     assert report.score == 4 / 6
 
 
-def test_stopping_at_a_fault_gives_the_same_first_finding_from_fewer_cases(define):
-    task, runner = find_exercise("vector_add"), judge.in_process(define(NO_MASK).vector_add)
-    whole, stopped = (judge.judge(task, runner, stop_at_fault=stop) for stop in (False, True))
-    assert stopped.findings[0].message == whole.findings[0].message
-    assert sum(bool(g.failure) for g in stopped.groups) == 1 < sum(bool(g.failure) for g in whole.groups)
-
-
 def test_a_stray_access_is_named_even_when_accesses_are_not_recorded(define):
     run = observe(define(NO_MASK).vector_add, [torch.ones(3)] * 2, Options(records=False))
     assert finding_for(run.failure).kind == "out-of-bounds-write"

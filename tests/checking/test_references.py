@@ -1,6 +1,5 @@
 """Hidden cases trust the references, so the references are tested against the specs."""
 
-import os
 from dataclasses import replace
 
 import pytest
@@ -17,10 +16,9 @@ every_exercise = pytest.mark.parametrize("exercise", all_exercises().values(), i
 
 
 @every_exercise
-def test_reference_meets_the_spec_on_visible_and_hidden_cases(exercise, define, pytestconfig):
-    visible_only = "EXPECTED_TRITON" in os.environ and not pytestconfig.getoption("thorough")
+def test_reference_meets_the_spec_on_visible_and_hidden_cases(exercise, define):
     # Other seeds meet the references in test_answers, in source/ and in autograde.
-    hidden = () if visible_only else load_hidden(COURSE, exercise, seed=2).cases
+    hidden = load_hidden(COURSE, exercise, seed=2).cases
     # With no spec, the lesson's own solution is the second opinion.
     spec = exercise.spec or getattr(define(solution(exercise.id)), exercise.id)
     everything = replace(exercise, spec=spec, cases=(*exercise.cases, *hidden))

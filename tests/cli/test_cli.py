@@ -27,6 +27,7 @@ def test_json_is_one_line_a_file_and_nothing_else(tmp_path, course):
     for name, source in answers.items():
         (tmp_path / name).write_text(source)
     files = [str(tmp_path / name) for name in answers]
+    (course.private / "secret-seed").unlink()
     command = ["check", "vector_add", *files, "--json", "--hidden", "--course", str(course.root)]
     result = subprocess.run(
         [sys.executable, "-m", "tritonlab", *command], capture_output=True, text=True, cwd=ROOT

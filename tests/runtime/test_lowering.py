@@ -73,7 +73,7 @@ def test_a_returned_value_is_refused_in_a_kernel_that_is_otherwise_known(define)
 
 def test_too_much_shared_memory_is_refused_when_only_the_alignment_is_new(define):
     call = define(PRODUCT).call
-    assert failure_of(call, torch.ones(128, 129).half(), 64, 16) is None
+    assert failure_of(call, torch.ones(130, 129).half(), 64, 16) is None
     assert "bytes of shared memory" in failure_of(call, torch.ones(128, 128).half(), 64, 16).message
 
 

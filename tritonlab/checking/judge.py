@@ -70,11 +70,8 @@ def _plan(exercise: Exercise, hidden: Hidden | None) -> list[_Planned]:
 
 
 class _Judgement:
-    def __init__(
-        self, exercise: Exercise, runner: Runner, target: int | None, grading: bool, stop_at_fault: bool
-    ) -> None:
+    def __init__(self, exercise: Exercise, runner: Runner, target: int | None, grading: bool) -> None:
         self.exercise, self.runner, self.target, self.grading = exercise, runner, target, grading
-        self.stop_at_fault = stop_at_fault
         self.groups: dict[str, Group] = {}
         self.failed: list[tuple[Group, Trial]] = []
         self.failed_on_gpu: dict[str, Trial] = {}
@@ -118,7 +115,7 @@ class _Judgement:
             self.failed.append((group, result))
             # A grade needs every group tried; a student waiting at the notebook does not.
             is_costly = cause in ("timeout", "crash") or case.tier == "gpu"
-            self.gave_up = not self.grading and (is_costly or self.stop_at_fault)
+            self.gave_up = not self.grading and is_costly
         else:
             group.passed_cases += 1
             if case.size <= _SMALL_CASE and not case.refused:
@@ -204,19 +201,11 @@ _EXPLAINED_BY_MISTAKES = ("wrong-value", "wrong-shape", "wrong-dtype", "error")
 
 
 def judge(
-    exercise: Exercise,
-    runner: Runner,
-    *,
-    hidden: Hidden | None = None,
-    target: int | None = None,
-    stop_at_fault: bool = False,
+    exercise: Exercise, runner: Runner, *, hidden: Hidden | None = None, target: int | None = None
 ) -> Report:
-    """With `hidden` this is a grade, which is the same on every machine. Without, it is practice.
-
-    `stop_at_fault` ends practice at the first finding, which leaves less evidence to name a known mistake by.
-    """
+    """With `hidden` this is a grade, which is the same on every machine. Without, it is practice."""
     plan = _plan(exercise, hidden)
-    judgement = _Judgement(exercise, runner, target, grading=hidden is not None, stop_at_fault=stop_at_fault)
+    judgement = _Judgement(exercise, runner, target, grading=hidden is not None)
     scored = [*exercise.cases, *(hidden.cases if hidden else ())]
     judgement.groups = {case.group: Group(case.group) for case in scored if case.tier == "always"}
     for planned in plan:

@@ -1,11 +1,11 @@
 """Gives each piece of a rewritten kernel the meaning that Triton's compiler gives it."""
 
 import functools
-import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from tritonlab.runtime.shortcuts import Shortcuts
 from tritonlab.runtime.tracing import TracingBuilder
 
 _NUMBERS = (bool, int, float)
+_ALREADY_PLAIN = {tl.tensor, tl.dtype, int, float, FunctionType, ModuleType}
 _HINTS = set(map(id, hints.HINTS))
 _REPLACED_BUILTINS = {"min": tl.core.builtin_min, "max": tl.core.builtin_max, "print": tl.device_print}
 _NEGATIVE_STEP = (
@@ -41,7 +42,7 @@ class _Range:
 
 def plain(value: Any) -> Any:
     """Compile-time values as ordinary Python."""
-    if type(value) is tl.tensor:
+    if type(value) in _ALREADY_PLAIN:
         return value
     if isinstance(value, tl.constexpr):
         return plain(value.value)
@@ -169,7 +170,7 @@ class Evaluator:
             }
         if not tl.core.is_builtin(function):
             return plain(function(*args, **kwargs))
-        if inspect.ismethod(function):
+        if type(function) is MethodType:
             function, args = function.__func__, (function.__self__, *args)
         return plain(self._builtin(function, *args, **kwargs))
 

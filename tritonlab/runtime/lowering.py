@@ -36,9 +36,12 @@ _BY_TYPE = re.compile(
 #: For these it depends on shapes and layouts too. An operation in neither list is always translated.
 _BY_LAYOUT = re.compile(r"tt\.(dot|trans|reshape|join|split)|ttg\.(local|memdesc|async)_\w+")
 
+#: A kernel's text and specialisation, whichever file or cell it came from.
+_Key = tuple[Any, ...]
 #: By the compiler's settings: the operations that the back end has translated, and the kernels that are sound.
 _translated: dict[str, set[str]] = defaultdict(set)
-_sound: set[tuple[str, Any, str]] = set()
+_sound: set[_Key] = set()
+_largest_blocks: dict[_Key, int] = {}
 
 
 def _lanes(text: str) -> list[int]:
@@ -94,7 +97,8 @@ class Compiled:
         )
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.whole, name)
+        # Not `self.whole`, which would come back here if the compiler raised an `AttributeError`.
+        return getattr(self.__getattribute__("whole"), name)
 
     def __getitem__(self, grid: Any) -> Any:
         return self.whole[grid]
@@ -111,6 +115,9 @@ class Compiled:
         """None while the back end is put off. Then the options give the warps, and there is no scratch memory."""
         return self.whole.metadata if "whole" in vars(self) else None
 
+    def _key(self, source: ASTSource) -> _Key:
+        return source.hash(), self.options, self.settings
+
     def _front_end(self, context: Any) -> Any:
         backend = self._backend
         ir.load_dialects(context)
@@ -121,7 +128,9 @@ class Compiled:
     def largest_block(self) -> int:
         """In lanes. This checks the kernel's types, and goes no further."""
         with self._explaining():
-            return max(_lanes(str(self._front_end(ir.context()))), default=1)
+            if (key := self._key(self._source)) not in _largest_blocks:
+                _largest_blocks[key] = max(_lanes(str(self._front_end(ir.context()))), default=1)
+        return _largest_blocks[key]
 
     def _laid_out(self) -> tuple[str, bool]:
         """The TTGIR, and whether its loops may be pipelined, which takes shared memory if loads are aligned."""
@@ -138,8 +147,7 @@ class Compiled:
         source, options = self._source, self.options
         with self._explaining():
             unaligned = ASTSource(source.fn, source.signature, source.constants)
-            own = source.hash(), options, self.settings
-            however_aligned = f"{unaligned.hash()} however aligned", options, self.settings
+            own, however_aligned = self._key(source), (*self._key(unaligned), "however aligned")
             if own in _sound or however_aligned in _sound:
                 return
             ttgir, may_be_pipelined = self._laid_out()

@@ -6,6 +6,7 @@ So the first call with given types notes what Triton asks of the builder, and la
 
 import copy
 import enum
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -80,8 +81,7 @@ class _Recorder:
 
 def _like(model: dict[str, Any], handle: Any) -> Any:
     tensor = object.__new__(tl.tensor)
-    tensor.__dict__.update(model)
-    tensor.handle = handle
+    tensor.__dict__ = {**model, "handle": handle}
     return tensor
 
 
@@ -91,7 +91,7 @@ _plans: dict[tuple, _Plan | None] = {}
 class Shortcuts:
     def __init__(self, semantic: Semantic, settings: str) -> None:
         self._semantic, self._builder = semantic, semantic.builder
-        self._settings = f"{settings} {knobs.language.fp32_default}"
+        self._settings = sys.intern(f"{settings} {knobs.language.fp32_default}")
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Calls one of Triton's built-in functions."""
@@ -101,14 +101,17 @@ class Shortcuts:
             if type(value) is tl.tensor and type(value.handle) is TensorHandle:
                 kinds.append(value.type.name)
                 slots.append(value.handle)
+            elif type(value) is tl.dtype:
+                kinds.append((tl.dtype, value.name))
+                slots.append(None)
             elif isinstance(value, _VALUES):
                 kinds.append((repr(value),))
                 slots.append(None)
             else:
                 return function(*args, **kwargs, _semantic=self._semantic)
-        if (key := tuple(kinds)) not in _plans:
-            return self._record(key, function, given, list(kwargs))
-        if (plan := _plans[key]) is None:
+        if (plan := _plans.get(key := tuple(kinds))) is None:
+            if key not in _plans:
+                return self._record(key, function, given, list(kwargs))
             return function(*args, **kwargs, _semantic=self._semantic)
         slots += plan.slots[len(slots) :]
         for name, sources, target in plan.steps:

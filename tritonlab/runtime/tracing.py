@@ -21,6 +21,7 @@ _KEY = "random words"
 _NONE: frozenset[int] = frozenset()
 _REARRANGING = {"broadcast", "cat", "expand_dims", "join", "reshape", "splat", "split", "trans", "unsplat"}
 _ALONG_THE_BLOCK = {"gather", "histogram"}
+_PRODUCTS, _QUOTIENTS = ("fmul", "mul", "and"), ("fdiv", "precise_divf", "approx_divf")
 _MEMORY = {"masked_load", "masked_store", "atomic_rmw", "atomic_cas"}
 #: These only call the ones above.
 _FORWARDING = (
@@ -64,12 +65,12 @@ def _union(blocks: list[np.ndarray]) -> np.ndarray:
 
 def _ignored_lanes(name: str, operands: list[TensorHandle]) -> np.ndarray | bool:
     """Where a fixed operand decides the result alone, as when padding is multiplied by 0."""
-    fixed = [(numbers(operand), words_in(operand) == _NONE) for operand in operands]
-    if name in ("fmul", "mul", "and"):
+    if name not in (*_PRODUCTS, *_QUOTIENTS):
+        return False
+    fixed = [(numbers(one), ~words_in(one).astype(bool) if is_traced(one) else True) for one in operands]
+    if name in _PRODUCTS:
         return _union([(values == 0) & is_fixed for values, is_fixed in fixed])
-    if name in ("fdiv", "precise_divf", "approx_divf"):
-        return (np.isinf(fixed[1][0]) & fixed[1][1]) | ((fixed[0][0] == 0) & fixed[0][1])
-    return False
+    return (np.isinf(fixed[1][0]) & fixed[1][1]) | ((fixed[0][0] == 0) & fixed[0][1])
 
 
 class TracingBuilder(Builder):
@@ -124,7 +125,8 @@ class TracingBuilder(Builder):
         return carrying(result, words[moved.data])
 
     def _combined(self, name: str, operands: list[TensorHandle]) -> np.ndarray:
-        words = [words_in(operand) for operand in operands]
+        needs_all = name in ("select", "dot")
+        words = [words_in(operand) for operand in operands if needs_all or is_traced(operand)]
         if name == "select":
             return np.where(operands[0].data, words[1], words[2]) | _as_steering(words[0])
         if name.startswith(("fcmp", "icmp")):

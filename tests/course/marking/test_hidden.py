@@ -18,6 +18,7 @@ from tritonlab.references import load_reference
 
 
 def test_each_course_keeps_its_own_seed(course, tmp_path):
+    (course.private / "secret-seed").unlink()
     seed = secret_seed(course)
     assert secret_seed(Course(tmp_path / "other")) != seed
     path = course.private / "secret-seed"

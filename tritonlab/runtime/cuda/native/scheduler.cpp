@@ -12,13 +12,17 @@ uint3 threadIdx, blockIdx, blockDim, gridDim;
 namespace tritonlab {
 
 constexpr int kMostThreads = 1024;
-// A switch of fibers takes about as long as this many basic blocks.
+// A wait counts as this many basic blocks.
 constexpr long kWorkOfWaiting = 40;
 constexpr long kStackSize = 256 << 10, kGuardSize = 64 << 10, kPoisonedStack = 4 << 10;
 
+// Where a fiber goes on from.
+using Place = void* [5];
+
 struct Thread {
     enum { Ready, AtBarrier, InWarpOperation, Returned } state;
-    ucontext_t context;
+    bool has_begun;
+    Place place;
     void* pc;
     WarpOperation operation;
     unsigned mask;
@@ -33,7 +37,7 @@ struct Meeting {
 };
 
 static Thread threads[kMostThreads];
-static ucontext_t scheduler;
+static Place scheduler;
 static char* stacks;
 static int thread_count, running;
 static long block, interval;
@@ -69,13 +73,28 @@ bool met_between(long one, long other, long earlier, long later) {
     return false;
 }
 
-// Not swapcontext, on which AddressSanitizer forgets the bounds of the fiber's arrays.
-static void switch_to(ucontext_t* from, ucontext_t* to) {
-    volatile bool resumed = false;
-    getcontext(from);
-    if (resumed) return;
-    resumed = true;
-    setcontext(to);
+static void thread_main();
+
+// Not swapcontext or longjmp, on which AddressSanitizer forgets the bounds of the fiber's arrays,
+// and not setcontext, whose system call would take most of a launch's time.
+[[gnu::noinline]] static void go_to(Place place) { __builtin_longjmp(place, 1); }
+
+[[gnu::noinline]] static void begin_thread() {
+    static ucontext_t context;
+    if (!context.uc_stack.ss_size) getcontext(&context);
+    context.uc_stack = {stack_of(running), 0, kStackSize};
+    makecontext(&context, thread_main, 0);
+    threads[running].has_begun = true;
+    setcontext(&context);
+}
+
+[[gnu::noinline]] static void switch_to_thread() {
+    if (__builtin_setjmp(scheduler)) return;
+    threads[running].has_begun ? go_to(threads[running].place) : begin_thread();
+}
+
+[[gnu::noinline]] static void switch_to_scheduler() {
+    if (!__builtin_setjmp(threads[running].place)) go_to(scheduler);
 }
 
 static unsigned long long wait(void* pc, decltype(Thread::state) state) {
@@ -83,7 +102,7 @@ static unsigned long long wait(void* pc, decltype(Thread::state) state) {
     work += kWorkOfWaiting;
     Thread& self = threads[running];
     self.pc = pc, self.state = state;
-    switch_to(&self.context, &scheduler);
+    switch_to_scheduler();
     return self.result;
 }
 
@@ -169,7 +188,7 @@ struct Warp {
                 running = first + in_order(position, size);
                 if (threads[running].state != Thread::Ready) continue;
                 threadIdx = coordinates(running, blockDim);
-                switch_to(&scheduler, &threads[running].context);
+                switch_to_thread();
             }
             unsigned stuck = waiting();
             if (!stuck) return;
@@ -193,10 +212,7 @@ static void start_threads() {
     for (int index = 0; index < thread_count; ++index) {
         Thread& thread = threads[index];
         memset(stack_of(index) + kStackSize - kPoisonedStack, job->stack_poison, kPoisonedStack);
-        getcontext(&thread.context);
-        thread.context.uc_stack = {stack_of(index), 0, kStackSize};
-        makecontext(&thread.context, thread_main, 0);
-        thread.state = Thread::Ready;
+        thread.state = Thread::Ready, thread.has_begun = false;
     }
 }
 
