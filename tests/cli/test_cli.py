@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -86,3 +87,15 @@ def test_doctor_passes_here_and_says_how_to_mend_a_wrong_version(monkeypatch):
     monkeypatch.setitem(doctor._PACKAGES, "triton", ">=99")
     broken = invoke("doctor")
     assert (broken.exit_code, "make setup" in broken.stdout) == (1, True)
+
+
+@pytest.mark.slow
+def test_a_script_is_checked_on_a_machine_with_none_of_jupyter(tmp_path):
+    for name in ("IPython", "nbformat", "nbgrader", "traitlets", "jupyter_core", "openpyxl"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    (tmp_path / "right.py").write_text(solution("block_ranges"))
+    (tmp_path / "broken.py").write_text("def block_ranges(n, block_size)\n")
+    command = [sys.executable, "-m", "tritonlab", "check", "block_ranges", "right.py", "broken.py"]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}
+    said = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "right.py: block_ranges: passed" in said.stdout and "SyntaxError" in said.stdout, said

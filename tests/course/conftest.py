@@ -1,7 +1,9 @@
+import functools
 import shlex
 import shutil
 
 import pytest
+from nbgrader import api
 from typer.testing import CliRunner
 
 from tests.answers import ROOT
@@ -16,6 +18,14 @@ def no_site_settings():
     """On a hub, they would lead these tests to a real exchange."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JUPYTER_NO_CONFIG", "1")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_alembic_process():
+    """nbgrader starts one for each new gradebook, to ask for the same version number."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(api, "get_alembic_version", functools.cache(api.get_alembic_version))
         yield
 
 

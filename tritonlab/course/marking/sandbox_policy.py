@@ -1,7 +1,7 @@
 """Starts the process that forks workers, as isolated as the course and the machine allow."""
 
 from tritonlab.checking.worker_server import WorkerServer
-from tritonlab.course.settings import CONFIG_FILE, Tritonlab, load_config
+from tritonlab.course.settings import CONFIG_FILE, load_config
 from tritonlab.layout import Course, CourseError
 from tritonlab.sandbox import bubblewrap
 
@@ -12,10 +12,10 @@ UNPROTECTED = (
 
 
 def _setting(course: Course | None) -> str:
-    default, known = Tritonlab.sandbox.default(), Tritonlab.sandbox.values or ()
+    default, known = "auto", ("auto", "required", "off")
     # A student's copy of the course has no settings.
     if course is None or not (course.root / CONFIG_FILE).exists():
-        return str(default)
+        return default
     value = load_config(course).Tritonlab.get("sandbox", default)
     if not isinstance(value, str) or value not in known:
         choices = ", ".join(map(repr, known))

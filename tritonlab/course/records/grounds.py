@@ -10,7 +10,7 @@ from tritonlab.course.digests import checker_version, digest, digest_files
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import Scheme
 from tritonlab.course.records.seed import read_seed
-from tritonlab.course.settings import Tritonlab
+from tritonlab.course.settings import DEFAULT_TARGET
 from tritonlab.course_code import python_files, visible_files
 from tritonlab.layout import Course
 
@@ -63,9 +63,7 @@ def lesson_grounds(books: Books, scheme: Scheme) -> dict[str, str]:
     grounds = {
         "tests": digest(scheme.tests),
         "points": digest(scheme.points),
-        "target": str(
-            books.directory.config.Tritonlab.get("compile_target", Tritonlab.compile_target.default())
-        ),
+        "target": str(books.directory.config.Tritonlab.get("compile_target", DEFAULT_TARGET)),
         "checker": checker_version(),
     }
     if (books.course.root / "kernels_ref").is_dir():

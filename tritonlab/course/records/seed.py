@@ -6,9 +6,6 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from nbgrader.api import Grade
-
-from tritonlab.course.records.books import has_gradebook, open_books
 from tritonlab.course.settings import CONFIG_FILE
 from tritonlab.layout import Course, CourseError
 
@@ -42,6 +39,11 @@ def read_seed(course: Course) -> int | None:
 
 
 def _has_graded(course: Course) -> bool:
+    # nbgrader takes a second to import, which every `tritonlab check` would pay.
+    from nbgrader.api import Grade
+
+    from tritonlab.course.records.books import has_gradebook, open_books
+
     if any(course.private.glob("results/*/*.json")):
         return True
     if not (course.root / CONFIG_FILE).is_file() or not has_gradebook(course):

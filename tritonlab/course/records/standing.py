@@ -3,6 +3,7 @@
 Every way out asks here: exports, feedback, the class report and the formgrader.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -63,8 +64,16 @@ class Standing:
 class _Lesson:
     def __init__(self, books: Books, lesson: str, known_grounds: dict[str, str] | None) -> None:
         self.books, self.scheme = books, read_scheme(books.gradebook, lesson)
-        self.grounds = known_grounds or grounds.lesson_grounds(books, self.scheme)
-        self.unreleased = grounds.release_differs(books.course, self.scheme)
+        self._known_grounds = known_grounds
+
+    @functools.cached_property
+    def grounds(self) -> dict[str, str]:
+        """Slow to work out, and not needed until somebody has a score."""
+        return self._known_grounds or grounds.lesson_grounds(self.books, self.scheme)
+
+    @functools.cached_property
+    def unreleased(self) -> str:
+        return grounds.release_differs(self.books.course, self.scheme)
 
     def _lapse(self, student: str, entry: Entry) -> str:
         lesson, now = self.scheme.lesson, dict(self.grounds)

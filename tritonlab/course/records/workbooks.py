@@ -11,8 +11,9 @@ from typing import Any
 
 from tritonlab.layout import CourseError
 
-#: How an .xlsx file starts, and how one starts that is an old .xls or has a password.
-SIGNATURES = _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+#: How an old .xls file starts, or one with a password. An .xlsx file starts as any zip does.
+_COMPOUND = b"\xd0\xcf\x11\xe0"
+SIGNATURES = (b"PK\x03\x04", _COMPOUND)
 #: Stands for a number whose format may show other digits than it holds, as `000-00` does.
 RESHAPED = "#FORMAT!"
 _MOST_BYTES, _MOST_CELLS = 100_000_000, 2_000_000
