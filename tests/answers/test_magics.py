@@ -31,10 +31,23 @@ def test_magics_go_and_every_other_line_stays_where_it_was(cell, python):
 
 @pytest.mark.parametrize(
     "script",
-    ["x = a\n/ b", "x = a\n, b", "mask = ???", "  x = 1", "x = 'open", "if x:\n    a\n  b", "x\0 = 1"],
+    [
+        "x = a\n/ b",
+        "x = a\n, b",
+        "mask = ???",
+        "  x = 1",
+        "x = 'open",
+        "if x:\n    a\n  b",
+        "x\0 = 1",
+        '=%"""',
+    ],
 )
 def test_a_syntax_error_is_left_for_python_to_report(script):
     assert script_as_python(script) == script
+
+
+def test_a_long_run_of_magics_is_skipped_whole():
+    assert as_python("!pip install one\n" * 1000 + "x = 1") == "pass\n" * 1000 + "x = 1"
 
 
 def test_a_script_needs_none_of_jupyter(tmp_path):

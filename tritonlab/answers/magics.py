@@ -5,8 +5,10 @@ import textwrap
 
 #: Of the cell magics, only these run the rest of their cell as Python, and keep what it defines.
 _WRAPPERS = ("%%time", "%%capture", "%%prun")
-#: Each costs one more parse of the cell.
-_MOST_MAGICS = 200
+#: Each run of neighbouring magics costs one more parse of the cell.
+_MOST_RUNS = 25
+#: IPython's time can grow with the square of a line's length, and a magic shows itself early.
+_LONGEST_LINE = 300
 
 
 def _first_fault(lines: list[str]) -> int | None:
@@ -23,8 +25,22 @@ def _is_magic(line: str) -> bool:
     # Only now, so that code which is plain Python needs no IPython.
     from IPython.core.inputtransformer2 import TransformerManager
 
-    python = TransformerManager().transform_cell(line.strip().rstrip("\\"))
-    return python.count("get_ipython()") > line.count("get_ipython()")
+    start = line.strip()[:_LONGEST_LINE].rstrip("\\")
+    try:
+        python = TransformerManager().transform_cell(start)
+    except Exception:  # It trips over some broken code, which Python will report.
+        return False
+    return python.count("get_ipython()") > start.count("get_ipython()")
+
+
+def _skip_run(lines: list[str], at: int) -> bool:
+    """Puts `pass` for each magic from this line on, and says whether there was one."""
+    first = at
+    while at < len(lines) and _is_magic(line := lines[at]):
+        lines[at] = line.removesuffix(line.lstrip()) + "pass"
+        while (at := at + 1) < len(lines) and line.endswith("\\"):
+            line, lines[at] = lines[at], ""
+    return at > first
 
 
 def _without_magics(source: str) -> str:
@@ -32,12 +48,9 @@ def _without_magics(source: str) -> str:
     if first.startswith("%%") and first not in _WRAPPERS:
         return ""
     lines = source.split("\n")
-    for _ in range(_MOST_MAGICS):
-        if (at := _first_fault(lines)) is None or not _is_magic(line := lines[at]):
+    for _ in range(_MOST_RUNS):
+        if (at := _first_fault(lines)) is None or not _skip_run(lines, at):
             break
-        lines[at] = line.removesuffix(line.lstrip()) + "pass"
-        while line.endswith("\\") and (at := at + 1) < len(lines):
-            line, lines[at] = lines[at], ""
     return "\n".join(lines)
 
 
