@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 
 from tests.answers import ROOT, solution
 from tests.cli.test_cli import invoke
-from tests.course.test_bundle import distinctive, given_away, solution_lines, texts_in
+from tests.course.publish.test_bundle import distinctive, given_away, solution_lines, texts_in
 from tritonlab.course.student import packaged
 from tritonlab.exercises import lessons
 from tritonlab.layout import Course
