@@ -24,9 +24,9 @@ from tritonlab.checking.compare import (
     widened,
 )
 from tritonlab.checking.report import Finding
-from tritonlab.checking.trial import HOST_SECONDS, Runner, Trial, mention_surprises
+from tritonlab.checking.trial import HOST_SECONDS, LANE_LIMIT, Runner, Trial, mention_surprises
 from tritonlab.exercises.inputs import Tensor
-from tritonlab.exercises.model import Case, Exercise, FaultError
+from tritonlab.exercises.model import Case, Exercise
 from tritonlab.runtime.hollow import Repeated, repeated
 from tritonlab.runtime.outcome import Failure, Run
 from tritonlab.runtime.recording import Recording, View, index_name
@@ -36,7 +36,6 @@ from tritonlab.runtime.session import Options, tensors_in
 _LONG = 2**15
 #: Primes, so that no index that has lost its high bits finds the right value.
 _PERIODS = (7, 11, 13, 19)
-_LANE_LIMIT = 30_000_000
 
 
 class FullSize:
@@ -167,12 +166,7 @@ def _wrong_values(full: FullSize, recording: Recording, output: int) -> Finding 
 
 def _stores_are_final(recording: Recording, view: View) -> bool:
     """Not if what was left out of the sample might store them again."""
-    touching = [
-        (launch, access)
-        for launch in recording.launches
-        for access in launch.accesses
-        if launch.views[access.pointer].buffer == view.buffer
-    ]
+    touching = recording.accesses_to(view.buffer)
     return all(a.op == "store" for _, a in touching) and len({launch.kernel for launch, _ in touching}) == 1
 
 
@@ -181,7 +175,7 @@ def _too_few_programs(full: FullSize, recording: Recording, output: int) -> Find
     buffer = recording.buffers[view.buffer]
     # What the wrapper has filled may be right as it is, unless no two elements are alike.
     is_varied = pattern is not None and len(pattern.unique()) > pattern.numel() / 2 and bool(pattern.all())
-    given = [one for one in recording.launches if any(v.buffer == view.buffer for v in one.views.values())]
+    given = recording.launches_given(view.buffer)
     if not (is_varied or (buffer.origin == "empty" and not buffer.filled)) or any(
         launch.sampled == "partial" for launch in given
     ):
@@ -206,7 +200,7 @@ def _too_few_programs(full: FullSize, recording: Recording, output: int) -> Find
 
 
 def _first_fault(full: FullSize, run: Run) -> Finding | None:
-    recording, requirement = run.recording, full.exercise.bounds.requirement
+    recording = run.recording
     if run.failure is not None:
         return rules.finding_for(run.failure)
     if fault := next(iter(rules.races(recording)), None) or _wrong_form(full, recording.outputs):
@@ -216,17 +210,12 @@ def _first_fault(full: FullSize, run: Run) -> Finding | None:
             fault := _wrong_values(full, recording, output) or _too_few_programs(full, recording, output)
         ):
             return fault
-    try:
-        if requirement is not None:
-            requirement(recording)
-    except FaultError as error:
-        return Finding(error.kind, error.title, error.explanation, error.site)
-    return None
+    return rules.unmet_requirement(full.exercise.bounds.requirement, recording)
 
 
 def try_full_size(runner: Runner, full: FullSize, options: Options) -> Trial | Failure:
     """A `Failure` is no verdict: it says why this answer cannot be sampled."""
-    options = replace(options, samples=True, host_seconds=HOST_SECONDS, lane_limit=_LANE_LIMIT)
+    options = replace(options, samples=True, host_seconds=HOST_SECONDS, lane_limit=LANE_LIMIT)
     run = runner(full.args, options)
     if run.failure is not None and run.failure.cause in ("unsampled", "machine"):
         return run.failure

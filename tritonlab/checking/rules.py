@@ -1,5 +1,6 @@
 """The rules that every kernel exercise shares, judged from the recording of a run."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tritonlab.checking.report import Finding, Kind
@@ -37,10 +38,10 @@ def broken_rules(exercise: Exercise, run: Run) -> list[Finding]:
     return _modified_inputs(run) + host_work + ownership_faults(run.recording)
 
 
-def unmet_requirement(exercise: Exercise, recording: Recording, args: list[Any]) -> Finding | None:
+def unmet_requirement(requirement: Callable[..., None] | None, *args: Any) -> Finding | None:
     try:
-        if exercise.requirement is not None:
-            exercise.requirement(recording, *args)
+        if requirement is not None:
+            requirement(*args)
     except FaultError as fault:
         return Finding(fault.kind, fault.title, fault.explanation, fault.site)
     return None
@@ -140,8 +141,7 @@ def _unwritten_outputs(recording: Recording) -> list[Finding]:
 
 
 def _why_unwritten(recording: Recording, buffer: int) -> tuple[str, Site | None]:
-    given = [one for one in recording.launches if any(view.buffer == buffer for view in one.views.values())]
-    if not given:
+    if not (given := recording.launches_given(buffer)):
         return "No launch was given this tensor.", recording.buffers[buffer].site
     stores = recording.writes_to(buffer)
     launch = stores[-1][0] if stores else given[-1]

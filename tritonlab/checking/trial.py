@@ -22,7 +22,7 @@ Choices = dict[str, dict[str, None]]
 HOST_SECONDS = 4.0
 #: Enough for a program an element, so that only a loop that never ends or a huge grid runs out.
 _BASE_WORK, _WORK_PER_ELEMENT, MOST_WORK = 100_000, 60, 3_000_000
-_LANE_LIMIT = 30_000_000
+LANE_LIMIT = 30_000_000
 _CONFIGS_PER_CASE = 3
 #: Cases up to this size are run with a second seed, to see whether that makes a new compile-time constant.
 _SEED_PROBE_ELEMENTS = 500
@@ -59,7 +59,7 @@ def options_for(expectation: Expectation, target: int | None) -> Options:
         target,
         work_limit=min(work, MOST_WORK),
         host_seconds=HOST_SECONDS,
-        lane_limit=_LANE_LIMIT,
+        lane_limit=LANE_LIMIT,
         differentiates=expectation.exercise.differentiated,
     )
 
@@ -209,7 +209,7 @@ def _judge_run(runner: Runner, expectation: Expectation, options: Options) -> Tr
 
     if relied := audit.order_fault(run, rerun, options, fault_in):
         return Trial(run, expectation, [rules.finding_for(relied)])
-    if unmet := rules.unmet_requirement(exercise, run.recording, expectation.args):
+    if unmet := rules.unmet_requirement(exercise.requirement, run.recording, *expectation.args):
         return Trial(run, expectation, [unmet])
     if exercise.is_kernel and machine.has_gpu():
         on_gpu = try_on_gpu(runner, expectation, options)

@@ -13,7 +13,7 @@ from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 from tritonlab.runtime import libdevice
 from tritonlab.runtime.errors import MachineLimitError
 from tritonlab.runtime.formats import flushed, handle_of, numbers, numpy_dtype, rounded, truncated
-from tritonlab.runtime.lowering import Compiled
+from tritonlab.runtime.lowering import CompiledKernel
 
 _FP4_VALUES = np.outer([1, -1], [0, 0.5, 1, 1.5, 2, 3, 4, 6]).ravel()
 _LOG2_E = np.float32(1.4426950408889634)
@@ -44,7 +44,7 @@ def _unless_by_zero(result: np.ndarray, lhs: TensorHandle, rhs: TensorHandle) ->
 
 
 class Arithmetic(InterpreterBuilder):
-    def __init__(self, compiled: Compiled) -> None:
+    def __init__(self, compiled: CompiledKernel) -> None:
         super().__init__()
         self.options = SimpleNamespace(**vars(compiled.options) | {"sanitize_overflow": False})
         self._compiled, self._target = compiled, compiled.target

@@ -14,6 +14,7 @@ from tritonlab.runtime import overflow
 from tritonlab.runtime.arithmetic import Arithmetic
 from tritonlab.runtime.errors import LaunchError
 from tritonlab.runtime.formats import numbers, numpy_dtype, rounded, saturated
+from tritonlab.runtime.lowering import CompiledKernel
 from tritonlab.runtime.memory import Memory
 from tritonlab.runtime.recording import WARP_SIZE, Remark, first_index
 
@@ -47,7 +48,7 @@ class Builder(Arithmetic):
 
     keeps_signs = True
 
-    def __init__(self, memory: Memory, compiled: Any) -> None:
+    def __init__(self, memory: Memory, compiled: CompiledKernel) -> None:
         super().__init__(compiled)
         self.memory = memory
         #: Only at a real size can an index outgrow 32 bits.

@@ -29,7 +29,7 @@ from tritonlab.runtime.errors import (
     Unsampled,
     calling_site,
 )
-from tritonlab.runtime.lowering import Compiled
+from tritonlab.runtime.lowering import CompiledKernel
 from tritonlab.runtime.recording import Site, Source
 from tritonlab.runtime.rewrite import is_library_function, source_of
 
@@ -46,7 +46,7 @@ class BoundLaunch:
 
     arguments: dict[str, Any]
     types: dict[str, Any]
-    compiled: Compiled
+    compiled: CompiledKernel
 
 
 def warm_up() -> None:
@@ -121,7 +121,9 @@ def compile_launch(
         ones = [p.name for p in kernel.params if not p.is_constexpr and types[p.name] == "constexpr"]
         ones = [name for name in ones if arguments[name] == 1]
         explaining = functools.partial(_explaining, kernel, ones, not_integers)
-        compiled = Compiled(ASTSource(kernel, types, constants, attributes), backend, options, explaining)
+        compiled = CompiledKernel(
+            ASTSource(kernel, types, constants, attributes), backend, options, explaining
+        )
         if is_sample and (borrowed := _stand_in(kernel, compiled, blocks)) is not None:
             return BoundLaunch(arguments, types, borrowed)
         compiled.check()
@@ -145,7 +147,7 @@ def _explaining(kernel: JITFunction, ones: list[str], not_integers: dict[str, st
         raise explained.standing_for(error) from None
 
 
-def _stand_in(kernel: JITFunction, sample: Compiled, blocks: tuple) -> Compiled | None:
+def _stand_in(kernel: JITFunction, sample: CompiledKernel, blocks: tuple) -> CompiledKernel | None:
     """For a sample, checks the types at its size, and borrows what was compiled for a smaller one.
 
     That saves a compile if the blocks are the same, and minutes if they have grown vast.
@@ -158,7 +160,7 @@ def _stand_in(kernel: JITFunction, sample: Compiled, blocks: tuple) -> Compiled 
     return borrowed
 
 
-def require_allocator(compiled: Compiled) -> None:
+def require_allocator(compiled: CompiledKernel) -> None:
     needs_memory = compiled.known_metadata and compiled.known_metadata.global_scratch_size
     if needs_memory and isinstance(_allocation._allocator.get(), _allocation.NullAllocator):
         raise LaunchError(

@@ -114,10 +114,6 @@ def _positions(view: View, access: Access) -> np.ndarray:
     return np.unique(view.byte_positions(access.touched()))
 
 
-def _bytes_at(positions: np.ndarray, view: View) -> np.ndarray:
-    return (positions.reshape(-1, 1) + np.arange(view.itemsize)).ravel()
-
-
 def _traffic(positions: np.ndarray, view: View) -> Traffic:
     moved = len(positions) * view.itemsize
     # Allocations start on a sector, and no element straddles two.
@@ -132,23 +128,23 @@ def _role(recording: Recording, index: int) -> Role:
     return "input" if origin in ("input", "unknown") else "copy" if origin == "computed" else "scratch"
 
 
-def _tensor_cost(recording: Recording, index: int, name: str, uses: list[tuple[View, Access]]) -> TensorCost:
+def _tensor_cost(recording: Recording, index: int, name: str) -> TensorCost:
     buffer, role = recording.buffers[index], _role(recording, index)
     read, written = Traffic(), Traffic()
     must_read, must_write = np.zeros(buffer.nbytes, bool), np.zeros(buffer.nbytes, bool)
-    for view, access in uses:
-        positions = _positions(view, access)
-        traffic = _traffic(positions, view)
+    for launch, access in recording.accesses_to(index):
+        view = launch.views[access.pointer]
+        traffic = _traffic(_positions(view, access), view)
         read += traffic if access.op != "store" else Traffic()
         written += traffic if access.writes else Traffic()
         if role == "input":
             # A bare kernel is handed its result as an argument. Reading that back is not needed.
-            touched = _bytes_at(positions, view)
+            touched = view.bytes_of(access.touched())
             must_read[touched] |= (access.op != "store") & ~must_write[touched]
             must_write[touched] |= access.writes
     for view in recording.outputs:
         if role == "output" and view.buffer == index:
-            must_write[_bytes_at(view.byte_positions(view.offsets()), view)] = True
+            must_write[view.bytes_of(view.offsets())] = True
     read += Traffic(minimum_bytes=int(must_read.sum()))
     written += Traffic(minimum_bytes=int(must_write.sum()))
     return TensorCost(name, role, read, written, buffer.origin == "filled" or bool(buffer.filled))
@@ -199,13 +195,8 @@ def _launch_cost(launch: Launch) -> LaunchCost:
 def cost_of(recording: Recording) -> Cost:
     """The figures of a finished run. Registers and shared memory need `Options.measures_resources`."""
     names = _names(recording)
-    uses: dict[int, list[tuple[View, Access]]] = defaultdict(list)
-    for launch in recording.launches:
-        for access in launch.accesses:
-            view = launch.views[access.pointer]
-            uses[view.buffer].append((view, access))
     return Cost(
-        tuple(_tensor_cost(recording, index, name, uses[index]) for index, name in names.items()),
+        tuple(_tensor_cost(recording, index, name) for index, name in names.items()),
         tuple(map(_launch_cost, recording.launches)),
         tuple(recording.host_operations),
         _most_scattered(recording, names),

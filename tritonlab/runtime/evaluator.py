@@ -17,6 +17,7 @@ from tritonlab.runtime import draws, hints, rewrite, sampling
 from tritonlab.runtime.builder import Builder
 from tritonlab.runtime.errors import LaunchError, WorkLimitError
 from tritonlab.runtime.formats import rounded
+from tritonlab.runtime.lowering import CompiledKernel
 from tritonlab.runtime.memory import Memory
 from tritonlab.runtime.recording import Remark, Site
 from tritonlab.runtime.semantic import BlockConditionError, Semantic
@@ -57,7 +58,7 @@ def _bounds(arg1: Any, arg2: Any = None, step: Any = None, *_: Any, **__: Any) -
 
 
 class Evaluator:
-    def __init__(self, memory: Memory, compiled: Any) -> None:
+    def __init__(self, memory: Memory, compiled: CompiledKernel) -> None:
         self.memory = memory
         self.session = memory.session
         options = self.session.options

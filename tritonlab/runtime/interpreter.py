@@ -19,8 +19,8 @@ from tritonlab.runtime.errors import LaunchError, MachineLimitError, WorkLimitEr
 from tritonlab.runtime.evaluator import Evaluator
 from tritonlab.runtime.formats import rounded
 from tritonlab.runtime.memory import Memory, Place
-from tritonlab.runtime.recording import Launch
-from tritonlab.runtime.resources import note_resources
+from tritonlab.runtime.recording import WARP_SIZE, Launch
+from tritonlab.runtime.resources import registers_in
 from tritonlab.runtime.session import Session
 from tritonlab.runtime.turns import Turns
 
@@ -149,9 +149,12 @@ def interpret(kernel: JITFunction, grid: Any, bound: BoundLaunch, session: Sessi
     scalars = {name: str(v) for name, v in bound.arguments.items() if isinstance(v, bool | int | float)}
     launch = Launch(kernel.__name__, _resolve_grid(grid, bound.arguments), calling_site(), scalars)
     launch.constants = [parameter.name for parameter in kernel.params if parameter.is_constexpr]
-    note_resources(launch, bound.compiled, measures=session.options.measures_resources)
+    compiled = bound.compiled
+    launch.threads = WARP_SIZE * (compiled.known_metadata or compiled.options).num_warps
+    if session.options.measures_resources:
+        launch.registers, launch.shared_bytes = registers_in(compiled.asm["cubin"]), compiled.metadata.shared
     memory = Memory(session, launch)
-    evaluator = Evaluator(memory, bound.compiled)
+    evaluator = Evaluator(memory, compiled)
     evaluator.builder.set_grid_dim(*(*launch.grid, 1, 1)[:3])
     # Those who watch the wrapper would only slow this down.
     with np.errstate(all="ignore"), torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
@@ -166,5 +169,5 @@ def interpret(kernel: JITFunction, grid: Any, bound: BoundLaunch, session: Sessi
     if session.options.records and launch.sampled != "partial":
         # A sample may have been compiled for another size, and so with other layouts.
         races.note_race(
-            session.recording, launch, memory.steps, None if session.options.samples else bound.compiled
+            session.recording, launch, memory.steps, None if session.options.samples else compiled
         )

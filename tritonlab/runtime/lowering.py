@@ -79,8 +79,8 @@ def most_shared_memory(ttgir: str) -> int:
     return allocated + _PADDING + _LANE * max([_MAX_THREADS, *_lanes(ttgir), *reduced])
 
 
-class Compiled:
-    """One specialisation of a kernel. It stands for Triton's `CompiledKernel`, which is made on first use."""
+class CompiledKernel:
+    """One specialisation of a kernel. It stands for Triton's class of the same name, which is made on first use."""
 
     def __init__(
         self,

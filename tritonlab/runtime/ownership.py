@@ -10,15 +10,11 @@ NOBODY = -1
 _UNINITIALISED = ("empty", "shared")
 
 
-def _mark(written: np.ndarray, view: View, offsets: np.ndarray) -> None:
-    written[view.byte_positions(offsets).reshape(-1, 1) + np.arange(view.itemsize)] = True
-
-
 def _written_by_host(recording: Recording, index: int) -> np.ndarray:
     buffer = recording.buffers[index]
     written = np.full(buffer.nbytes, buffer.origin not in _UNINITIALISED)
     for view in buffer.filled:
-        _mark(written, view, view.offsets())
+        written[view.bytes_of(view.offsets())] = True
     return written
 
 
@@ -26,7 +22,7 @@ def unwritten(recording: Recording, view: View) -> np.ndarray:
     """Which of a tensor's elements nothing ever set."""
     written = _written_by_host(recording, view.buffer)
     for launch, access in recording.writes_to(view.buffer):
-        _mark(written, launch.views[access.pointer], access.touched())
+        written[launch.views[access.pointer].bytes_of(access.touched())] = True
     return ~written[view.byte_positions(view.offsets())]
 
 
@@ -46,7 +42,7 @@ def uninitialised_reads(recording: Recording) -> list[tuple[Launch, Access]]:
             if access.op != "store" and not written[view.buffer][view.byte_positions(access.touched())].all():
                 reads.append((launch, access))
             if access.writes:
-                _mark(written[view.buffer], view, access.touched())
+                written[view.buffer][view.bytes_of(access.touched())] = True
     return reads
 
 

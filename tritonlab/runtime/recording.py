@@ -116,6 +116,10 @@ class View:
         """Where in the buffer the elements at `offsets` begin."""
         return (self.start + offsets) * self.itemsize
 
+    def bytes_of(self, offsets: np.ndarray) -> np.ndarray:
+        """The position of every byte of those elements."""
+        return (self.byte_positions(offsets).reshape(-1, 1) + np.arange(self.itemsize)).ravel()
+
 
 @dataclass
 class Buffer:
@@ -276,13 +280,19 @@ class Recording:
         name = self.buffers[launch.views[pointer].buffer].name
         return name if name.isidentifier() else pointer.removesuffix("_ptr")
 
-    def writes_to(self, buffer: int) -> list[tuple[Launch, Access]]:
+    def launches_given(self, buffer: int) -> list[Launch]:
+        return [one for one in self.launches if any(view.buffer == buffer for view in one.views.values())]
+
+    def accesses_to(self, buffer: int) -> list[tuple[Launch, Access]]:
         return [
             (launch, access)
             for launch in self.launches
             for access in launch.accesses
-            if access.writes and launch.views[access.pointer].buffer == buffer
+            if launch.views[access.pointer].buffer == buffer
         ]
+
+    def writes_to(self, buffer: int) -> list[tuple[Launch, Access]]:
+        return [(launch, access) for launch, access in self.accesses_to(buffer) if access.writes]
 
     def is_output(self, view: View) -> bool:
         return any(output.buffer == view.buffer for output in self.outputs)

@@ -1,14 +1,11 @@
-"""What the compiler gave a kernel: threads, registers and shared memory."""
+"""Reads off a compiled kernel how many registers it has."""
 
 import functools
 import re
 import subprocess
 import tempfile
-from typing import Any
 
 import triton
-
-from tritonlab.runtime.recording import WARP_SIZE, Launch
 
 
 @functools.lru_cache(maxsize=64)
@@ -23,10 +20,3 @@ def registers_in(cubin: bytes) -> int | None:
     except (OSError, RuntimeError, subprocess.CalledProcessError):
         return None
     return max(map(int, re.findall(r"\bREG:(\d+)", listing)), default=None)
-
-
-def note_resources(launch: Launch, compiled: Any, *, measures: bool) -> None:
-    launch.threads = WARP_SIZE * (compiled.known_metadata or compiled.options).num_warps
-    if measures:
-        launch.registers = registers_in(compiled.asm["cubin"])
-        launch.shared_bytes = compiled.metadata.shared

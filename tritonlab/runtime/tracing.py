@@ -15,6 +15,7 @@ from triton.runtime.interpreter import TensorHandle
 
 from tritonlab.runtime.builder import Builder
 from tritonlab.runtime.formats import numbers
+from tritonlab.runtime.lowering import CompiledKernel
 from tritonlab.runtime.memory import Memory
 
 _KEY = "random words"
@@ -74,7 +75,7 @@ def _ignored_lanes(name: str, operands: list[TensorHandle]) -> np.ndarray | bool
 
 
 class TracingBuilder(Builder):
-    def __init__(self, memory: Memory, compiled: Any) -> None:
+    def __init__(self, memory: Memory, compiled: CompiledKernel) -> None:
         super().__init__(memory, compiled)
         self._session = memory.session
         self._branches: dict[int, frozenset[int]] = {}
