@@ -41,11 +41,9 @@ def _tree(row: Sequence[float], lanes: Sequence[float], op: str, step: int) -> t
     for depth in depths:
         span = 2**depth
         for first in range(0, len(lanes), span):
-            above, real, column = (
-                lanes[first : first + span],
-                row[first : first + span],
-                first + (span - 1) / 2,
-            )
+            above = lanes[first : first + span]
+            real = row[first : first + span]
+            column = first + (span - 1) / 2
             value = combine(above)
             tip = f"lane {first}: " + (f"column {first}" if real else "masked, so it holds the padding")
             if depth:
@@ -157,10 +155,8 @@ def sums(kind: str, n: int, dtype: str, accumulator: str) -> tuple[list[float], 
 def _running_total(values: Sequence[float], running: list[float]) -> Chart:
     n, exact = len(values), list(itertools.accumulate(values, initial=0.0))
     ticks, added = (0, n // 2, n), range(0, n + 1, max(1, n // 128))
-    across, up = (
-        Axis("values added", 0, n, ticks),
-        Axis("total", 0, 1.1 * max(n, exact[-1], running[-1]), ticks),
-    )
+    across = Axis("values added", 0, n, ticks)
+    up = Axis("total", 0, 1.1 * max(n, exact[-1], running[-1]), ticks)
     chart = Chart("the running total against the number of values added", across, up, (230, 150), left=44)
     curves = [("as computed", running, 1, "thick"), ("exact", exact, None, "dashed")]
     for place, (name, totals, colour, style) in enumerate(curves):

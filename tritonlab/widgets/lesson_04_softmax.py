@@ -115,10 +115,8 @@ def _stages(run: Trace) -> Grid:
             state: State = "wrong" if values is run.weights and math.isinf(value) else ""
             if values is run.result:
                 state = "masked" if lane >= run.n else "wrong" if run.wrong[lane] else ""
-            colour, tip = (
-                None if values is run.truth else int(lane >= run.n),
-                f"lane {lane}\n{label}: {value:.9g}",
-            )
+            colour = None if values is run.truth else int(lane >= run.n)
+            tip = f"lane {lane}\n{label}: {value:.9g}"
             grid.put(stage, lane, _number(value), state=state, link=f"lane {lane}", colour=colour, tip=tip)
     failed = run.total == 0 or math.isinf(run.total)
     grid.text(grid.width + 10, grid.y(2), f"sum = {_number(run.total)}", style="bad" if failed else "bold")

@@ -156,10 +156,8 @@ def _kernel_list(plan: Sequence[Kernel], m: int, n: int, dtype: torch.dtype) -> 
         grid.line([(grid.x(len(kernel.reads) - 0.43), y), (grid.x(_WRITES - 0.57), y)], arrow=True)
         for first, tensors in ((0, kernel.reads), (_WRITES, kernel.writes)):
             for place, tensor in enumerate(tensors):
-                colour, tip = (
-                    _SMALL_TENSORS.get(tensor, _ELEMENT),
-                    f"{tensor}: {_bytes(tensor, m, n, dtype):,} bytes",
-                )
+                colour = _SMALL_TENSORS.get(tensor, _ELEMENT)
+                tip = f"{tensor}: {_bytes(tensor, m, n, dtype):,} bytes"
                 grid.put(row, first + place, tensor, colour=colour, link=tensor, tip=tip)
         moved = sum(_bytes(tensor, m, n, dtype) for tensor in _moves([kernel]))
         grid.text(grid.x(_WRITES + 2.4), y, size_text(moved), anchor="end")

@@ -65,15 +65,8 @@ def _draw_tile(grid: Grid, name: str, tile: Tile, first: tuple[int, int] = (0, 0
         value, element = tile.values.item(i, j), f"{name}[{tile.corner[0] + i}, {tile.corner[1] + j}]"
         tip = element + (" does not exist" if tile.state((i, j)) else "")
         state: State = tile.state((i, j)) or ("wrong" if math.isnan(value) else "")
-        grid.put(
-            first[0] + i,
-            first[1] + j,
-            _text(value),
-            colour="ABC".index(name),
-            state=state,
-            link=element,
-            tip=tip,
-        )
+        row, column, colour = first[0] + i, first[1] + j, "ABC".index(name)
+        grid.put(row, column, _text(value), colour=colour, state=state, link=element, tip=tip)
 
 
 def _matrices(a: Tile, b: Tile, acc: Tile) -> Grid:
@@ -145,11 +138,9 @@ def draw_steps(
 
     def acc(reach: int) -> Tile:
         """The part of the product that comes from the first `reach` lanes along K."""
-        strips = (
-            load_tile("A", (top, 0), (block_m, reach), edge),
-            load_tile("B", (0, left), (reach, block_n), edge),
-        )
-        return Tile((top, left), strips[0].values @ strips[1].values, unstored, np.zeros_like(unstored))
+        rows_of_a = load_tile("A", (top, 0), (block_m, reach), edge).values
+        columns_of_b = load_tile("B", (0, left), (reach, block_n), edge).values
+        return Tile((top, left), rows_of_a @ columns_of_b, unstored, np.zeros_like(unstored))
 
     start, (down, across) = step * block_k, _grid(block_m, block_n)
     a = load_tile("A", (top, start), (block_m, block_k), edge)

@@ -47,9 +47,8 @@ def draw_harness(wait_after: bool, warm_up: bool, wait_before: bool, flush: bool
         "The first sample includes compiling.": not warm_up,
     }
     if wait_after:
-        faults["The clock starts with earlier work still in the queue."] = not wait_before and (
-            warm_up or flush
-        )
+        is_busy = (warm_up or flush) and not wait_before
+        faults["The clock starts with earlier work still in the queue."] = is_busy
         faults["The kernel finds its inputs in the cache, left there by the launch before."] = not flush
     found = " ".join(fault for fault, present in faults.items() if present)
     samples = ", ".join(time_text(end - start) for start, end in timed_intervals(gpu))

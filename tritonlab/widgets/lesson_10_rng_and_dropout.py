@@ -167,12 +167,8 @@ def _masks_figure(code: str, masks: np.ndarray, first_seed: int) -> str:
     for pid in range(_ELEMENTS // _BLOCK):
         grid.label(grid.x((pid + 0.5) * _BLOCK - 0.5) + 4 * pid, 8, f"program {pid}")
     for (row, i), kept in np.ndenumerate(masks):
-        grid.dot(
-            grid.x(i) + 4 * (i // _BLOCK),
-            grid.y(row),
-            colour=0 if kept else None,
-            radius=4.8 if kept else 0.8,
-        )
+        x = grid.x(i) + 4 * (i // _BLOCK)
+        grid.dot(x, grid.y(row), colour=0 if kept else None, radius=4.8 if kept else 0.8)
     score = f"{masks.mean():.0%} kept. The best shifted copy matches {best_guess(masks):.0%}."
     return markup.figure(code, grid.svg() + markup.paragraph(score))
 

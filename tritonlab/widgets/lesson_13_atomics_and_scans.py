@@ -96,13 +96,10 @@ def _collision_note(update: str, events: list[Event], step: int) -> str:
     if last.after != wanted:
         loss = f"Program {1 - last.program}'s {wanted - last.after} is lost."
         return markup.note(f"The total ends at {last.after}, not {wanted}.", f"{last.story} {loss}", "bad")
+    lead = f"The total ends at {wanted}."
     if update == ATOMIC:
-        return markup.note(
-            f"The total ends at {wanted}.", f"{last.story} No order can lose an update.", "good"
-        )
-    return markup.note(
-        f"The total ends at {wanted}.", f"{last.story} That was luck: they did not overlap.", "warn"
-    )
+        return markup.note(lead, f"{last.story} No order can lose an update.", "good")
+    return markup.note(lead, f"{last.story} That was luck: they did not overlap.", "warn")
 
 
 def draw_collision(update: str, order: int, step: int) -> str:

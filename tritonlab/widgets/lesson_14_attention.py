@@ -10,7 +10,7 @@ import numpy as np
 from tritonlab.units import count
 from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
-from tritonlab.widgets.kit.canvas import Canvas, State, legend
+from tritonlab.widgets.kit.canvas import Canvas, Marks, State, legend
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider, counter
 from tritonlab.widgets.kit.grid import Grid
 
@@ -70,16 +70,9 @@ def draw_normaliser(row: str, size: int, step: int, update: str) -> str:
     grid.name_rows(("top", "total"), "mono")
     for part, name in enumerate(("top", "total")):
         for index, state in enumerate(states):
-            colour, tip = 2 if index == step else None, f"{name} after step {index + 1}"
-            grid.put(
-                part,
-                index * size,
-                _figure(state[name]),
-                span=size,
-                colour=colour,
-                faint=index < step,
-                tip=tip,
-            )
+            marks: Marks = {"colour": 2} if index == step else {"faint": True}
+            tip = f"{name} after step {index + 1}"
+            grid.put(part, index * size, _figure(state[name]), span=size, tip=tip, **marks)
     return (
         _normaliser_verdict(tops, states[-1]["total"], runs[RIGHT][step]["total"], update)
         + grid.figure("Dashes show how tall a term was before this step.")
@@ -242,10 +235,8 @@ def draw_owners(owns: str, causal: bool) -> str:
         start = grid.x(tile * tiling.block) - _SIDE / 2
         for programs, box in [(for_dq, (edge, start, side, side)), (for_dk, (start, edge, side, 32))]:
             state = "twice" if len(programs) > 1 else ""
-            text, tip = (
-                " ".join(map(str, sorted(programs))),
-                f"its terms are in {count(len(programs), 'program')}",
-            )
+            text = " ".join(map(str, sorted(programs)))
+            tip = f"its terms are in {count(len(programs), 'program')}"
             grid.cell(*box, text, colour=None if state else min(programs), state=state, tip=tip)
     whole, shared = ("`dq`", "`dk` and `dv`") if owns == QUERIES else ("`dk` and `dv`", "`dq`")
     text = f"Each program can finish its rows of {whole}. To store {shared} as well would be a race."

@@ -45,9 +45,8 @@ def show_answers(answers: Answers) -> None:
     rows = [_part_row(name, part) for name, part in answers.parts.items()]
     lines = [f"{name}: {part.report.status}" for name, part in answers.parts.items()]
     heading = markup.note(lead, advice, "warn") if missing else markup.note(lead, "", "good")
-    markup.present(
-        heading + markup.table(("Exercise", "Lesson", "In the model"), rows), "\n".join([lead, *lines])
-    )
+    table = markup.table(("Exercise", "Lesson", "In the model"), rows)
+    markup.present(heading + table, "\n".join([lead, *lines]))
 
 
 def _curves(title: str, curves: Mapping[int, list[float]]) -> str:
@@ -85,7 +84,7 @@ def gradients_html(comparison: Comparison, who: str) -> str:
     errors, wrong = comparison.yours.errors, comparison.wrong_gradients
     rows = Bars("the error in each weight's gradient", _ERRORS, len(errors), left=160, length=510, pitch=20)
     for tick in _ERRORS.ticks:
-        rows.upright(tick, "faint")
+        rows.upright(tick, "rule")
     for row, (name, error) in enumerate(errors.items()):
         y, theirs, style = rows.y(row), comparison.pytorch.errors[name], "bad" if name in wrong else ""
         rows.name_row(row, name, f"mono {style}")

@@ -36,6 +36,10 @@ def _colour_class(colour: int | None) -> str:
     return "" if colour is None else f"c{colour % COLOURS}"
 
 
+def _data(key: str, value: str) -> str:
+    return f' data-{key}="{escape(value)}"' if value else ""
+
+
 def _mark(state: State, x: float, y: float, width: float, height: float) -> str:
     slash = f"M{x:g} {y + height:g}l{width:g} {-height:g}"
     outlines = {
@@ -70,9 +74,7 @@ class Canvas:
         x, y, width, height = x + 1, y + 1, width - 2, height - 2
         flags = {"coloured": colour is not None, "focus": focus, "faint": faint}
         classes = " ".join(filter(None, ["cell", _colour_class(colour), state, *filter(flags.get, flags)]))
-        data = "".join(
-            f' data-{key}="{escape(value)}"' for key, value in (("tip", tip), ("link", link)) if value
-        )
+        data = _data("tip", tip) + _data("link", link)
         room = (width - 2) / max(1, len(text))
         size = "" if room >= 7.8 else ' class="small"' if room >= 6 else ' class="tiny"'
         centre = f'x="{x + width / 2:g}" y="{y + height / 2 + 4:g}" text-anchor="middle"'
@@ -102,24 +104,21 @@ class Canvas:
         style: str = "",
         arrow: bool = False,
     ) -> None:
-        """`style` takes any of: thick, dashed, faint, bad."""
+        """`style` takes any of: thick, dashed, faint, rule, bad."""
         self._reach(max(x for x, _ in points), max(y for _, y in points))
         outline = "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in points)
         if arrow:
             (from_x, from_y), (x, y) = points[-2:]
             angle = math.atan2(y - from_y, x - from_x)
             for turn in (-0.45, 0.45):
-                outline += (
-                    f"M{x:.1f} {y:.1f}l{-7 * math.cos(angle + turn):.1f} {-7 * math.sin(angle + turn):.1f}"
-                )
+                across, down = -7 * math.cos(angle + turn), -7 * math.sin(angle + turn)
+                outline += f"M{x:.1f} {y:.1f}l{across:.1f} {down:.1f}"
         self._parts.append(f'<path d="{outline}" class="{_colour_class(colour)} {style}"/>')
 
     def dot(self, x: float, y: float, *, colour: int | None = None, radius: float = 4, tip: str = "") -> None:
         self._reach(x + radius, y + radius)
-        data = f' data-tip="{escape(tip)}"' if tip else ""
-        self._parts.append(
-            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}" class="{_colour_class(colour)}"{data}/>'
-        )
+        look = f'r="{radius:g}" class="{_colour_class(colour)}"'
+        self._parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" {look}{_data("tip", tip)}/>')
 
     def svg(self) -> str:
         width, height = math.ceil(self.width) + 1, math.ceil(self.height) + 1

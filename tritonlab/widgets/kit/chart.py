@@ -106,7 +106,7 @@ class Chart(_Ruled):
         self.up = up
         self.text(0, 8, up.title, style="soft")
         for tick in up.ticks:
-            self.level(tick, style="faint")
+            self.level(tick, style="rule")
             self.text(left - 8, self.y(tick), up.text(tick), anchor="end", style="soft")
 
     def y(self, value: float) -> float:

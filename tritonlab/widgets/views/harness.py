@@ -33,14 +33,8 @@ def timeline(gpu: SimulatedGPU) -> str:
             )
     for start, end in timed_intervals(gpu):
         if 0 <= start <= end <= total:
-            bars.bar(
-                2,
-                start,
-                end,
-                time_text(end - start),
-                colour=5,
-                tip=f"timed: {time_text(end - start)}, simulated",
-            )
+            length = time_text(end - start)
+            bars.bar(_ROWS.index("timed"), start, end, length, colour=5, tip=f"timed: {length}, simulated")
             bars.upright(start, "dashed faint")
             bars.upright(end, "dashed faint")
     part = f" Only the first {_MOST_STEPS} steps are drawn." if len(gpu.steps) > _MOST_STEPS else ""
