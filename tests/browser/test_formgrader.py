@@ -20,11 +20,8 @@ COMMENT = "Say why <b>257</b> shows it."
 
 
 def new_page(lab, path):
-    page = lab.browser.new_page(viewport={"width": 1300, "height": 1100})
+    page = lab.new_page(path, height=1100)
     page.set_default_timeout(90_000)
-    outside = re.compile(rf"^(?!{re.escape(lab.address)}|blob:|data:)")
-    page.route(outside, lambda route: (lab.outside_requests.append(route.request.url), route.abort()))
-    page.goto(f"{lab.address}{path}?token={lab.token}")
     return page
 
 

@@ -1,16 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import slide
+from tests.browser.lab import press, slide
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/00-gpu-model/00-gpu-model.ipynb") as opened:
-        opened.run_all()
-        yield opened
 
 
 def test_pointer_widget(notebook):
@@ -29,7 +22,7 @@ def test_timeline_widget(notebook):
     kernels, copies = widget.locator('[data-tip^="kernel"]'), widget.locator('[data-tip^="copy"]')
     expect(kernels).to_have_count(1)
     expect(copies).to_have_count(0)
-    widget.get_by_role("button", name="4", exact=True).click()
+    press(widget, "4")
     expect(kernels).to_have_count(4)
     widget.get_by_role("button", name="on the host").click()
     expect(copies).to_have_count(2)
@@ -42,7 +35,7 @@ def test_break_even_widget(notebook):
     expect(widget).to_contain_text("Quickest at 1,024 elements: CPU.")
     widget.get_by_label("N", exact=True).fill("24")
     expect(widget).to_contain_text("Quickest at 16,777,216 elements: GPU, data there.")
-    widget.get_by_role("button", name="64", exact=True).click()
+    press(widget, "64")
     expect(widget.locator("svg text", has_text="break-even")).to_have_count(2)
 
 

@@ -6,13 +6,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/01-grids-and-masks/01-grids-and-masks.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_blocks_widget(notebook):
     widget = notebook.widget("blocks-widget")
     expect(widget).to_contain_text("(17 + 8 − 1) // 8 = 3 programs.")

@@ -6,13 +6,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/02-strides/02-strides.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_layout_widget(notebook):
     widget = notebook.widget("layout-widget")
     matrix, storage = widget.get_by_label("the matrix"), widget.get_by_label("the storage", exact=True)

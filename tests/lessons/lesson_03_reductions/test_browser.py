@@ -1,22 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import slide
+from tests.browser.lab import press, slide
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/03-reductions/03-reductions.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
-def press(widget, name):
-    button = widget.get_by_role("button", name=name, exact=True).last
-    button.click()
-    expect(button).to_have_attribute("aria-pressed", "true")
 
 
 def test_tree_widget(notebook):

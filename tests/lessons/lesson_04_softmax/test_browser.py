@@ -1,16 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import slide
+from tests.browser.lab import press, slide
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/04-softmax/04-softmax.ipynb") as opened:
-        opened.run_all()
-        yield opened
 
 
 def test_shift_widget(notebook):
@@ -20,7 +13,7 @@ def test_shift_widget(notebook):
     slide(widget, "shift c", "14")
     expect(widget).to_contain_text("The largest exponent is 88")
     expect(widget.locator(".tl-figure .wrong")).to_have_count(0)
-    widget.get_by_role("button", name="float16", exact=True).click()
+    press(widget, "float16")
     expect(widget).to_contain_text("float16 cannot hold 3 of the exponentials")
     widget.get_by_role("button", name="[10, 110, 210]").click()
     expect(widget).to_contain_text("float16 cannot hold 2 of the exponentials")
@@ -41,7 +34,7 @@ def test_softmax_widget(notebook):
 
 def test_the_example_kernel_shows_both_row_strides(notebook):
     widget = notebook.widget("subtract-max")
-    widget.get_by_role("button", name="offset", exact=True).click()
+    press(widget, "offset")
     for figure, last_row in enumerate(["1415161718", "1011121314"]):
         expect(widget.locator(".tl-figure").nth(figure)).to_contain_text(last_row)
 

@@ -6,13 +6,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/06-matmul/06-matmul.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_steps_widget(notebook):
     widget = notebook.widget("steps-widget")
     expect(widget).to_contain_text("3 × 3 = 9 programs")

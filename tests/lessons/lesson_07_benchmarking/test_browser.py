@@ -6,13 +6,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/07-benchmarking/07-benchmarking.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_harness_widget(notebook):
     widget = notebook.widget("harness-widget")
     expect(widget).to_contain_text("The clock stops before the kernel has run")

@@ -1,37 +1,26 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import slide
+from tests.browser.lab import press, slide
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/08-checkpoint/08-checkpoint.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_audit_widget(notebook):
     widget = notebook.widget("audit-widget")
-
-    def press(name):
-        widget.get_by_role("button", name=name, exact=True).click()
-
     expect(widget).to_contain_text("The audit passes.")
     slide(widget, "width", "6")
     expect(widget.locator(".tl-figure .unwritten")).to_have_count(6)
     expect(widget).to_contain_text("The comparison fails.")
-    press("an old result")
+    press(widget, "an old result")
     expect(widget).to_contain_text("The comparison passes.")
-    press("C")
+    press(widget, "C")
     expect(widget.locator(".tl-figure .twice")).to_have_count(4)
-    press("backwards")
+    press(widget, "backwards")
     expect(widget).to_contain_text("The comparison fails.")
-    press("D")
+    press(widget, "D")
     expect(widget).to_contain_text("The audit passes.")
-    press("a slice")
+    press(widget, "a slice")
     expect(widget.locator(".tl-figure .stray")).to_have_count(4)
 
 

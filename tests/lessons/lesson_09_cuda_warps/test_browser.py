@@ -1,20 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import slide
+from tests.browser.lab import press, slide
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/09-cuda-warps/09-cuda-warps.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
-def press(widget, name):
-    widget.get_by_role("button", name=name, exact=True).click()
 
 
 def test_shuffle_widget(notebook):

@@ -6,13 +6,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/10-rng-and-dropout/10-rng-and-dropout.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_rounds_widget(notebook):
     widget = notebook.widget("rounds-widget")
     expect(widget).to_contain_text("changes 1.0 of the 128 bits")

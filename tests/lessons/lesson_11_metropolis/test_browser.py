@@ -7,13 +7,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/11-metropolis/11-metropolis.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_proposals_widget(notebook):
     widget = notebook.widget("proposals-widget")
     expect(widget).to_contain_text("Downhill: rejected.")

@@ -6,13 +6,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/12-backward/12-backward.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_flow_widget(notebook):
     widget = notebook.widget("flow-widget")
     expect(widget).to_contain_text("Nudging agrees.")

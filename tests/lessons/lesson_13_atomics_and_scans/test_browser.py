@@ -6,13 +6,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/13-atomics-and-scans/13-atomics-and-scans.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_collision_widget(notebook):
     widget = notebook.widget("collision-widget")
     expect(widget).to_contain_text("That was luck")

@@ -6,13 +6,6 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/14-attention/14-attention.ipynb") as opened:
-        opened.run_all()
-        yield opened
-
-
 def test_normaliser_widget(notebook):
     widget = notebook.widget("normaliser-widget")
     slide(widget, "step", "3 of 4")

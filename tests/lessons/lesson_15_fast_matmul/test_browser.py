@@ -1,16 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import slide
+from tests.browser.lab import press, slide
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/15-fast-matmul/15-fast-matmul.ipynb") as opened:
-        opened.run_all()
-        yield opened
 
 
 def test_order_widget(notebook):
@@ -19,7 +12,7 @@ def test_order_widget(notebook):
     slide(widget, "group_m", "4")
     slide(widget, "wave", "2 of 16")
     expect(widget).to_contain_text("32 tiles, and fetches 16")
-    widget.get_by_role("button", name="24", exact=True).click()
+    press(widget, "24")
     expect(widget).to_contain_text("32 tiles, and fetches 32")
 
 
@@ -27,13 +20,13 @@ def test_nibbles_widget(notebook):
     widget = notebook.widget("nibbles-widget")
     slide(widget, "row", "1")
     expect(widget).to_contain_text(">> 4")
-    widget.get_by_role("button", name="one", exact=True).click()
+    press(widget, "one")
     expect(widget.locator(".tl-figure .wrong")).to_have_count(12)
 
 
 def test_patches_widget(notebook):
     widget = notebook.widget("patches-widget")
-    widget.get_by_role("button", name="1", exact=True).last.click()
+    press(widget, "1")
     expect(widget).to_contain_text("20 × 18 = 360 elements")
     expect(widget.locator(".tl-figure .wrong")).to_have_count(0)
     widget.get_by_role("button", name="offset in the plane").click()

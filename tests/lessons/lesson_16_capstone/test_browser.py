@@ -6,13 +6,10 @@ from tests.browser.lab import slide
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def notebook(lab):
-    with lab.open("work/16-capstone/16-capstone.ipynb") as opened:
-        opened.run_all()
-        # A widget cannot answer while the cells below it are training.
-        expect(opened.cell("counts-code")).to_contain_text("Nothing to count yet", timeout=300_000)
-        yield opened
+@pytest.fixture(scope="module", autouse=True)
+def trained(notebook):
+    """A widget cannot answer while the cells below it are training."""
+    expect(notebook.cell("counts-code")).to_contain_text("Nothing to count yet", timeout=300_000)
 
 
 def test_model_widget(notebook):
