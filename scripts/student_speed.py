@@ -42,7 +42,7 @@ MOVE_SLIDERS = """async widget => {
     }
     return times;
 }"""
-#: The most memory that the notebook's kernel has held, in KiB.
+#: The kernel's peak memory, in KiB. It starts at the server's, which importing PyTorch soon passes.
 PEAK_MEMORY = """async () => {
     const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
     const code = "import resource";
