@@ -22,9 +22,9 @@ LAYERS = [
     "references",
     "checking",
     "benchmarks",
+    "capstone",
     "widgets",
     "notebook",
-    "capstone",
     "course",
     "authoring doctor",
     "cli",
@@ -76,9 +76,7 @@ def lesson_of(module):
 def test_every_part_of_the_package_has_a_layer_and_keeps_to_it():
     level = {name: index for index, line in enumerate(LAYERS) for name in line.split()}
     assert {module.split(".")[1] for module in modules() if "." in module} == level.keys()
-    # Lesson 16's pictures are of its model, which draws on everything that a notebook does.
-    upward = [pair for user, used, pair in imports_within("tritonlab") if level[used] >= level[user]]
-    assert [(a, b) for a, b in upward if (lesson_of(a), b.split(".")[1]) != ("lesson_16", "capstone")] == []
+    assert [pair for user, used, pair in imports_within("tritonlab") if level[used] >= level[user]] == []
 
 
 @pytest.mark.parametrize("folder", FOLDERS[1:])
@@ -95,6 +93,11 @@ def test_only_a_lesson_imports_what_is_its_own():
     assert [
         pair for pair in strangers if (pair[0].split(".")[1], lesson_of(pair[1])) != ("capstone", "lesson_16")
     ] == []
+
+
+def test_only_lesson_16_imports_the_capstone():
+    users = {user for user, used in imports() if used.startswith("tritonlab.capstone")}
+    assert [user for user in users if ".capstone" not in user and lesson_of(user) != "lesson_16"] == []
 
 
 def test_the_package_imports_no_reference_and_no_test_tool_and_only_the_runtime_knows_tritons_insides():

@@ -2,8 +2,9 @@ import pytest
 import torch
 
 from tritonlab import check, cost, course_map, show
+from tritonlab.checking import progress
 from tritonlab.course.student.workspace import prepare_workspace
-from tritonlab.notebook import calls, progress
+from tritonlab.notebook import calls
 from tritonlab.notebook.calls import CheckFailedError
 
 

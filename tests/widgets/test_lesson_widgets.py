@@ -16,7 +16,9 @@ def lesson_widgets():
         if found.name.startswith("lesson_"):
             module = importlib.import_module(f"{widgets.__name__}.{found.name}")
             yield from (
-                pytest.param(v, id=name) for name, v in vars(module).items() if name.endswith("_widget")
+                pytest.param(v, id=f"{found.name[:9]}-{name}")
+                for name, v in vars(module).items()
+                if name.endswith("_widget")
             )
 
 

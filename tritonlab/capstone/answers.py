@@ -20,11 +20,11 @@ from tritonlab.capstone.observed import observed
 from tritonlab.capstone.sizes import LARGE, SMALL
 from tritonlab.capstone.stand_ins import STAND_INS
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
+from tritonlab.checking.progress import status_of
 from tritonlab.checking.report import Report
 from tritonlab.exercises import lessons
 from tritonlab.exercises.model import Bounds, Case, Exercise
 from tritonlab.layout import Course
-from tritonlab.notebook.progress import status_of
 from tritonlab.runtime import machine
 from tritonlab.runtime.outcome import Failure
 

@@ -1,5 +1,6 @@
 """PyTorch in the place of each exercise that the model uses. They keep the contracts, and are not fast."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -73,7 +74,10 @@ def _story_batch(_tokens: list[int], starts: list[int], context: int) -> tuple[l
 
 def _spec_of(exercise: str) -> Callable[..., Any]:
     """Only for lesson 16's own: a hand-out's package may lack the other lessons."""
-    return lambda *args: find_exercise(exercise).spec(*args)
+    found = functools.cache(
+        find_exercise
+    )  # A search reads the course's folders, which is too slow for each step.
+    return lambda *args: found(exercise).spec(*args)
 
 
 #: In the order of the lessons.

@@ -2,7 +2,7 @@
 
 from tritonlab.notebook.calls import ask, check, cost, hint, setup, show, show_draws
 from tritonlab.notebook.measuring import measure, show_harness
-from tritonlab.notebook.progress import course_map
+from tritonlab.notebook.overview import course_map
 from tritonlab.notebook.racing import race
 from tritonlab.runtime.cuda.kernel import CudaKernel
 

@@ -10,7 +10,7 @@ import torch
 from IPython.display import display
 
 from tritonlab import role
-from tritonlab.checking import rules
+from tritonlab.checking import progress, rules
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.report import Finding, Report
 from tritonlab.checking.trial import mention_surprises
@@ -18,7 +18,6 @@ from tritonlab.checking.wording import describe_argument
 from tritonlab.exercises import find_exercise, find_question
 from tritonlab.exercises.model import Exercise
 from tritonlab.layout import CourseError
-from tritonlab.notebook import progress
 from tritonlab.notebook.typical_case import typical_arguments
 from tritonlab.runtime import audit, machine, routing
 from tritonlab.runtime.cost import Cost, cost_of
