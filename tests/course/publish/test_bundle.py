@@ -23,10 +23,12 @@ from tritonlab.course.converters import course_directory
 from tritonlab.course.exchange import ExchangeFetchAssignment, ExchangeList, ExchangeReleaseAssignment
 from tritonlab.course.publish import releasing
 from tritonlab.course.publish.bundle import write_bundle
+from tritonlab.course.publish.shipped_code import shipped_code
 from tritonlab.course.records.seed import secret_seed
 from tritonlab.course.student import updating
 from tritonlab.course.student.workspace import prepare_workspace
 from tritonlab.exercises import lessons
+from tritonlab.exercises.usage import lesson_cells
 from tritonlab.layout import STUDENT_FOLDER, Course
 
 FIRST, SECOND, CUDA = "01-grids-and-masks", "02-strides", "09-cuda-warps"
@@ -166,13 +168,14 @@ def test_other_lessons_stay_out_of_the_package(used, tmp_path):
 
 
 @pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.id)
-def test_a_lesson_names_no_exercise_that_its_hand_out_lacks(lesson):
-    code = "\n".join(
-        cell.source for cell in nbformat.read(Course.notebook(ROOT / "release", lesson.id), 4).cells
-    )
+def test_a_lesson_names_no_exercise_that_its_hand_out_lacks(used, lesson):
+    cells = lesson_cells(used.notebook(used.release, lesson.id))
+    code = "\n".join(cell.text for cell in cells)
     named = set(re.findall(r'\b(?:check|hint|ask|race|cost)\(\s*"([\w-]+)"', code))
-    others = {one.id for other in lessons() if other != lesson for one in other.exercises + other.questions}
-    assert named and not named & others
+    borrowed = shipped_code(used, [lesson.id], cells).borrowed
+    assert borrowed == (["06-matmul"] if lesson.id == "15-fast-matmul" else [])
+    absent = [other for other in lessons() if other.id not in (lesson.id, *borrowed)]
+    assert named and not named & {one.id for other in absent for one in other.exercises + other.questions}
 
 
 def test_links_lead_somewhere_and_a_later_hand_out_adds_to_the_first(used, tmp_path):
