@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from tritonlab.systems import why_unsupported
 
@@ -67,52 +67,44 @@ def _gpu() -> Diagnosis:
     return Diagnosis("note", "GPU", f"{machine.describe()} {reason}")
 
 
-def _kernel(subject: str, *, on_gpu: bool) -> Diagnosis:
+def _probe(name: str, length: int, *, on_gpu: bool = False) -> tuple[Any, Any]:
+    """The input that one of the known kernels was given, and its `Run`."""
     import torch
 
-    from tritonlab.runtime import probe
-    from tritonlab.runtime.observe import observe
-    from tritonlab.runtime.session import Options
+    from tritonlab.runtime import observe, probe, session
 
-    x = torch.arange(100.0)
-    run = observe(probe.double, [x], Options(on_gpu=on_gpu))
+    x = torch.arange(float(length))
+    return x, observe.observe(getattr(probe, name), [x], session.Options(on_gpu=on_gpu))
+
+
+def _kernel(subject: str, *, on_gpu: bool) -> Diagnosis:
+    x, run = _probe("double", 100, on_gpu=on_gpu)
     if run.failure is not None:
         advice = "Triton needs a writable cache (TRITON_CACHE_DIR) and, on a GPU, gcc and Python's headers."
         return Diagnosis("problem", subject, f"A known-good kernel fails. {run.failure.message} {advice}")
-    if not torch.equal(run.result, 2 * x):
+    if not run.result.equal(2 * x):
         return Diagnosis("problem", subject, f"A known-good kernel gives a wrong result. {_REINSTALL}")
     return Diagnosis("ok", subject, "A known-good kernel compiles and gives the right result.")
 
 
 def _guard() -> Diagnosis:
-    import torch
-
-    from tritonlab.runtime import probe
-    from tritonlab.runtime.observe import observe
-    from tritonlab.runtime.session import Options
-
-    failure = observe(probe.overrun, [torch.arange(100.0)], Options()).failure
+    failure = _probe("overrun", 100)[1].failure
     if failure is None or failure.cause != "out-of-bounds":
         return Diagnosis("problem", "Guard", f"A stray read was not reported as one. {_REINSTALL}")
     return Diagnosis("ok", "Guard", "A stray read is stopped before it happens.")
 
 
 def _cuda() -> Diagnosis:
-    import torch
-
-    from tritonlab.runtime import machine, probe
+    from tritonlab.runtime import machine
     from tritonlab.runtime.cuda import nvrtc
-    from tritonlab.runtime.observe import observe
-    from tritonlab.runtime.session import Options
 
-    x = torch.arange(32.0)
     for on_gpu in [False, True] if machine.has_gpu() else [False]:
-        run = observe(probe.reverse_in_cuda, [x], Options(on_gpu=on_gpu))
+        x, run = _probe("reverse_in_cuda", 32, on_gpu=on_gpu)
         if run.failure is not None:
             return Diagnosis(
                 "note", "CUDA C++", f"Its exercises cannot be checked yet. {run.failure.message}"
             )
-        if not torch.equal(run.result, x.flip(0)):
+        if not run.result.equal(x.flip(0)):
             return Diagnosis(
                 "problem", "CUDA C++", f"A known-good kernel gave the wrong answer. {_REINSTALL}"
             )

@@ -10,7 +10,7 @@ from tests.answers import solution
 from tests.benchmarks.workloads import SUITE, change_workload
 from tritonlab.answers.answer_file import Answer
 from tritonlab.benchmarks.points import Scale, judge_speed, time_answer
-from tritonlab.checking.laps import Lap, Stopwatch
+from tritonlab.checking.laps import Lap, Result, Time, served_here
 from tritonlab.layout import CourseError
 from tritonlab.runtime import machine
 
@@ -103,15 +103,15 @@ def test_the_clock_stops_only_when_the_whole_device_is_done(monkeypatch):
             time.sleep(queued.pop())
 
     monkeypatch.setattr(torch.get_device_module(machine.device()), "synchronize", drain)
-    assert Stopwatch(lambda x, y: queued.append(0.02)).time(SHORT_LAP) >= 20
+    assert served_here(lambda x, y: queued.append(0.02))(Time(SHORT_LAP)) >= 20
 
 
 def test_a_result_that_is_finished_after_the_clock_stops_does_not_count():
     returned = []
-    stopwatch = Stopwatch(lambda x, y: returned.append(torch.zeros_like(x)) or returned[-1])
-    stopwatch.time(SHORT_LAP)
+    stopwatch = served_here(lambda x, y: returned.append(torch.zeros_like(x)) or returned[-1])
+    stopwatch(Time(SHORT_LAP))
     returned[-1].fill_(1)
-    assert stopwatch.result(3).result.tolist() == [0] * 8
+    assert stopwatch(Result(3)).result.tolist() == [0] * 8
 
 
 @pytest.mark.skipif(not machine.has_gpu(), reason="needs a GPU")
@@ -124,13 +124,13 @@ def test_on_a_gpu_another_stream_hides_no_time():
             vector_add(x, y), vector_add(x, y)
             return vector_add(x, y)
 
-    stopwatch = Stopwatch(on_the_side)
+    stopwatch = served_here(on_the_side)
     lap = Lap(WORKLOAD.maker(WORKLOAD.race_shape), 0)
-    assert min(stopwatch.time(lap) for _ in range(3)) > 2 * min(
-        Stopwatch(vector_add).time(lap) for _ in range(3)
+    assert min(stopwatch(Time(lap)) for _ in range(3)) > 2 * min(
+        served_here(vector_add)(Time(lap)) for _ in range(3)
     )
 
 
 @pytest.mark.skipif(not machine.has_gpu(), reason="needs a GPU")
 def test_on_a_gpu_the_reference_is_level_with_itself():
-    assert judge_speed(SUITE["vector_add"], Stopwatch(vector_add), vector_add, SCALE).score > 0.9
+    assert judge_speed(SUITE["vector_add"], served_here(vector_add), vector_add, SCALE).score > 0.9

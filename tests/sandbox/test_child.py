@@ -50,12 +50,11 @@ def test_a_child_that_dies_is_quoted(child):
             child.ask(Call(lambda *_: sys.exit("first words\nlast words")))
 
 
-@pytest.mark.parametrize("function", [lambda *_: 7, lambda *_: time.sleep(60)], ids=["wrong type", "silent"])
-def test_a_child_that_gives_no_proper_reply_is_ended(child, function):
+def test_a_child_that_stays_silent_is_ended(child):
     assert child.ask(Call(max)) == "b"
     child.patience = 0.1
     with pytest.raises(ChildError):
-        child.ask(Call(function))
+        child.ask(Call(lambda *_: time.sleep(60)))
     assert child.popen.poll() is not None
 
 

@@ -25,7 +25,7 @@ VAST = torch.ones(1).expand(10**12)
 
 
 def sent(value, expected=Any):
-    return codec.decode(io.BytesIO(codec.encode(value)).read, expected)
+    return codec.check_type(codec.decode(io.BytesIO(codec.encode(value)).read, expected), expected)
 
 
 def sent_raw(text, blob=b"", expected=Any):
@@ -93,6 +93,7 @@ def test_a_reply_of_another_type_is_refused_and_never_converted(reply):
         Run(b"bytes"),
         Run(np.ones(1)),
         Run(Opaque(7)),
+        Run(SITE),
         Run([[[[[[[[[[[0]]]]]]]]]]]),
         Run([(VAST,)]),
         run_with(grid=(-1,)),
@@ -135,22 +136,28 @@ def test_only_plain_data_is_taken(plain):
         sent_raw(msgpack.packb(plain), bytes(8))
 
 
+def test_no_class_is_built_that_the_expected_type_does_not_hold():
+    assert type(sent(SITE, Any)) is dict
+    with pytest.raises(codec.MalformedError):
+        sent_raw(msgpack.packb({b"class": "Run", "status": "passed"}), expected=Run)
+
+
 def test_a_short_message_cannot_take_much_memory(monkeypatch):
     monkeypatch.setattr(codec, "_MOST_CONTAINERS", 100)
     with pytest.raises(codec.TooLargeError):
         sent([[], {}] * 50)
     with pytest.raises(ValueError) as refusal:
-        codec._validator(Run).validate_python(({"calls": [[0] * 50] * 50},))
+        codec._validator(Run).validate_python([Run(calls=[[0] * 50] * 50)], strict=True)
     assert refusal.value.error_count() == 1
 
 
-def test_plain_data_needs_neither_torch_nor_numpy():
+def test_plain_data_needs_no_large_library():
     """The process that writes the gradebook reads the judges' replies, and should stay small."""
     code = """
         import io, sys
         from tritonlab.sandbox import child, codec, limits, protocol
         protocol.pack(spent := limits.Spent(1.0, 2.0))
         assert codec.decode(io.BytesIO(codec.encode(spent)).read, limits.Spent) == spent
-        assert not {"torch", "numpy"} & set(sys.modules)
+        assert not {"torch", "numpy", "pydantic"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(code)], check=True)

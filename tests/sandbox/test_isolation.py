@@ -37,7 +37,7 @@ needs_sandbox = pytest.mark.skipif(bool(bubblewrap.why_unusable()), reason="bubb
 def start(sandboxed):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COURSE_TOKEN", "made-up-token")
-        return WorkerServer(sandboxed=sandboxed, lends_input_checks=False)
+        return WorkerServer(sandboxed=sandboxed, grades=True)
 
 
 @pytest.fixture(scope="module")
@@ -299,6 +299,21 @@ FORGERIES = {
 def test_a_forged_reply_is_a_crash(bare, name):
     report = judged(bare, wrapper(sending(FORGERIES[name])))
     assert (report.score, report.findings[0].kind) == (0, "crash")
+
+
+@pytest.mark.parametrize("guard", ["a sandbox", "hidden cases"])
+def test_outside_grading_too_a_wrong_type_is_a_crash(request, monkeypatch, guard):
+    server = request.getfixturevalue("sandboxed" if guard == "a sandbox" else "bare")
+    monkeypatch.setattr(server, "grades", False)
+    source = wrapper(sending("encode(Run(torch.ones(1), work='7'))"))
+    report = judged(server, source, hidden=GRADING if guard == "hidden cases" else None)
+    assert (report.score, report.findings[0].kind) == (0, "crash")
+
+
+def test_a_plain_check_with_no_sandbox_needs_no_pydantic(bare, monkeypatch):
+    monkeypatch.setattr(bare, "grades", False)
+    monkeypatch.delattr(codec, "_validator")
+    assert judged(bare, solution("block_ranges"), exercise=find_exercise("block_ranges")).passed
 
 
 def test_text_from_a_worker_can_always_be_saved(bare):

@@ -10,7 +10,7 @@ from tritonlab.answers.answer_file import Answer
 from tritonlab.benchmarks.suite import Benchmark
 from tritonlab.benchmarks.verify import NotTimedError
 from tritonlab.checking import rules
-from tritonlab.checking.laps import CALLS, Lap, RemoteStopwatch, Stopwatch
+from tritonlab.checking.laps import CALLS, Ask, Inspect, Lap, Result, Time, served_here
 from tritonlab.checking.remote import with_worker
 from tritonlab.checking.report import FailedCase, Finding, Report, Speed
 from tritonlab.checking.worker_server import WorkerServer
@@ -24,8 +24,6 @@ from tritonlab.runtime.outcome import Failure, Run
 _LAPS = 5
 #: A smaller tensor that PyTorch computes, such as a flag in an input check, is no part of the job.
 _WORK_BYTES = 1024
-
-Timed = Stopwatch | RemoteStopwatch
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,8 @@ class _RefusedError(Exception):
         self.finding = finding
 
 
-def _unless_failed(failure: Failure | float | None) -> None:
+def _unless_failed(reply: Run | Failure | float) -> None:
+    failure = reply.failure if isinstance(reply, Run) else reply
     if isinstance(failure, Failure):
         if failure.cause == "machine":
             raise MachineLimitError(failure.message)
@@ -59,7 +58,7 @@ def _unless_failed(failure: Failure | float | None) -> None:
 
 def _require_own_work(run: Run) -> None:
     """The checker's cases are small, and an answer could behave otherwise on a large one."""
-    _unless_failed(run.failure)
+    _unless_failed(run)
     if run.modified:
         title = f"Changes the input `{run.modified[0]}`"
         raise _RefusedError(Finding("input-modified", title, "Write to a tensor that you allocate."))
@@ -71,32 +70,31 @@ def _require_own_work(run: Run) -> None:
             )
 
 
-def _verified_time(benchmark: Benchmark, answer: Timed, lap: Lap) -> float:
-    _unless_failed(ms := answer.time(lap))
+def _verified_time(benchmark: Benchmark, answer: Ask, lap: Lap) -> float:
+    _unless_failed(ms := answer(Time(lap)))
     for call, args in enumerate(lap.timed_inputs()):
-        _unless_failed((run := answer.result(call)).failure)
+        _unless_failed(run := answer(Result(call)))
         try:
             benchmark.verify(benchmark.name, copy_to(run.result, machine.device()), args)
         except NotTimedError as error:
             explanation = f"{error} Every call gets new inputs, and must finish its work on the device."
             raise _RefusedError(Finding("wrong-value", "A timed call is wrong", explanation)) from None
-    assert isinstance(ms, float)
     return ms
 
 
 def _reference_time(exercise: str, reference: Function, lap: Lap) -> float:
-    if isinstance(ms := Stopwatch(reference).time(lap), Failure):
+    if isinstance(ms := served_here(reference)(Time(lap)), Failure):
         raise CourseError(f"The reference for {exercise} could not be timed: {ms.title}. {ms.message}")
     return ms
 
 
-def judge_speed(benchmark: Benchmark, answer: Timed, reference: Function, scale: Scale) -> Report:
+def judge_speed(benchmark: Benchmark, answer: Ask, reference: Function, scale: Scale) -> Report:
     """For an answer that has passed its cases."""
     exercise, shape = benchmark.name, benchmark.workload.race_shape
     size = benchmark.size_text(shape)
     first, *laps = (Lap(benchmark.workload.maker(shape), secrets.randbits(48)) for _ in range(1 + _LAPS))
     try:
-        _require_own_work(answer.inspect(first))
+        _require_own_work(answer(Inspect(first)))
         # The first lap also pays for growing the allocator's pool.
         _, *times = (
             (_verified_time(benchmark, answer, lap), _reference_time(exercise, reference, lap))
@@ -123,8 +121,5 @@ def time_answer(
     benchmark: Benchmark, answer: Answer, server: WorkerServer, reference: Function, scale: Scale
 ) -> Report:
     return with_worker(
-        benchmark.exercise,
-        answer,
-        server,
-        lambda run: judge_speed(benchmark, RemoteStopwatch(run), reference, scale),
+        benchmark.exercise, answer, server, lambda run: judge_speed(benchmark, run.ask, reference, scale)
     )

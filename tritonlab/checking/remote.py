@@ -91,10 +91,20 @@ def _blame(failure: Failure, *, sandboxed: bool) -> Failure:
 class RemoteFunction:
     """A runner whose worker is replaced whenever it is lost."""
 
-    def __init__(self, server: WorkerServer, answer: Answer, exercise: Exercise, target: int | None) -> None:
+    def __init__(
+        self,
+        server: WorkerServer,
+        answer: Answer,
+        exercise: Exercise,
+        target: int | None,
+        has_hidden: bool = False,
+    ) -> None:
         self.server, self.exercise = server, exercise
+        # With no sandbox, grade or hidden case there is nothing to protect from a reply of the wrong type.
+        # So on a bare GPU machine `tritonlab check` needs no pydantic.
+        self._checks_types = server.sandboxed or server.grades or has_hidden
         modules = own_modules.own_modules(answer)
-        if server.lends_input_checks:
+        if not server.grades:
             modules |= own_modules.input_checks(answer)
         self._load = Load(dataclasses.replace(answer, folder=""), exercise.id, modules, target)
         self.needs = ["cuda"] * (exercise.language == "cuda")
@@ -104,14 +114,15 @@ class RemoteFunction:
         self.worker: Worker | None = None
 
     def load(self) -> Failure | None:
-        self.worker = Worker(self.server, self.limits, self.needs)
+        self.worker = Worker(self.server, self.limits, self.needs, checks_types=self._checks_types)
         if (reply := self._ask(self._load)) == "ready":
             return None
         self.close()
         return reply if isinstance(reply, Failure) else not_defined(self.exercise)
 
     def __call__(self, args: list[Any], options: Options) -> Run:
-        run = self.run(Observe(args, options))
+        reply = self.ask(Observe(args, options))
+        run = Run(failure=reply) if isinstance(reply, Failure) else reply
         if run.failure is not None and options.on_gpu:
             self.close()  # Its CUDA context may be beyond use.
         return run
@@ -124,13 +135,6 @@ class RemoteFunction:
             self.close()
         return reply
 
-    def run(self, request: Request[Run]) -> Run:
-        if isinstance(reply := self.ask(request), Failure):
-            return Run(failure=reply)
-        if reply.failure is not None:
-            reply.failure = _blame(reply.failure, sandboxed=self.server.sandboxed)
-        return reply
-
     def _ask(self, request: Request[Reply]) -> Reply | Failure:
         assert self.worker is not None
         try:
@@ -138,6 +142,8 @@ class RemoteFunction:
         except WorkerLostError as lost:
             return self._failure_for(lost.ending)
         self.budget.spend(self.worker.spent)
+        if isinstance(reply, Run) and reply.failure is not None:
+            reply.failure = _blame(reply.failure, sandboxed=self.server.sandboxed)
         return _blame(reply, sandboxed=self.server.sandboxed) if isinstance(reply, Failure) else reply
 
     def _failure_for(self, ending: Ending) -> Failure:
@@ -164,7 +170,12 @@ def judge_answer(
     target: int | None = None,
 ) -> Report:
     return with_worker(
-        exercise, answer, server, lambda run: judge(exercise, run, hidden=hidden, target=target), target
+        exercise,
+        answer,
+        server,
+        lambda run: judge(exercise, run, hidden=hidden, target=target),
+        target,
+        hidden is not None,
     )
 
 
@@ -174,10 +185,11 @@ def with_worker(
     server: WorkerServer,
     use: Callable[[RemoteFunction], Report],
     target: int | None = None,
+    has_hidden: bool = False,
 ) -> Report:
     """A fault of this machine or of the judge gives `unavailable`. One of the course raises `CourseError`."""
     try:
-        with contextlib.closing(RemoteFunction(server, answer, exercise, target)) as function:
+        with contextlib.closing(RemoteFunction(server, answer, exercise, target, has_hidden)) as function:
             report = (
                 report_without_cases(exercise, failure) if (failure := function.load()) else use(function)
             )

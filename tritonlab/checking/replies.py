@@ -9,12 +9,11 @@ import torch
 from tritonlab.runtime.outcome import Opaque, Run
 from tritonlab.runtime.recording import Launch, Recording, View
 from tritonlab.runtime.session import tensors_in
-from tritonlab.sandbox import codec
 from tritonlab.sandbox.codec import MalformedError, TooLargeError
 
 #: The judge makes arrays of these sizes to follow a recording, so they bound its memory.
 _MOST_ELEMENTS, _MOST_BYTES = 1 << 25, 1 << 28
-_DEEPEST_RESULT = 10
+_DEEPEST_RESULT, _LONGEST_NAME = 10, 1 << 20
 
 
 def _require(condition: object, what: str) -> None:
@@ -24,11 +23,12 @@ def _require(condition: object, what: str) -> None:
 
 def result_from(plain: Any, depth: int = 0) -> Any:
     """A result has no declared type, so it arrives as plain data."""
-    if plain is None or isinstance(plain, int | float | str | torch.Tensor):
-        return plain
-    if type(plain) not in (list, tuple):
-        return codec.build(Opaque, plain)
-    _require(depth < _DEEPEST_RESULT, "a result that is nested too deeply")
+    match plain:
+        case None | int() | float() | str() | torch.Tensor():
+            return plain
+        case {b"class": "Opaque", "type_name": str(name)} if len(name) <= _LONGEST_NAME:
+            return Opaque(name)
+    _require(type(plain) in (list, tuple) and depth < _DEEPEST_RESULT, "not a result")
     return type(plain)(result_from(item, depth + 1) for item in plain)
 
 

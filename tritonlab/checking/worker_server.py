@@ -8,8 +8,8 @@ from tritonlab.sandbox.fork_server import ForkServer
 
 class WorkerServer(ForkServer):
     def __init__(
-        self, *, sandboxed: bool = False, courses: Iterable[Path] = (), lends_input_checks: bool = True
+        self, *, sandboxed: bool = False, courses: Iterable[Path] = (), grades: bool = False
     ) -> None:
-        """With `lends_input_checks`, an answer may import `kernels_ref._validate*`, as a reference's file does."""
+        """Unless it `grades`, an answer may import `kernels_ref._validate*`, as a reference's file does."""
         super().__init__("tritonlab.checking.worker", sandboxed=sandboxed, courses=courses)
-        self.lends_input_checks = lends_input_checks
+        self.grades = grades

@@ -51,7 +51,7 @@ def check(
         around = find_course(context, course) if in_a_course and not solution else None
         if hidden and files and (unprotected := protection(around)):
             print(f"tritonlab: {unprotected}", file=sys.stderr)
-        server = start_server(around, lends_input_checks=True)
+        server = start_server(around, grades=False)
 
     with server:
         from tritonlab.checking.judge import in_process, judge

@@ -11,7 +11,7 @@ from tritonlab.benchmarks.points import Scale, judge_speed, time_answer
 from tritonlab.benchmarks.suite import Benchmark
 from tritonlab.checking.discretion import for_student
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
-from tritonlab.checking.laps import Stopwatch
+from tritonlab.checking.laps import served_here
 from tritonlab.checking.remote import judge_answer
 from tritonlab.checking.report import Report
 from tritonlab.checking.worker_server import WorkerServer
@@ -156,6 +156,6 @@ def grade_speed(
         print(_NO_GPU)
         return
     # A lesson's own solution is written to be read, and need not earn every point.
-    if not (report := judge_speed(benchmark, Stopwatch(function), reference, scale)).passed:
+    if not (report := judge_speed(benchmark, served_here(function), reference, scale)).passed:
         raise CheckFailedError(f"The solution could not be timed.\n{report}")
     print(report)

@@ -34,7 +34,7 @@ class Child(ABC):
         self._write(protocol.pack(request))
         if descriptors:
             socket.send_fds(self._connection, [b"\0"], descriptors)
-        return request.vet(codec.decode(self._read, request.reply_type()))
+        return codec.decode(self._read, request.reply_type())
 
     def _write(self, data: bytes) -> None:
         rest = memoryview(data)

@@ -1,14 +1,17 @@
 """How a reply travels: as MessagePack, then the bytes of its arrays. A child may send anything.
 
-A reply names no class and holds no code. The reader says what type it expects, and pydantic builds that from
-the plain data, or refuses. NumPy, torch and pydantic are each imported only by a process that needs them.
+The reader says what type it expects, and only the dataclasses in that type are built. No code is sent.
+NumPy, torch and pydantic are each imported only by a process that needs them.
 """
 
 import dataclasses
 import functools
 import io
+import itertools
 import struct
+import typing
 from collections.abc import Callable
+from types import GenericAlias
 from typing import Any
 
 import msgpack
@@ -35,7 +38,8 @@ def encode(value: Any) -> bytes:
     def simplify(value: Any) -> Any:
         """What MessagePack has no type for becomes a map, with one key of bytes to say what it was."""
         if dataclasses.is_dataclass(value):
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return {b"class": type(value).__name__, **fields}
         if isinstance(value, tuple):
             return {b"tuple": list(value)}
         if isinstance(value, int):
@@ -64,26 +68,33 @@ def is_too_large(message: bytes) -> bool:
     return bool(text > _LARGEST_TEXT or text + blob > _LARGEST_MESSAGE)
 
 
-class _Unpacking:
-    def __init__(self, blob: bytes) -> None:
-        #: Read in order and once, so that a short message cannot stand for a vast one.
-        self._blob = io.BytesIO(blob)
-        self._containers = 0
+@functools.cache
+def _classes_in(hint: Any) -> dict[str, Any]:
+    if not (isinstance(hint, type) and dataclasses.is_dataclass(hint)):
+        return {name: cls for part in typing.get_args(hint) for name, cls in _classes_in(part).items()}
+    fields = tuple(typing.get_type_hints(hint).values())
+    return {hint.__name__: hint} | _classes_in(GenericAlias(tuple, fields))
 
-    def count(self, container: Any) -> Any:
-        self._containers += 1
-        if self._containers > _MOST_CONTAINERS:
+
+def _unpack(text: bytes, blob: io.BytesIO, classes: dict[str, Any]) -> Any:
+    """The blob is read in order and once, so that a short message cannot stand for a vast one."""
+    containers = itertools.count(1)
+
+    def count(container: Any) -> Any:
+        if next(containers) > _MOST_CONTAINERS:
             raise TooLargeError(f"a message of over {_MOST_CONTAINERS:,} parts")
         return container
 
-    def restore(self, fields: dict[str | bytes, Any]) -> Any:
-        match self.count(fields):
+    def restore(plain: dict[Any, Any]) -> Any:
+        match count(plain):
+            case {b"class": str(name)} if name in classes:
+                return classes[plain.pop(b"class")](**plain)
             case {b"array": [str(dtype), list(shape), int(size)]}:
                 import numpy as np
 
-                if np.dtype(dtype).kind not in "biufc":
-                    raise ValueError("not an array of numbers")
-                return np.frombuffer(self._blob.read(size), dtype).reshape(shape)
+                if np.dtype(dtype).kind in "biufc":
+                    return np.frombuffer(blob.read(size), dtype).reshape(shape)
+                raise ValueError("not an array of numbers")
             case {b"tuple": list(items)}:
                 return tuple(items)
             case {b"int": str(digits)}:
@@ -92,18 +103,32 @@ class _Unpacking:
                 from tritonlab.sandbox import tensors
 
                 return tensors.put_together(dtype, raw, shape, strides, offset)
-        return fields
+        return plain
+
+    longest = {"max_array_len": min(len(text), _LONGEST_LIST), "max_map_len": _LONGEST_MAP}
+    return msgpack.unpackb(text, object_hook=restore, list_hook=count, **longest)
 
 
-def _tighten(schema: Any) -> None:
-    """Lets a dataclass be built from a map, and stops at a list's first fault, since each one takes memory."""
-    if isinstance(schema, dict):
-        if schema.get("type") == "dataclass":
-            schema["strict"] = False
-        elif schema.get("type") in ("list", "tuple", "dict"):
-            schema["fail_fast"] = True
+def decode(read: Callable[[int], bytes], expected: Any) -> Any:
+    """The next message, which may still need `check_type`. `read(n)` returns n bytes."""
+    sizes = _HEADER.unpack(header := read(_HEADER.size))
+    if is_too_large(header):
+        raise TooLargeError(f"a message of {sum(sizes):,} bytes")
+    (text, blob), classes = map(read, sizes), _classes_in(expected)
+    try:
+        return _unpack(text, io.BytesIO(blob), classes)
+    except TooLargeError:
+        raise
+    except Exception as error:  # MessagePack, NumPy, torch and the classes each refuse in their own way.
+        raise MalformedError(str(error)) from error
+
+
+def _fail_fast(schema: Any) -> None:
+    """Stops at the first fault in a list, since each one that is noted takes memory."""
+    if isinstance(schema, dict) and schema.get("type") in ("list", "tuple", "dict"):
+        schema["fail_fast"] = True
     for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
-        _tighten(part)
+        _fail_fast(part)
 
 
 @functools.cache
@@ -112,39 +137,17 @@ def _validator(expected: Any) -> Any:
     from pydantic_core import SchemaValidator
 
     config = ConfigDict(
-        strict=True, extra="forbid", str_max_length=_LONGEST_FIELD, arbitrary_types_allowed=True
+        revalidate_instances="always", str_max_length=_LONGEST_FIELD, arbitrary_types_allowed=True
     )
-    # In a tuple, because pydantic takes no config for a bare dataclass.
-    _tighten(schema := TypeAdapter(tuple[expected], config=config).core_schema)
-    return SchemaValidator(schema, {"strict": True})
+    # In a list, because pydantic takes no config for a bare dataclass.
+    _fail_fast(schema := TypeAdapter(list[expected], config=config).core_schema)
+    return SchemaValidator(schema)
 
 
-def build(expected: Any, plain: Any) -> Any:
-    """A value of the type `expected`. Nothing is converted: "7" is not an int."""
+def check_type(value: Any, expected: Any) -> Any:
+    """Returns the value. Nothing is converted: "7" is not an int."""
     validator = _validator(expected)
     try:
-        return validator.validate_python((plain,))[0]
+        return validator.validate_python([value], strict=True)[0]
     except ValueError:
         raise MalformedError(f"not a {expected}") from None
-
-
-def decode(read: Callable[[int], bytes], expected: Any) -> Any:
-    """The next message. `read(n)` returns n bytes."""
-    sizes = _HEADER.unpack(header := read(_HEADER.size))
-    if is_too_large(header):
-        raise TooLargeError(f"a message of {sum(sizes):,} bytes")
-    text, blob = map(read, sizes)
-    unpacking = _Unpacking(blob)
-    try:
-        plain = msgpack.unpackb(
-            text,
-            object_hook=unpacking.restore,
-            list_hook=unpacking.count,
-            max_array_len=min(len(text), _LONGEST_LIST),
-            max_map_len=_LONGEST_MAP,
-        )
-    except TooLargeError:
-        raise
-    except Exception as error:  # MessagePack, NumPy and torch each refuse nonsense in their own way.
-        raise MalformedError(str(error)) from error
-    return build(expected, plain)

@@ -29,10 +29,10 @@ _SIZE = struct.Struct("<Q")
 class Request(ABC, Generic[Reply]):
     @abstractmethod
     def serve(self, state: Any) -> Reply:
-        """Runs in the child. The parent refuses a reply that is not of the type which this is said to return."""
+        """Runs in the child. What this is annotated to return is the type of the reply."""
 
     def vet(self, reply: Reply) -> Reply:
-        """Runs in the parent, and raises `MalformedError` for what a type cannot rule out."""
+        """Runs in a worker's parent, and raises `MalformedError` for what a type cannot rule out."""
         return reply
 
     def has_failed(self, reply: Reply) -> bool:

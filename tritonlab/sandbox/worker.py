@@ -25,8 +25,10 @@ class WorkerLostError(Exception):
 class Worker(Child):
     """`ask` raises `WorkerLostError` if the worker dies, passes a limit or talks nonsense."""
 
-    def __init__(self, server: ForkServer, limits: Limits, needs: Iterable[str] = ()) -> None:
-        self._server = server
+    def __init__(
+        self, server: ForkServer, limits: Limits, needs: Iterable[str], *, checks_types: bool
+    ) -> None:
+        self._server, self._checks_types = server, checks_types
         self._pid, connection, self._keeper = server.fork(limits, needs)
         super().__init__(connection)
         self._told, self._told_at = Notice.FINISH, 0.0
@@ -37,6 +39,9 @@ class Worker(Child):
         self._tell(Notice.BEGIN)
         try:
             reply = super().ask(request, descriptors)
+            reply = request.vet(
+                codec.check_type(reply, request.reply_type()) if self._checks_types else reply
+            )
         except codec.TooLargeError as error:
             raise WorkerLostError(Ending("crash", "Too large to check", f"It made {error}.")) from None
         except codec.MalformedError:

@@ -49,9 +49,6 @@ def for_grading(course: Course, *, may_lack_sandbox: bool = False) -> str:
     return unprotected
 
 
-def start_server(course: Course | None, *, lends_input_checks: bool = False) -> WorkerServer:
-    return WorkerServer(
-        sandboxed=not protection(course),
-        courses=[course.root] if course else [],
-        lends_input_checks=lends_input_checks,
-    )
+def start_server(course: Course | None, *, grades: bool = True) -> WorkerServer:
+    courses = [course.root] if course else []
+    return WorkerServer(sandboxed=not protection(course), courses=courses, grades=grades)
