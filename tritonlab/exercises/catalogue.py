@@ -5,16 +5,14 @@ import importlib
 import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from tritonlab import role
 from tritonlab.exercises.model import Exercise
-from tritonlab.exercises.own import declarations
+from tritonlab.exercises.own import Declarations, declarations
 from tritonlab.exercises.questions import QUESTIONS_FILE, Question, read_questions
 from tritonlab.layout import Course, CourseError, suggest
 
 _HERE = Path(__file__).parent
-_Item = TypeVar("_Item", Exercise, Question)
 
 
 @dataclass(frozen=True)
@@ -80,52 +78,44 @@ def home_of(item: Exercise | Question) -> Lesson | None:
     return lesson if lesson and lesson.exercise(item.id) is item else None
 
 
-def _own(
-    what: str,
-    name: str,
-    course: Course | None,
-    own: dict[str, dict[Path, _Item]],
-    unreadable: dict[Path, str],
-    packaged: dict[str, Lesson],
-) -> _Item | None:
-    """The course's own item of this name, or None if the package's is meant.
+def _own_file(
+    what: str, name: str, course: Course | None, own: Declarations, packaged: dict[str, Lesson]
+) -> Path | None:
+    """The course's own file that declares this name, or None if the package's is meant.
 
     The course's comes first, so that an upgrade which brings a namesake changes nothing.
     """
-    if not (namesakes := own.get(name, {})).keys().isdisjoint(unreadable):
-        raise CourseError("\n".join(unreadable.values()))
+    declared = own.exercises if what == "exercise" else own.questions
+    files, faults = list(declared.get(name, ())), "\n".join(own.unreadable.values())
+    has_source = course is not None and course.source.is_dir()
     lesson = packaged.get(name)
-    is_taught = bool(course and lesson and lesson.id in course.all_lessons())
-    if not namesakes:
-        if unreadable and not is_taught:
-            raise CourseError(
-                "\n".join([f"The {what} {name!r} may be in a file with a fault.", *unreadable.values()])
-            )
-        if lesson is None:
-            is_hand_out = course and (course.root / "tritonlab").is_dir() and not course.source.is_dir()
-            advice = " If your lesson names it, ask for a newer hand-out of that lesson." * bool(is_hand_out)
-            raise CourseError(
-                f"There is no {what} called {name!r}. {suggest(name, [*own, *packaged])}{advice}"
-            )
-        return None
-    places = [*map(str, namesakes), *([f"lesson {lesson.id}"] if lesson and is_taught else [])]
-    if len(places) > 1 and course and course.source.is_dir():
-        raise CourseError(f"The {what} id {name!r} is repeated, in {' and '.join(places)}. Rename one.")
-    # A student unpacks each hand-out over the last, which leaves a renamed file behind.
-    return namesakes[max(namesakes, key=lambda path: path.stat().st_mtime_ns)]
+    taught = [f"lesson {lesson.id}"] if course and lesson and lesson.id in course.all_lessons() else []
+    if any(file in own.unreadable for file in files):
+        raise CourseError(faults)
+    if len(files) + len(taught) > 1 and has_source:
+        places = " and ".join([*map(str, files), *taught])
+        raise CourseError(f"The {what} id {name!r} is repeated, in {places}. Rename one.")
+    if files:
+        # A student unpacks each hand-out over the last, which leaves a renamed file behind.
+        return max(files, key=lambda file: file.stat().st_mtime_ns)
+    if faults and not taught:
+        raise CourseError(f"The {what} {name!r} may be in a file with a fault.\n{faults}")
+    if lesson is None:
+        advice = suggest(name, [*declared, *packaged])
+        if course and not has_source and (course.root / "tritonlab").is_dir():
+            advice += " If your lesson names it, ask for a newer hand-out of that lesson."
+        raise CourseError(f"There is no {what} called {name!r}. {advice}")
+    return None
 
 
 def find_exercise(name: str, course: Course | None = None) -> Exercise:
-    course, packaged = course or role.course(), lessons_by_exercise()
-    own = declarations(course)
-    return _own("exercise", name, course, own.exercises, own.unreadable, packaged) or packaged[name].exercise(
-        name
-    )
+    own, packaged = declarations(course := course or role.course()), lessons_by_exercise()
+    file = _own_file("exercise", name, course, own, packaged)
+    return own.exercises[name][file] if file else packaged[name].exercise(name)
 
 
 def find_question(name: str, course: Course | None = None) -> Question:
-    course, packaged = course or role.course(), lessons_by_question()
-    own = declarations(course)
-    return _own("question", name, course, own.questions, own.unreadable, packaged) or next(
-        question for question in packaged[name].questions if question.id == name
-    )
+    own, packaged = declarations(course := course or role.course()), lessons_by_question()
+    if file := _own_file("question", name, course, own, packaged):
+        return own.questions[name][file]
+    return next(question for question in packaged[name].questions if question.id == name)

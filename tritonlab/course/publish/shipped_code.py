@@ -46,9 +46,8 @@ def own_code(course: Course, used: set[str], code: str = "") -> tuple[list[Path]
     One with no code and no questions is data, and goes if code that goes names it.
     """
     found, files = own.declarations(course), visible_files(course.exercises)
-    homes = [
-        (name, path) for name, paths in (*found.exercises.items(), *found.questions.items()) for path in paths
-    ]
+    homes = [(name, path) for name, paths in found.exercises.items() for path in paths]
+    homes += [(name, path) for name, paths in found.questions.items() for path in paths]
     modules, entries = python_files(course.exercises), set[str]()
     wanted = {_entry(course, path) for name, path in homes if name in used}
     wanted |= set(re.findall(r"\b(?:from|import) exercises(?:\.| import )(\w+)", code))
