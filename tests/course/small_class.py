@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import nbformat
 import pytest
@@ -54,8 +55,13 @@ def judging_here(server):
     """Test cells run in this process, which saves two imports of torch a `grade`. Answers still run in workers."""
     from tritonlab.course.grading import run_tests
 
+    def judge(process, task):
+        with turn:  # The pool has a thread for each core, and there is one server.
+            return run_tests(task, server)
+
+    turn = threading.Lock()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(JudgeProcess, "judge", lambda process, task: run_tests(task, server))
+        patch.setattr(JudgeProcess, "judge", judge)
         yield
 
 
