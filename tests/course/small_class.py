@@ -53,7 +53,7 @@ def copy_of(course, folder):
 @contextlib.contextmanager
 def judging_here(server):
     """Test cells run in this process, which saves two imports of torch a `grade`. Answers still run in workers."""
-    from tritonlab.course.grading import run_tests
+    from tritonlab.course.marking.sitting import run_tests
 
     def judge(process, task):
         with turn:  # The pool has a thread for each core, and there is one server.

@@ -12,8 +12,8 @@ from tests.answers import ROOT
 from tests.benchmarks.workloads import change_workload
 from tests.course.small_class import LESSON, run
 from tritonlab.answers.answer_file import answer_from_notebook
-from tritonlab.course import grading
 from tritonlab.course.lock import using_card
+from tritonlab.course.marking import sitting
 from tritonlab.course.marking.results import Paper, Task
 from tritonlab.course.publish import releasing
 from tritonlab.runtime import machine
@@ -35,13 +35,13 @@ def test_no_lesson_gives_points_for_speed():
 @pytest.fixture
 def verdicts(course, server, monkeypatch):
     change_workload(monkeypatch, "vector_add", smaller=(64,))
-    monkeypatch.setattr(grading, "machine", types.SimpleNamespace(has_gpu=lambda: True))
+    monkeypatch.setattr(sitting, "machine", types.SimpleNamespace(has_gpu=lambda: True))
 
     def judge(edits, *cells):
         answer = answer_from_notebook(solved_edition(course, LESSON, edits))
         tests = {f"speed-{place}": cell for place, cell in enumerate(cells)}
         task = Task(Paper(str(course.root), LESSON, tests, ""), "student-1", answer, "")
-        return grading.run_tests(task, server).verdicts.values()
+        return sitting.run_tests(task, server).verdicts.values()
 
     return judge
 
@@ -49,7 +49,7 @@ def verdicts(course, server, monkeypatch):
 def test_a_right_answer_is_timed_and_the_tuned_reference_sets_the_pace_only_if_asked(verdicts, monkeypatch):
     paces = []
     for loader in ("load_reference", "load_tuned"):
-        monkeypatch.setattr(grading, loader, lambda *_, by=loader: lambda x, y: (paces.append(by), x + y)[1])
+        monkeypatch.setattr(sitting, loader, lambda *_, by=loader: lambda x, y: (paces.append(by), x + y)[1])
     for earned in verdicts([], CELL, CELL.replace("1e-9", "1e-9, tuned=True")):
         (report,) = earned.reports
         speed = report["speed"]

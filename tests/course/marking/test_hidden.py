@@ -8,7 +8,7 @@ from tests.answers import ROOT
 from tritonlab.answers.answer_file import Answer
 from tritonlab.checking import remote
 from tritonlab.course import digests, grading
-from tritonlab.course.marking import hidden
+from tritonlab.course.marking import hidden, sitting
 from tritonlab.course.marking.results import Paper, Task
 from tritonlab.course.records.seed import secret_seed
 from tritonlab.exercises import find_exercise
@@ -71,7 +71,7 @@ def judged(course, server, exercise, source):
     paper = Paper(
         str(course.root), "", {"test": f"from tritonlab.course.grading import grade\ngrade({exercise!r})"}, ""
     )
-    return grading.run_tests(Task(paper, "student-1", Answer([source], False, {}), ""), server).verdicts[
+    return sitting.run_tests(Task(paper, "student-1", Answer([source], False, {}), ""), server).verdicts[
         "test"
     ]
 
@@ -116,7 +116,7 @@ def test_a_fault_on_a_visible_case_is_told_in_full(course, server):
 
 
 def test_cuda_is_not_graded_without_nvrtc(course, server, monkeypatch):
-    monkeypatch.setattr(grading.nvrtc, "is_installed", lambda: False)
+    monkeypatch.setattr(sitting.nvrtc, "is_installed", lambda: False)
     verdict = judged(course, server, "cuda_softmax", "")
     assert verdict.share is None and "NVRTC" in verdict.reason
 

@@ -29,7 +29,7 @@ class _RunTests(protocol.Request[Result]):
     task: Task
 
     def serve(self, state: WorkerServer) -> Result:
-        from tritonlab.course.grading import run_tests
+        from tritonlab.course.marking.sitting import run_tests
 
         return run_tests(self.task, state)
 
