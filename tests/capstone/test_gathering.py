@@ -125,3 +125,14 @@ def test_on_a_gpu_the_large_model_learns_and_is_timed(source_answers):
     for cost in (times.yours, times.pytorch):
         assert 0 < cost.replay.ms < cost.eager.ms
         assert cost.peak_bytes > 3 * comparison.yours.trainer.weights.nbytes
+
+
+def test_an_answer_in_plain_python_is_tried_on_its_own_cases_and_on_the_story(define, tmp_path):
+    def report(function):
+        return gather({"training_windows": function}, tmp_path).parts["training_windows"].report
+
+    right = define(solution("training_windows")).training_windows
+    assert report(right).passed
+    assert "learn to copy" in report(lambda *args: right(*args)[:1] * 2).findings[0].mistake
+    assert not report(lambda tokens, *rest: right(tokens[:20], *rest)).passed
+    assert not report(STAND_INS["training_windows"]).passed
