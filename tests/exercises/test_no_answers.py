@@ -82,9 +82,8 @@ def hidden_groups(exercise):
     return groups
 
 
-@pytest.fixture(scope="module")
-def search(tmp_path_factory, pytestconfig):
-    """`--thorough` also tries the arguments in every order."""
+@pytest.fixture(scope="module", params=["in order", pytest.param("shuffled", marks=pytest.mark.slow)])
+def search(tmp_path_factory, request):
     if why := bubblewrap.why_unusable():
         pytest.skip(f"calling functions at random is safe only in a sandbox: {why}")
     home = tmp_path_factory.mktemp("search")
@@ -95,7 +94,7 @@ def search(tmp_path_factory, pytestconfig):
     walls += ["--dev", "/dev", "--proc", "/proc", "--bind", home, home, "--chdir", home]
     done = subprocess.run(
         [*walls, sys.executable, "-Xfaulthandler", Path(__file__).with_name("answer_search.py")],
-        input=pickle.dumps((["tritonlab", "planted"], questions, pytestconfig.getoption("thorough"))),
+        input=pickle.dumps((["tritonlab", "planted"], questions, request.param == "shuffled")),
         env={
             "HOME": home,
             "TMPDIR": home,
