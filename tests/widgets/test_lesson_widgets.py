@@ -27,8 +27,9 @@ def test_widget_draws_in_every_corner_and_each_control_matters(make):
     explorer, rng = make(), random.Random(0)
     counts = {control["name"]: control["count"] for control in explorer.view({})["controls"]}
     effective = set()
-    for _ in range(40):
-        picks = {name: rng.choice([0, 10**6, rng.randrange(count)]) for name, count in counts.items()}
+    settings = {tuple(rng.choice([0, 10**6, rng.randrange(n)]) for n in counts.values()) for _ in range(40)}
+    for setting in sorted(settings):
+        picks = dict(zip(counts, setting, strict=True))
         html = explorer.view(picks)["html"]
         for svg in re.findall(r"<svg.*?</svg>", html, re.DOTALL):
             picture = ElementTree.fromstring(svg)

@@ -72,12 +72,14 @@ def _story_batch(_tokens: list[int], starts: list[int], context: int) -> tuple[l
     return passages[starts].tolist(), passages[1:][starts].tolist()
 
 
+@functools.cache  # A search reads the course's folders, which is too slow to do at each step.
+def _spec(exercise: str) -> Any:
+    return find_exercise(exercise).spec
+
+
 def _spec_of(exercise: str) -> Callable[..., Any]:
     """Only for lesson 16's own: a hand-out's package may lack the other lessons."""
-    found = functools.cache(
-        find_exercise
-    )  # A search reads the course's folders, which is too slow for each step.
-    return lambda *args: found(exercise).spec(*args)
+    return lambda *args: _spec(exercise)(*args)
 
 
 #: In the order of the lessons.

@@ -1,6 +1,5 @@
 """Lesson 02's widgets: a matrix linked to its storage, and the sectors that a warp fetches."""
 
-import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +29,7 @@ class Layout:
 
     @property
     def elements(self) -> list[Pair]:
-        return list(itertools.product(*map(range, self.shape)))
+        return [(i, j) for i in range(self.shape[0]) for j in range(self.shape[1])]
 
     def hops(self, i: int, j: int) -> list[int]:
         """The walk from the base to an element: a hop for each row, then one for each column."""

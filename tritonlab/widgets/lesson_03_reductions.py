@@ -14,6 +14,7 @@ from tritonlab.widgets.kit.canvas import State, legend
 from tritonlab.widgets.kit.chart import Axis, Bars, Chart
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider, stepper
 from tritonlab.widgets.kit.grid import Grid
+from tritonlab.widgets.kit.markup import known
 
 ROWS = ((2, -1, 4), (-3, -1, -7), (3, 1, 4, 1, 5), (-2, -6, -1, -4))
 #: NaN stands for a lane that may hold anything.
@@ -21,12 +22,8 @@ PADDINGS = {"0": 0.0, "1": 1.0, "−inf": -math.inf, "not given": math.nan}
 _NEUTRAL = {"sum": "0", "max": "−inf", "mean": "0"}
 
 
-def _shown(value: float) -> str:
-    return "?" if math.isnan(value) else markup.number(value, 5)
-
-
 def _listed(values: Sequence[float]) -> str:
-    return "[" + ", ".join(map(_shown, values)) + "]"
+    return "[" + ", ".join(map(known, values)) + "]"
 
 
 def _tree(row: Sequence[float], lanes: Sequence[float], op: str, step: int) -> tuple[Grid, list[float]]:
@@ -50,15 +47,15 @@ def _tree(row: Sequence[float], lanes: Sequence[float], op: str, step: int) -> t
                 style = "thick" if depth == step else "" if depth < step else "faint dashed"
                 for side in (-1, 1):
                     grid.join(depth, column + side * span / 4, column, style=style)
-                a, b = (_shown(combine(half)) for half in (above[: span // 2], above[span // 2 :]))
-                tip = (f"max({a}, {b})" if op == "max" else f"{a} + {b}") + f" = {_shown(value)}"
+                a, b = (known(combine(half)) for half in (above[: span // 2], above[span // 2 :]))
+                tip = (f"max({a}, {b})" if op == "max" else f"{a} + {b}") + f" = {known(value)}"
             if depth > step:
                 grid.put(depth, column, faint=True)
                 continue
             state: State = "masked" if not real else "" if value == combine(real) else "wrong"
             if state == "wrong":
-                tip += f"\nwithout the padding: {_shown(combine(real))}"
-            grid.put(depth, column, _shown(value), colour=None if state else 0, state=state, tip=tip)
+                tip += f"\nwithout the padding: {known(combine(real))}"
+            grid.put(depth, column, known(value), colour=None if state else 0, state=state, tip=tip)
             now += [value] * (depth == step)
     return grid, now
 
@@ -66,13 +63,13 @@ def _tree(row: Sequence[float], lanes: Sequence[float], op: str, step: int) -> t
 def _verdict(row: Sequence[float], block: int, op: str, padding: str, result: float) -> str:
     right, n = max(row) if op == "max" else sum(row), len(row)
     divisor = n if op == "mean" else 1
-    lead = f"The {op} comes out as {f'{_shown(result)} / {n} = ' * (op == 'mean')}{_shown(result / divisor)}."
+    lead = f"The {op} comes out as {f'{known(result)} / {n} = ' * (op == 'mean')}{known(result / divisor)}."
     tone: markup.Tone
     if math.isnan(result):
         lead, tone = f"The {op} is undefined.", "bad"
         text = "With no `other`, a masked lane may hold anything, and it reaches the result."
     elif result != right:
-        text, tone = f"It should be {_shown(right / divisor)}: the padding got into the result.", "bad"
+        text, tone = f"It should be {known(right / divisor)}: the padding got into the result.", "bad"
     elif block == n:
         text, tone = "The row fills the block, so this test says nothing about the padding.", "warn"
     elif padding != _NEUTRAL[op]:
@@ -80,7 +77,7 @@ def _verdict(row: Sequence[float], block: int, op: str, padding: str, result: fl
     else:
         text, tone = f"Right, as it would be for any row: {padding} is neutral.", "good"
         if op == "mean":
-            text = f"Right. Dividing by the block would give {_shown(result)} / {block} = {_shown(result / block)}."
+            text = f"Right. Dividing by the block would give {known(result)} / {block} = {known(result / block)}."
     return markup.note(lead, text, tone)
 
 

@@ -56,17 +56,13 @@ def _grid(block_m: int, block_n: int) -> tuple[int, int]:
     return math.ceil(_M / block_m), math.ceil(_N / block_n)
 
 
-def _text(value: float) -> str:
-    return "?" if math.isnan(value) else f"{value:g}"
-
-
 def _draw_tile(grid: Grid, name: str, tile: Tile, first: tuple[int, int] = (0, 0)) -> None:
     for i, j in np.ndindex(tile.values.shape):
         value, element = tile.values.item(i, j), f"{name}[{tile.corner[0] + i}, {tile.corner[1] + j}]"
         tip = element + (" does not exist" if tile.state((i, j)) else "")
         state: State = tile.state((i, j)) or ("wrong" if math.isnan(value) else "")
         row, column, colour = first[0] + i, first[1] + j, "ABC".index(name)
-        grid.put(row, column, _text(value), colour=colour, state=state, link=element, tip=tip)
+        grid.put(row, column, markup.known(value), colour=colour, state=state, link=element, tip=tip)
 
 
 def _matrices(a: Tile, b: Tile, acc: Tile) -> Grid:
@@ -85,7 +81,7 @@ def _matrices(a: Tile, b: Tile, acc: Tile) -> Grid:
                 continue
             owner = (i // block_m, j // block_n)
             is_needed = {"A": in_rows, "B": in_columns, "C": False}[name]
-            text = f"{owner[0]},{owner[1]}" if name == "C" else _text(matrix.item(i, j))
+            text = f"{owner[0]},{owner[1]}" if name == "C" else markup.known(matrix.item(i, j))
             tip = f"{name}[{i}, {j}]" + (f"\nowned by program {owner}" if name == "C" else "")
             grid.put(i, j, text, colour=colour if is_needed else None, faint=True, tip=tip)
         _draw_tile(grid, name, tile, tile.corner)

@@ -71,8 +71,8 @@ def draw_normaliser(row: str, size: int, step: int, update: str) -> str:
     for part, name in enumerate(("top", "total")):
         for index, state in enumerate(states):
             marks: Marks = {"colour": 2} if index == step else {"faint": True}
-            tip = f"{name} after step {index + 1}"
-            grid.put(part, index * size, _figure(state[name]), span=size, tip=tip, **marks)
+            marks["tip"] = f"{name} after step {index + 1}"
+            grid.put(part, index * size, _figure(state[name]), span=size, **marks)
     return (
         _normaliser_verdict(tops, states[-1]["total"], runs[RIGHT][step]["total"], update)
         + grid.figure("Dashes show how tall a term was before this step.")
@@ -120,7 +120,7 @@ class Tiling:
     @functools.cached_property
     def needed(self) -> np.ndarray:
         """For each tile, whether any of its scores is visible."""
-        return self.visible.reshape(self.tiles, self.block, self.tiles, self.block).any(axis=(1, 3))
+        return self.visible.reshape(self.tiles, self.block, self.tiles, self.block).max(axis=(1, 3))
 
     def steps(self, program: int) -> int:
         return int(self.needed[program].sum())

@@ -139,20 +139,16 @@ def quantise(weights: np.ndarray, group_size: int) -> tuple[np.ndarray, np.ndarr
     return np.rint(weights / scales.repeat(group_size)).astype(int) + ZERO_CODE, scales
 
 
-def _signed(value: float) -> str:
-    return markup.minus(f"{value:.2f}")
-
-
 def _packing(weights: np.ndarray, codes: np.ndarray, scales: np.ndarray, row: int) -> Grid:
     grid = Grid("a column of weights, quantised and packed", (47, 26), (76, 18), gap=(0, 4))
     decoded = (codes - ZERO_CODE) * scales.repeat(len(weights) // len(scales))
     #: A line's name, its cells' texts and their colours. Cells share the line's width equally.
     lines: list[tuple[str, list[str], list[int | None]]] = [
-        ("weight", list(map(_signed, weights)), [None]),
+        ("weight", list(map(markup.fixed, weights)), [None]),
         ("scale", [f"{scale:.3f}" for scale in scales], [2]),
         ("code", list(map(str, codes)), [0, 1]),
         ("byte", [f"0x{high:X}{low:X}" for low, high in codes.reshape(-1, 2)], [None]),
-        ("decoded", list(map(_signed, decoded)), [None]),
+        ("decoded", list(map(markup.fixed, decoded)), [None]),
     ]
     grid.name_columns(range(len(weights)), "row of W")
     for line, (name, texts, colours) in enumerate(lines):
@@ -179,7 +175,7 @@ def _unpacking(codes: np.ndarray, scale: float, row: int) -> Grid:
         for place, digit in enumerate(f"{value:08b}"):
             grid.put(0, 8 * step + place, digit, colour=colours[place // 4])
         grid.line([(grid.width + 5, 33), (grid.width + 25, 33)], arrow=True)
-    weight = _signed((codes[row] - ZERO_CODE) * scale)
+    weight = markup.fixed((codes[row] - ZERO_CODE) * scale)
     grid.text(grid.width + 8, 33, f"({codes[row]} − 8) × {scale:.3f} = {weight}", style="mono")
     return grid
 
@@ -246,7 +242,7 @@ def _planes(top: int, left: int, padding: int, patch: np.ndarray) -> Grid:
         grid.label(1, grid.corner[1] - 10, f"channel {channel}", "start")
         for (i, j), pixel in np.ndenumerate(np.pad(plane, padding)):
             inside = 0 <= i - top < WINDOW and 0 <= j - left < WINDOW
-            value = patch.item((channel * WINDOW + i - top) * WINDOW + j - left) if inside else pixel
+            value = patch.item((channel * WINDOW + i - top) * WINDOW + j - left) if inside else int(pixel)
             grid.put(
                 i, j, str(value), colour=channel if inside else None, state=_lane_state(value, not pixel),
                 link=str(value or ""), tip=f"channel {channel}, row {i - padding}, column {j - padding}",
@@ -262,10 +258,9 @@ def _patch_matrix(values: np.ndarray, is_padding: np.ndarray, chosen: int, out_w
         grid.name_columns(terms[axis], name)
     grid.name_rows((divmod(i, out_w) for i in range(len(values))), "soft", current=chosen)
     for (i, d), value in np.ndenumerate(values):
-        grid.put(
-            i, d, str(value), colour=terms[0][d] if i == chosen else None, state=_lane_state(value, is_padding[i, d]),
-            link=str(value or ""), tip=f"patches[{i}, {d}]\n" + (f"offset {value - 1} of x" if value else "masked off"),
-        )  # fmt: skip
+        colour, state = terms[0][d] if i == chosen else None, _lane_state(value, is_padding.item(i, d))
+        tip = f"patches[{i}, {d}]\n" + (f"offset {value - 1} of x" if value else "masked off")
+        grid.put(i, d, str(value), colour=colour, state=state, link=str(value or ""), tip=tip)
     return grid
 
 

@@ -14,7 +14,6 @@ from tritonlab.capstone.sizes import LARGE, SMALL, Size
 from tritonlab.capstone.stand_ins import STAND_INS
 from tritonlab.capstone.text import ALPHABET
 from tritonlab.capstone.training import ADAM_EPS, BETAS
-from tritonlab.exercises.lesson_16_capstone.adamw_step import adamw_step
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, legend
 from tritonlab.widgets.kit.chart import Chart, around
@@ -169,7 +168,7 @@ def adamw_moves(gradients: np.ndarray, corrected: bool) -> np.ndarray:
     rows = []
     for index, gradient in enumerate(torch.from_numpy(gradients), 1):
         step = index if corrected else _LONG_AFTER
-        moved, m, v = adamw_step.spec(zero, gradient[None], m, v, step, 1.0, *BETAS, ADAM_EPS, 0.0)
+        moved, m, v = STAND_INS["adamw_step"](zero, gradient[None], m, v, step, 1.0, *BETAS, ADAM_EPS, 0.0)
         mean, square = (x.item() / (1 - beta**step) for x, beta in zip((m, v), BETAS, strict=True))
         rows.append((mean, square**0.5, -moved.item()))
     return np.array(rows).T

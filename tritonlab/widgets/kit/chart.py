@@ -158,7 +158,7 @@ class Bars(_Ruled):
     def bar(self, row: int, start: float, end: float, *labels: str, **marks: Unpack[Marks]) -> None:
         """It holds the first of `labels` that fits, and is widened if it is too short to see."""
         width, height = max(4, self.x(end) - self.x(start)), 0.84 * self.pitch
-        text = next((label for label in labels if width > 5.4 * len(label) + 4), "")
+        text = next((label for label in labels if width > max(11, 5.3 * len(label))), "")
         self.cell(self.x(start), self.y(row) - height / 2, width, height, text, **marks)
 
     def after(self, row: int, value: float, text: str, style: str = "") -> None:

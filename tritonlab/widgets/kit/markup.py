@@ -82,6 +82,15 @@ def number(value: float, width: int = 6) -> str:
     return minus(text)
 
 
+def known(value: float) -> str:
+    """For pictures in which NaN stands for a value that nobody can know."""
+    return "?" if math.isnan(value) else number(value, 5)
+
+
+def fixed(value: float) -> str:
+    return minus(f"{value:z.2f}")
+
+
 def page(html: str, extra_class: str = "") -> str:
     """HTML that stands alone in any output, styles included. MathJax leaves it be."""
     return f'<div class="tl tex2jax_ignore mathjax_ignore {extra_class}"><style>{stylesheet()}</style>{html}</div>'

@@ -15,6 +15,7 @@ from tritonlab.runtime.session import Options
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.chart import Axis, Chart, fitted, spanning
 from tritonlab.widgets.kit.explorer import Explorer, Slider
+from tritonlab.widgets.kit.markup import fixed
 from tritonlab.widgets.lesson_11_metropolis.targets import (
     BINS,
     REACH,
@@ -22,7 +23,6 @@ from tritonlab.widgets.lesson_11_metropolis.targets import (
     TWO_MODES,
     Target,
     histogram,
-    signed,
 )
 from tritonlab.widgets.views.report import finding_html
 
@@ -152,8 +152,8 @@ def chains_html(chains: Chains, target: Target) -> str:
         "acceptance rate": f"{chains.acceptance:.0%}",
         "R-hat": f"{chains.r_hat:.2f}",
         "effective sample size": f"{size:,.0f} of {draws.size:,}",
-        f"mean (truly {markup.number(round(target.mean, 2))})": f"{signed(draws.mean())} ± {error:.2f}",
-        f"variance (truly {target.variance:.2f})": signed(draws.var()),
+        f"mean (truly {markup.number(round(target.mean, 2))})": f"{fixed(draws.mean())} ± {error:.2f}",
+        f"variance (truly {target.variance:.2f})": fixed(draws.var()),
     }
     return (
         markup.note(lead, text, tone)

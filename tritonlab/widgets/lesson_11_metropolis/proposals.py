@@ -9,7 +9,8 @@ from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Anchor, Canvas
 from tritonlab.widgets.kit.chart import Chart, spanning
 from tritonlab.widgets.kit.explorer import Explorer, Slider
-from tritonlab.widgets.lesson_11_metropolis.targets import TARGET_BUTTONS, Target, signed
+from tritonlab.widgets.kit.markup import fixed
+from tritonlab.widgets.lesson_11_metropolis.targets import TARGET_BUTTONS, Target
 
 _WALK_STEPS = 16
 
@@ -44,13 +45,13 @@ def _cross(canvas: Canvas, x: float, y: float) -> None:
 def _decision(move: Move) -> str:
     ratio = math.exp(move.log_ratio)
     times = f"{ratio:,.2f}" if ratio >= 0.01 else "less than 0.01"
-    text = f"The density at {signed(move.proposal)} is {times} times that at {signed(move.x)}. "
+    text = f"The density at {fixed(move.proposal)} is {times} times that at {fixed(move.x)}. "
     if ratio >= 1:
         return markup.note("Uphill: accepted.", text + "No u is that large.", "good")
     if move.accepted:
         text += f"u = {move.u:.2f} is below that, so the chain moves."
         return markup.note("Downhill: accepted.", text, "good")
-    text += f"u = {move.u:.2f} is not below that, so {signed(move.x)} is recorded again."
+    text += f"u = {move.u:.2f} is not below that, so {fixed(move.x)} is recorded again."
     return markup.note("Downhill: rejected.", text, "warn")
 
 
@@ -86,7 +87,7 @@ def draw_proposals(target: Target, step_size: float, step: int) -> str:
             _cross(chart, end, y)
         tip = f"from {past.x:.3f}, proposes {past.proposal:.3f}\nu = {past.u:.3f}"
         chart.dot(start, y, radius=3, tip=tip)
-        fate = f"moves to {signed(past.proposal)}" if past.accepted else f"stays at {signed(past.x)}"
+        fate = f"moves to {fixed(past.proposal)}" if past.accepted else f"stays at {fixed(past.x)}"
         chart.text(chart.right + 8, y, fate, style=style)
     tally = (
         f"{sum(past.accepted for past in moves)} of {step} accepted. A dot is where the chain stood, an "

@@ -9,7 +9,8 @@ from tritonlab.widgets import recorded
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.chart import Chart, spanning
 from tritonlab.widgets.kit.explorer import Buttons, Explorer, Slider
-from tritonlab.widgets.lesson_11_metropolis.targets import BELL, histogram, signed
+from tritonlab.widgets.kit.markup import fixed
+from tritonlab.widgets.lesson_11_metropolis.targets import BELL, histogram
 
 #: For each layout, the counters of the noise and the arguments of the uniform.
 _CODE = {
@@ -32,7 +33,7 @@ def _pair_figure(u1: float, u2: float) -> str:
     chart.curve((0, a), (0, b), colour=1, style="thick")
     chart.dot(*chart.at(a, b))
     return chart.figure(
-        f"Box-Muller: radius {circle[0][0]:.2f} at {360 * u2:.0f}° gives {signed(a)} and {signed(b)}"
+        f"Box-Muller: radius {circle[0][0]:.2f} at {360 * u2:.0f}° gives {fixed(a)} and {fixed(b)}"
     )
 
 
@@ -45,7 +46,7 @@ def _inverse_cdf_figure(u: float) -> str:
     chart.curve(zs, ndtr(zs), style="thick")
     chart.curve((-6, z, z), (u, u, 0), colour=1, style="thick")
     chart.dot(*chart.at(z, u))
-    return chart.figure(f"Inverse CDF: {u:g} gives {signed(z)}")
+    return chart.figure(f"Inverse CDF: {u:g} gives {fixed(z)}")
 
 
 def draw_normals(u1: float, u2: float) -> str:
@@ -65,7 +66,7 @@ def _scatter(caption: str, u: list[float], noise: list[float], correlation: floa
     chart = Chart(caption, spanning("u", 0, 1, most=2), spanning("noise", -4, 4), (165, 160), left=28)
     for point in zip(u, noise, strict=True):
         chart.dot(*chart.at(*point), colour=0, radius=1.3)
-    chart.text(0, chart.bottom + 50, f"correlation with |noise|: {signed(correlation)}", style="small")
+    chart.text(0, chart.bottom + 50, f"correlation with |noise|: {fixed(correlation)}", style="small")
     return chart.figure(caption)
 
 

@@ -46,10 +46,6 @@ TWO_MODES = Target("two modes", (0.3, 0.7), (-2.0, 2.0), 0.5)
 TARGET_BUTTONS = Buttons("target", (BELL, TWO_MODES), text=lambda target: target.name)
 
 
-def signed(value: float) -> str:
-    return markup.minus(f"{value:z.2f}")
-
-
 def histogram(counts: Sequence[int], samples: int, target: Target) -> str:
     """`samples` includes those that lie beyond every bar."""
     edges, xs = np.linspace(-REACH, REACH, BINS + 1), np.linspace(-REACH, REACH, 121)
