@@ -6,7 +6,7 @@ from tritonlab.exercises.model import Mistake
 
 
 def _roofline_with(rate: float = 1, floor: float = 1) -> Any:
-    def result(*args: float) -> tuple[float, float, str]:
+    def result(*args: Any) -> tuple[float, float, str]:
         gb_s, floor_ms, limit = roofline(*args)
         return rate * gb_s, floor * floor_ms, limit
 
@@ -16,7 +16,7 @@ def _roofline_with(rate: float = 1, floor: float = 1) -> Any:
 def _roofline_with_flops_times(
     factor: float, ms: float, n_bytes: int, flops: int, gb_s: float, tflop_s: float
 ) -> tuple[float, float, str]:
-    return roofline(ms, n_bytes, factor * flops, gb_s, tflop_s)
+    return roofline(ms, n_bytes, flops, gb_s, tflop_s / factor)
 
 
 def _roofline_combining(combine: Any) -> Any:
