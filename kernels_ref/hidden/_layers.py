@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.common.norms import layer, rows_of_size
+from tritonlab.exercises.common.norms import norm_case, rows_of_size
 from tritonlab.exercises.inputs import normal, uniform
-from tritonlab.exercises.lesson_05_rmsnorm.shared import EPS, RANGE, ROUNDING, SIZES, WIDTHS
+from tritonlab.exercises.lesson_05_rmsnorm.cases import EPS, RANGE, ROUNDING, SIZES, WIDTHS
 from tritonlab.exercises.model import Case
 
 
@@ -17,14 +17,17 @@ def layer_cases(rng: np.random.Generator, dtypes: Sequence[torch.dtype]) -> list
     small = eps**0.5
     halves = [dtype for dtype in dtypes if dtype != torch.float32]
     return [
-        layer(WIDTHS, between(rng, 2, 3), n, main),
-        layer(WIDTHS, between(rng, 3, 6), 64, main),
-        layer(SIZES, between(rng, 2, 9), 1, main),
-        layer(SIZES, odd(rng, 257, 290), 3, main),
-        layer(SIZES, 1, odd(rng, 4097, 4400), main, normal(1, 2)),
-        layer(EPS, 3, n, main, rows_of_size(small, 0, 10 * small), eps=eps),
-        *(layer(ROUNDING, 1, n, dtype, normal(between(rng, 3, 6))) for dtype in halves),
-        *(layer(ROUNDING, between(rng, 30, 40), 3, dtype, normal(0, 20), normal(0, 1)) for dtype in halves),
-        layer(RANGE, 2, n, torch.float16, uniform(-30_000, 30_000)),
-        layer(RANGE, between(rng, 3, 6), 3, dtypes[-1], rows_of_size(3e-5, 700), eps=1e-12),
+        norm_case(WIDTHS, between(rng, 2, 3), n, main),
+        norm_case(WIDTHS, between(rng, 3, 6), 64, main),
+        norm_case(SIZES, between(rng, 2, 9), 1, main),
+        norm_case(SIZES, odd(rng, 257, 290), 3, main),
+        norm_case(SIZES, 1, odd(rng, 4097, 4400), main, normal(1, 2)),
+        norm_case(EPS, 3, n, main, rows_of_size(small, 0, 10 * small), eps=eps),
+        *(norm_case(ROUNDING, 1, n, dtype, normal(between(rng, 3, 6))) for dtype in halves),
+        *(
+            norm_case(ROUNDING, between(rng, 30, 40), 3, dtype, normal(0, 20), normal(0, 1))
+            for dtype in halves
+        ),
+        norm_case(RANGE, 2, n, torch.float16, uniform(-30_000, 30_000)),
+        norm_case(RANGE, between(rng, 3, 6), 3, dtypes[-1], rows_of_size(3e-5, 700), eps=1e-12),
     ]

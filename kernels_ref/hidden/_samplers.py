@@ -4,13 +4,13 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS
+from tritonlab.exercises.lesson_11_metropolis.cases import sample, sampler_case
 from tritonlab.exercises.lesson_11_metropolis.sampling.experiments import (
     moves,
     streams,
     streams_of_one_seed,
     thresholds,
 )
-from tritonlab.exercises.lesson_11_metropolis.shared import sample, sampler_case
 from tritonlab.exercises.model import Case
 
 #: The interpreted operations that one large sample may take.

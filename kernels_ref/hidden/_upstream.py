@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.lesson_12_backward.shared import (
+from tritonlab.exercises.lesson_12_backward.cases import (
     BF16,
     BROADCAST,
     BROADCASTS,

@@ -4,7 +4,7 @@ import torch
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import Tensor
 from tritonlab.exercises.lesson_00_gpu_model.checked_multiply import product, spaced
-from tritonlab.exercises.lesson_00_gpu_model.shared import LONGEST, vector
+from tritonlab.exercises.lesson_00_gpu_model.vectors import LONGEST, vector
 from tritonlab.exercises.model import Case
 
 

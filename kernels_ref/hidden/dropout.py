@@ -1,9 +1,9 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.common.masks import ZERO_SEED, Stream
+from tritonlab.exercises.common.dropout import ZERO_SEED, Stream
 from tritonlab.exercises.inputs import FLOATS, uniform, wide_ranging
-from tritonlab.exercises.lesson_10_rng_and_dropout.shared import dropout_case, tie_cases
+from tritonlab.exercises.lesson_10_rng_and_dropout.cases import dropout_case, tie_cases
 from tritonlab.exercises.model import Case
 from tritonlab.runtime import philox
 

@@ -2,9 +2,8 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.inputs import Tensor, normal
+from tritonlab.exercises.inputs import Tensor, normal, whole_numbers
 from tritonlab.exercises.lesson_13_atomics_and_scans.embedding_backward import tokens
-from tritonlab.exercises.lesson_13_atomics_and_scans.shared import whole
 from tritonlab.exercises.model import Case
 
 
@@ -13,7 +12,10 @@ def cases(rng: np.random.Generator) -> list[Case]:
     t, d, n_rows, offset = odd(rng, 19, 45), odd(rng, 5, 7), odd(rng, 5, 13), 4 * between(rng, 1, 9) + 1
     return [
         tokens(
-            "repeated and unused rows", Tensor((odd(rng, 131, 151), d)), n_rows, whole(n_rows - 1, n_rows - 1)
+            "repeated and unused rows",
+            Tensor((odd(rng, 131, 151), d)),
+            n_rows,
+            whole_numbers(n_rows - 1, n_rows - 1),
         ),
         tokens("repeated and unused rows", Tensor((t, d)), odd(rng, 131, 151)),
         tokens("repeated and unused rows", Tensor((1, d)), n_rows),

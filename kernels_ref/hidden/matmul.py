@@ -3,9 +3,9 @@ import torch
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.common.products import operands
+from tritonlab.exercises.common.strides import column_major
 from tritonlab.exercises.inputs import normal
 from tritonlab.exercises.lesson_06_matmul.matmul import cancelling, linear_layer, product, views
-from tritonlab.exercises.lesson_06_matmul.shared import transposed
 from tritonlab.exercises.model import Case
 
 
@@ -21,7 +21,7 @@ def cases(rng: np.random.Generator) -> list[Case]:
         product("many programs", odd(rng, 259, 279), 3, 5, torch.bfloat16),
         product("many programs", 5, odd(rng, 259, 279), 3),
         product("many programs", odd(rng, 259, 279), odd(rng, 131, 151), 7, tier="stretch"),
-        Case("transposed", *map(transposed, operands(n, m, odd(rng, 131, 151)))),
+        Case("transposed", *map(column_major, operands(n, m, odd(rng, 131, 151)))),
         views("sliced and broadcast", m, n, k, (3, 3 * m + 2), (5 * n + 2, 5), offset),
         # Sliding windows, as `unfold` makes: the rows overlap.
         views("sliced and broadcast", n, m, k, (2, 3), (5, 2), offset),

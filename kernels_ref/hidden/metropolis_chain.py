@@ -2,8 +2,8 @@ import numpy as np
 
 from kernels_ref.hidden._samplers import sampler_cases
 from kernels_ref.hidden._sizes import between
+from tritonlab.exercises.lesson_11_metropolis.cases import sampler_case
 from tritonlab.exercises.lesson_11_metropolis.sampling.experiments import long_run
-from tritonlab.exercises.lesson_11_metropolis.shared import sampler_case
 from tritonlab.exercises.model import Case
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS, normal, wide_ranging
-from tritonlab.exercises.lesson_00_gpu_model.shared import LONGEST, vector
+from tritonlab.exercises.lesson_00_gpu_model.vectors import LONGEST, vector
 from tritonlab.exercises.model import Case
 
 

@@ -4,8 +4,8 @@ from kernels_ref.hidden._sizes import between, odd
 from kernels_ref.hidden._upstream import upstream_cases
 from tritonlab.exercises.common.norms import rows_of_size
 from tritonlab.exercises.inputs import normal, uniform
+from tritonlab.exercises.lesson_12_backward.cases import DTYPES, F16
 from tritonlab.exercises.lesson_12_backward.rmsnorm_backward import NEAR_ZERO, changing_sign, rmsnorm_case
-from tritonlab.exercises.lesson_12_backward.shared import DTYPES, F16
 from tritonlab.exercises.model import Case
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS, uniform, wide_ranging
-from tritonlab.exercises.lesson_02_strides.shared import matrix, sliced, transposed
+from tritonlab.exercises.lesson_02_strides.layouts import matrix, sliced, transposed
 from tritonlab.exercises.model import Case
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from kernels_ref.hidden._blocks import block_cases
-from tritonlab.exercises.lesson_09_cuda_warps.shared import peaks
+from tritonlab.exercises.lesson_09_cuda_warps.cases import peaks
 from tritonlab.exercises.model import Case
 
 

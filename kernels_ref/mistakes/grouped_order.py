@@ -1,5 +1,5 @@
 from kernels_ref.grouped_order import grouped_order
-from tritonlab.exercises.lesson_15_fast_matmul.shared import (
+from tritonlab.exercises.lesson_15_fast_matmul.grouped_matmul import (
     ONE_GROUP,
     PAIR_SWAPPED,
     ROW_MAJOR,

@@ -1,10 +1,10 @@
 import numpy as np
 
 from kernels_ref.tile_steps import tile_steps
-from tritonlab.exercises.common.products import Pair
 from tritonlab.exercises.model import Mistake
 
 Matrix = list[list[int]]
+Pair = tuple[int, int]
 Triple = tuple[int, int, int]
 
 

@@ -11,6 +11,7 @@ import torch
 from tritonlab.runtime.recording import View
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+HALF_FLOATS = FLOATS[1:]
 #: What people write where only -inf will do.
 FINITE_FLOORS = (-1e4, -65504.0, -1e5, -1e6, -1e9, -1e10, -1e20, -1e30, -1e38)
 
@@ -26,6 +27,11 @@ def uniform(low: float, high: float) -> Values:
     return lambda rng, shape: rng.uniform(low, high, shape)
 
 
+def whole_numbers(low: int, high: int) -> Values:
+    """From `low` to `high`, both included."""
+    return lambda rng, shape: rng.integers(low, high + 1, shape)
+
+
 def exactly(values: Any) -> Values:
     return lambda rng, shape: np.reshape(values, shape)
 
@@ -34,6 +40,11 @@ def distinct_integers(rng: np.random.Generator, shape: tuple[int, ...]) -> np.nd
     """Small whole numbers, easy to follow in a picture. They repeat only in tensors of over 99."""
     size = math.prod(shape)
     return (rng.permutation(max(size, 9))[:size] % 99 + 1).reshape(shape)
+
+
+def legible(size: int) -> Values:
+    """Distinct integers for a tensor that is small enough to read in a picture, and otherwise normals."""
+    return distinct_integers if size < 100 else normal()
 
 
 def wide_ranging(largest: float) -> Values:

@@ -7,6 +7,7 @@ HUGE = 2**30
 WIDE = HUGE // LONG
 
 VECTORS = "Assume that no tensor spans more than 2^30 elements of storage."
+SHORTER_VECTORS = "Assume that there are at most 2^22 values."
 MATRICES = (
     "Assume that no dimension is longer than 2^17, and no tensor spans more than 2^30 elements of storage."
 )

@@ -1,4 +1,4 @@
-"""Error bounds for arithmetic in float32, shared by the exercises."""
+"""Error bounds for arithmetic in float32, and the tolerances of a sum and of a product."""
 
 import math
 
@@ -22,3 +22,11 @@ def dot_error(terms: int) -> float:
     with their square root. An H100's reaches about EPS32 * terms / 16, and this allows four times that.
     """
     return summation_error(terms) + EPS32 * terms / 4
+
+
+def sum_tolerance(expected: torch.Tensor, x: torch.Tensor, *rest: object) -> torch.Tensor:
+    return summation_error(x.shape[1]) * x.abs().sum(1)
+
+
+def dot_tolerance(expected: torch.Tensor, a: torch.Tensor, b: torch.Tensor, *rest: object) -> torch.Tensor:
+    return dot_error(a.shape[1]) * (a.abs() @ b.abs())

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from tritonlab.checking.wording import dtype_name
-from tritonlab.exercises.common.products import operands, tf32
+from tritonlab.exercises.common.arithmetic import tf32
+from tritonlab.exercises.common.products import operands
 from tritonlab.exercises.lesson_06_matmul.matmul import cancelling
 from tritonlab.exercises.lesson_06_matmul.mistakes import rounded_sum
 from tritonlab.exercises.lesson_06_matmul.tile_steps import EXAMPLE_A, EXAMPLE_B

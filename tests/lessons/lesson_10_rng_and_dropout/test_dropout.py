@@ -10,7 +10,7 @@ import torch
 from tests.answers import IMPORTS, ROOT, solution
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import find_exercise
-from tritonlab.exercises.common.masks import ZERO_SEED
+from tritonlab.exercises.common.dropout import ZERO_SEED
 from tritonlab.exercises.lesson_10_rng_and_dropout.dropout_fast import four_words
 from tritonlab.layout import Course
 from tritonlab.references import load_reference

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
+from tritonlab.exercises.lesson_11_metropolis.cases import sample, sampler_case
 from tritonlab.exercises.lesson_11_metropolis.sampling.experiments import sample_tests
 from tritonlab.exercises.lesson_11_metropolis.sampling.walks import ALPHA, Problem, log_density
-from tritonlab.exercises.lesson_11_metropolis.shared import sample, sampler_case
 from tritonlab.exercises.model import FaultError
 from tritonlab.runtime import philox
 from tritonlab.runtime.outcome import Run

@@ -13,7 +13,8 @@ from kernels_ref.softmax_backward import softmax_backward
 from kernels_ref.swiglu_backward import swiglu_backward
 from kernels_ref.trainable_swiglu import trainable_swiglu
 from tritonlab.exercises import find_exercise
-from tritonlab.exercises.lesson_12_backward.shared import BROADCASTS, by_autograd, upstream
+from tritonlab.exercises.lesson_12_backward.cases import BROADCASTS, upstream
+from tritonlab.exercises.lesson_12_backward.gradients import by_autograd
 
 every_layout = pytest.mark.parametrize("layout", ["contiguous", "transposed", "sliced", *BROADCASTS])
 

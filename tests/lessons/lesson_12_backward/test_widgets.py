@@ -3,7 +3,7 @@ import re
 import pytest
 import torch
 
-from tritonlab.exercises.lesson_12_backward.shared import by_autograd
+from tritonlab.exercises.lesson_12_backward.gradients import by_autograd
 from tritonlab.widgets.lesson_12_backward.flows import FLOWS, evaluate
 from tritonlab.widgets.lesson_12_backward.partials import TERMS, draw_partials, scratch_traffic
 from tritonlab.widgets.lesson_12_backward.passes import draw_flow

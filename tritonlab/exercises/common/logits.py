@@ -1,31 +1,29 @@
-"""Rows of logits that strain a softmax, and the error that one may have."""
+"""Softmax along rows: logits that strain it, the error that it may have, mistakes and a workload."""
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 
-from tritonlab.exercises.common.timed import row_workload
-from tritonlab.exercises.inputs import Tensor, Values, normal
-from tritonlab.exercises.model import Case, Tier
+from tritonlab.exercises.common.cases import rows_case
+from tritonlab.exercises.common.workloads import row_workload
+from tritonlab.exercises.inputs import Values, normal
+from tritonlab.exercises.model import Case, Mistake
 from tritonlab.exercises.tolerances import EPS32, summation_error
 from tritonlab.exercises.workload import Action
 
 
-def rows(
+def logits_case(
     group: str,
     m: int,
     n: int,
     dtype: torch.dtype = torch.float32,
     values: Values | None = None,
-    *,
-    row_stride: int | None = None,
-    offset: int = 0,
-    tier: Tier = "always",
+    **options: Any,
 ) -> Case:
-    strides = None if row_stride is None else (row_stride, 1)
-    return Case(group, Tensor((m, n), dtype, values or normal(0, 2), strides, offset), tier=tier)
+    return rows_case(group, m, n, dtype, values or normal(0, 2), **options)
 
 
 def around(*centres: float) -> Values:
@@ -61,6 +59,26 @@ def shifted(x: torch.Tensor) -> torch.Tensor:
     return x - x.amax(1, keepdim=True)
 
 
+def row_softmax(x: torch.Tensor, *rest: object) -> torch.Tensor:
+    return torch.softmax(x, 1)
+
+
+def unshifted_softmax(exponents: torch.Tensor, axis: int = 1) -> torch.Tensor:
+    """In float32, so that it overflows where a kernel would."""
+    weights = exponents.float().exp()
+    return (weights / weights.sum(axis, keepdim=True)).double()
+
+
+NOT_NORMALISED = Mistake(
+    "Those are the exponentials, not yet normalised. Divide them by their sum.",
+    lambda x, *rest: shifted(x).exp(),
+)
+NORMALISED_BY_BLOCK = Mistake(
+    "Each block was normalised by itself. The maximum and the sum must cover the whole row.",
+    lambda x, block: torch.cat([row_softmax(part) for part in x.split(block, 1)], 1),
+)
+
+
 def denominator_error(x: torch.Tensor) -> float:
     """The relative error allowed in a row's sum of exponentials, and so the absolute error in its logarithm.
 
@@ -71,10 +89,15 @@ def denominator_error(x: torch.Tensor) -> float:
     return 2 * summation_error(n) + EPS32 * (4 + 4 * math.log(n))
 
 
-def softmax_tolerance(expected: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+def softmax_tolerance(expected: torch.Tensor, x: torch.Tensor, *rest: object) -> torch.Tensor:
     # A GPU takes exp(z) as an approximate 2 ** (z * log2(e)). Rounding z, and then that product, moves the
     # result by up to about |z| * EPS32. The power and the division are good to about 2 * EPS32 each.
     return expected.abs() * (denominator_error(x) + EPS32 * (6 + 3 * shifted(x).abs()))
+
+
+def log_tolerance(expected: torch.Tensor, x: torch.Tensor, *rest: object) -> torch.Tensor:
+    """For the logarithm of a probability."""
+    return denominator_error(x) + 2 * EPS32 * expected.abs()
 
 
 def _softmax_in_liger(x: torch.Tensor) -> Action:
@@ -86,7 +109,7 @@ def _softmax_in_liger(x: torch.Tensor) -> Action:
 softmax_workload = partial(
     row_workload,
     lambda random, m, n: (random(m, n),),
-    lambda x: torch.softmax(x, 1),
+    row_softmax,
     flops_each=5,
     peers={"liger": _softmax_in_liger},
     in_jax=lambda jax, x: jax.nn.softmax(x.astype("float32"), axis=1).astype(x.dtype),

@@ -1,4 +1,4 @@
-"""The inputs of a residual RMSNorm, and PyTorch's version of it."""
+"""A residual RMSNorm, for the forward and the backward pass."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import torch
 
 from tritonlab.exercises.inputs import Tensor, Values, wide_ranging
 from tritonlab.exercises.model import Case, Tier
+from tritonlab.exercises.tolerances import EPS32, summation_error
 from tritonlab.exercises.workload import Function
 
 
@@ -15,7 +16,7 @@ def rows_of_size(*sizes: float) -> Values:
     return lambda rng, shape: np.resize(sizes, shape[0])[:, None] * rng.normal(0, 1, shape)
 
 
-def layer(
+def norm_case(
     group: str,
     m: int,
     n: int,
@@ -33,9 +34,20 @@ def layer(
     return Case(group, *matrices, Tensor((n,), dtype, weight or wide_ranging(3)), eps, tier=tier)
 
 
-def timed_layer(random: Function, m: int, n: int) -> tuple[Any, ...]:
+def rms_scale(s: torch.Tensor, eps: float) -> torch.Tensor:
+    return (s.square().mean(1, keepdim=True) + eps).rsqrt()
+
+
+def norm_tolerance(expected: torch.Tensor, x: torch.Tensor, *others: object) -> torch.Tensor:
+    # The root halves the error of the total. The rest is for the add, the divisions, the root and the products.
+    return expected.abs() * (summation_error(x.shape[1]) / 2 + 5 * EPS32)
+
+
+def norm_arguments(random: Function, m: int, n: int) -> tuple[Any, ...]:
     return random(m, n), random(m, n), random(n), 1e-6
 
 
-def in_pytorch(x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:
+def norm_in_pytorch(
+    x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float
+) -> torch.Tensor:
     return torch.nn.functional.rms_norm(x + residual, weight.shape, weight, eps)

@@ -3,7 +3,7 @@ import torch
 from tritonlab.exercises.inputs import Tensor, distinct_integers, wide_ranging
 from tritonlab.exercises.model import Case, Exercise, Mistake
 
-from .shared import LONGEST, vector
+from .vectors import LONGEST, vector
 
 
 def product(group: str, x: Tensor, y: Tensor | None = None, *, refused: bool = False) -> Case:

@@ -1,9 +1,9 @@
 import torch
 
-from tritonlab.exercises.inputs import FLOATS, uniform, wide_ranging
+from tritonlab.exercises.inputs import FLOATS, HALF_FLOATS, uniform, wide_ranging
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 
-from .shared import LONGEST, vector
+from .vectors import LONGEST, vector
 
 reverse_vector = Exercise(
     id="reverse_vector",
@@ -16,7 +16,7 @@ reverse_vector = Exercise(
         *(Case("one element", vector(1, values=values)) for values in (uniform(1, 9), uniform(-9, -1))),
         *(Case("long vectors", vector(n)) for n in (128, 2048)),
         Case("long vectors", vector(LONGEST), tier="gpu"),
-        *(Case("every dtype", vector(128, dtype)) for dtype in FLOATS[1:]),
+        *(Case("every dtype", vector(128, dtype)) for dtype in HALF_FLOATS),
         *(Case("extreme values", vector(128, dtype, wide_ranging(1e18))) for dtype in FLOATS[::2]),
         Case("extreme values", vector(128, torch.float16, uniform(-60_000, -10_000))),
         Case("slices of longer vectors", vector(8, offset=3)),

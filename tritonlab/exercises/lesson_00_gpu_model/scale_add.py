@@ -2,7 +2,7 @@ from tritonlab.exercises.inputs import Values, uniform, wide_ranging
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32
 
-from .shared import LONGEST, vector
+from .vectors import LONGEST, vector
 
 
 def scaled_pair(

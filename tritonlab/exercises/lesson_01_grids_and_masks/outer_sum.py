@@ -1,14 +1,6 @@
 import torch
 
-from tritonlab.exercises.inputs import (
-    FLOATS,
-    Tensor,
-    Values,
-    distinct_integers,
-    normal,
-    uniform,
-    wide_ranging,
-)
+from tritonlab.exercises.inputs import HALF_FLOATS, Tensor, Values, legible, uniform, wide_ranging
 from tritonlab.exercises.limits import MATRICES, TALL_AND_WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 
@@ -21,7 +13,7 @@ def outer_pair(
     values: Values | None = None,
     tier: Tier = "always",
 ) -> Case:
-    values = values or (distinct_integers if m * n < 100 else normal())
+    values = values or legible(m * n)
     return Case(group, Tensor((m,), dtype, values), Tensor((n,), dtype, values), tier=tier)
 
 
@@ -37,7 +29,7 @@ outer_sum = Exercise(
         *(outer_pair("many programs", m, n) for m, n in [(3, 301), (301, 3), (67, 70)]),
         outer_pair("many programs", 261, 270, tier="stretch"),
         outer_pair("many programs", 2051, 3001, tier="gpu"),
-        *(outer_pair("every dtype", 19, 35, dtype) for dtype in FLOATS[1:]),
+        *(outer_pair("every dtype", 19, 35, dtype) for dtype in HALF_FLOATS),
         outer_pair("extreme values", 19, 35, values=wide_ranging(1e18)),
         outer_pair("extreme values", 19, 35, torch.float16, uniform(-30_000, -10_000)),
     ),

@@ -1,29 +1,15 @@
+from functools import partial
+
 import torch
 
-from tritonlab.exercises.common.timed import LENGTHS
-from tritonlab.exercises.inputs import (
-    FLOATS,
-    Tensor,
-    Values,
-    distinct_integers,
-    normal,
-    uniform,
-    wide_ranging,
-)
+from tritonlab.exercises.common.cases import vector_case
+from tritonlab.exercises.common.workloads import VECTOR_SWEEP
+from tritonlab.exercises.inputs import HALF_FLOATS, Tensor, uniform, wide_ranging
 from tritonlab.exercises.limits import HUGE, LONG, VECTORS
-from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
+from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.workload import Workload
 
-
-def vector_pair(
-    group: str,
-    n: int,
-    dtype: torch.dtype = torch.float32,
-    values: Values | None = None,
-    tier: Tier = "always",
-) -> Case:
-    values = values or (distinct_integers if n < 100 else normal())
-    return Case(group, Tensor((n,), dtype, values), Tensor((n,), dtype, values), tier=tier)
+vector_pair = partial(vector_case, count=2)
 
 
 vector_add = Exercise(
@@ -39,7 +25,7 @@ vector_add = Exercise(
         vector_pair("many programs", 70_001, tier="stretch"),
         vector_pair("many programs", 2**20 + 3, tier="stretch"),
         vector_pair("many programs", 2**23 + 5, tier="gpu"),
-        *(vector_pair("every dtype", 131, dtype) for dtype in FLOATS[1:]),
+        *(vector_pair("every dtype", 131, dtype) for dtype in HALF_FLOATS),
         vector_pair("extreme values", 131, values=wide_ranging(1e18)),
         vector_pair("extreme values", 131, torch.bfloat16, wide_ranging(1e18)),
         vector_pair("extreme values", 131, torch.float16, uniform(-30_000, -10_000)),
@@ -70,7 +56,7 @@ vector_add = Exercise(
         lambda random, n: (random(n), random(n)),
         torch.add,
         headline=((2**27,),),
-        sweep=LENGTHS,
+        sweep=VECTOR_SWEEP,
         smaller=(2**25,),
         small_and_large=((2**12,), (2**26,)),
         dtype=torch.float32,

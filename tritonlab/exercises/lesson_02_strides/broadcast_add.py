@@ -1,10 +1,11 @@
 import torch
 
+from tritonlab.exercises.common.strides import restrided
 from tritonlab.exercises.inputs import uniform, wide_ranging
 from tritonlab.exercises.limits import MATRICES, TALL_AND_WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 
-from .shared import matrix, restrided, sliced, transposed
+from .layouts import matrix, sliced, transposed
 
 _HUGE, _NEGATIVE = wide_ranging(1e18), uniform(-30_000, -10_000)
 

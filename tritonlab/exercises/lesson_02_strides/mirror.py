@@ -1,6 +1,7 @@
+from tritonlab.exercises.common.strides import as_contiguous, with_unit_column_stride
 from tritonlab.exercises.model import Exercise, Mistake
 
-from .shared import LAYOUT_BOUNDS, LAYOUT_CASES, restrided
+from .layouts import LAYOUT_BOUNDS, LAYOUT_CASES
 
 mirror = Exercise(
     id="mirror",
@@ -21,11 +22,11 @@ mirror = Exercise(
     mistakes=(
         Mistake(
             "That is what a column stride of 1 gives. Multiply the mirrored column by `x.stride(1)`.",
-            lambda x: restrided(x, x.stride(0), 1).flip(1),
+            lambda x: with_unit_column_stride(x).flip(1),
         ),
         Mistake(
             "That is what `i * n + j` reads, which holds only for a contiguous `x`. Use its strides.",
-            lambda x: restrided(x, x.shape[1], 1).flip(1),
+            lambda x: as_contiguous(x).flip(1),
         ),
         Mistake("That is a plain copy. Column `j` must come from column `n - 1 - j`.", lambda x: x),
         Mistake("That is upside down. Reverse the columns, not the rows.", lambda x: x.flip(0)),

@@ -1,9 +1,10 @@
 import torch
 
+from tritonlab.exercises.common.strides import as_contiguous, with_strides_swapped, with_unit_column_stride
 from tritonlab.exercises.model import Exercise, Mistake
 from tritonlab.exercises.workload import Workload
 
-from .shared import LAYOUT_BOUNDS, LAYOUT_CASES, restrided
+from .layouts import LAYOUT_BOUNDS, LAYOUT_CASES
 
 strided_copy = Exercise(
     id="strided_copy",
@@ -25,15 +26,15 @@ strided_copy = Exercise(
         Mistake(
             "The elements came out in the order in which they lie in the storage, as they do when the load and "
             "the store share their offsets. The load needs the strides of `x`, and the store those of the result.",
-            lambda x: restrided(x, x.shape[1], 1),
+            as_contiguous,
         ),
         Mistake(
             "That is what a column stride of 1 gives. Multiply the columns by `x.stride(1)`.",
-            lambda x: restrided(x, x.stride(0), 1),
+            with_unit_column_stride,
         ),
         Mistake(
             "The strides are swapped: `x.stride(0)` goes with the rows, and `x.stride(1)` with the columns.",
-            lambda x: restrided(x, x.stride(1), x.stride(0)),
+            with_strides_swapped,
         ),
         Mistake(
             "The values were rounded to float16 on the way. A copy needs no conversion.",

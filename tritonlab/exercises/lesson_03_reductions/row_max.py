@@ -1,14 +1,12 @@
 import math
-from collections.abc import Callable
 
 import numpy as np
-import torch
 
-from tritonlab.exercises.inputs import FINITE_FLOORS, FLOATS, normal, uniform, wide_ranging
+from tritonlab.exercises.common.arithmetic import max_with
+from tritonlab.exercises.common.cases import rows_case
+from tritonlab.exercises.inputs import FINITE_FLOORS, HALF_FLOATS, normal, uniform, wide_ranging
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
-
-from .shared import matrix
 
 
 def negative_with_peaks(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
@@ -18,10 +16,6 @@ def negative_with_peaks(rng: np.random.Generator, shape: tuple[int, ...]) -> np.
     return values
 
 
-def _max_with(floor: float) -> Callable[[torch.Tensor], torch.Tensor]:
-    return lambda x: x.amax(1).clamp(min=float(np.float32(floor)))
-
-
 row_max = Exercise(
     id="row_max",
     parameters=("x",),
@@ -29,24 +23,24 @@ row_max = Exercise(
     spec=lambda x: x.amax(1),
     exact=True,
     cases=(
-        matrix("ragged rows", 2, 3),
-        *(matrix("ragged rows", m, n, values=negative_with_peaks) for m, n in [(3, 1), (2, 3), (5, 37)]),
+        rows_case("ragged rows", 2, 3),
+        *(rows_case("ragged rows", m, n, values=negative_with_peaks) for m, n in [(3, 1), (2, 3), (5, 37)]),
         # No lane is masked here, which tells a bad starting value from bad padding.
-        matrix("exact widths", 4, 64, values=negative_with_peaks),
-        matrix("row strides", 3, 3, stride=5, offset=2),
-        matrix("row strides", 9, 5, stride=3),
-        matrix("row strides", 5, 37, stride=0, offset=1),
-        matrix("many rows", 131, 3, values=normal(-1)),
-        matrix("many rows", 1031, 3, tier="stretch"),
-        matrix("many rows", 4099, 3001, values=negative_with_peaks, stride=3072, offset=5, tier="gpu"),
-        matrix("wide rows", 2, 257, values=negative_with_peaks),
-        matrix("wide rows", 1, 8192, values=negative_with_peaks, tier="stretch"),
-        matrix("wide rows", 1, 1025, values=negative_with_peaks),
-        *(matrix("float16 and bfloat16", 5, 37, dtype, negative_with_peaks) for dtype in FLOATS[1:]),
-        matrix("extreme values", 5, 37, values=wide_ranging(1e30)),
-        matrix("extreme values", 5, 37, values=uniform(-3.3e38, -3e38)),
+        rows_case("exact widths", 4, 64, values=negative_with_peaks),
+        rows_case("row strides", 3, 3, row_stride=5, offset=2),
+        rows_case("row strides", 9, 5, row_stride=3),
+        rows_case("row strides", 5, 37, row_stride=0, offset=1),
+        rows_case("many rows", 131, 3, values=normal(-1)),
+        rows_case("many rows", 1031, 3, tier="stretch"),
+        rows_case("many rows", 4099, 3001, values=negative_with_peaks, row_stride=3072, offset=5, tier="gpu"),
+        rows_case("wide rows", 2, 257, values=negative_with_peaks),
+        rows_case("wide rows", 1, 8192, values=negative_with_peaks, tier="stretch"),
+        rows_case("wide rows", 1, 1025, values=negative_with_peaks),
+        *(rows_case("float16 and bfloat16", 5, 37, dtype, negative_with_peaks) for dtype in HALF_FLOATS),
+        rows_case("extreme values", 5, 37, values=wide_ranging(1e30)),
+        rows_case("extreme values", 5, 37, values=uniform(-3.3e38, -3e38)),
     ),
-    bounds=Bounds(MATRICES, *(matrix("many rows", LONG, n) for n in (3, WIDE))),
+    bounds=Bounds(MATRICES, *(rows_case("many rows", LONG, n) for n in (3, WIDE))),
     hints=(
         "There are three bugs. The test that passed had a positive value in every row, and was contiguous.",
         "Two of the bugs have one symptom. Look for every place where a value that is not in `x` can get into `best`.",
@@ -62,12 +56,12 @@ row_max = Exercise(
         Mistake(
             "A zero beat a row of negative numbers, and does so even where no lane is masked. "
             "What does the running maximum start from?",
-            _max_with(0),
+            max_with(0),
         ),
         *(
             Mistake(
                 f'{floor:g} is not low enough: a row may be lower still. Use `-float("inf")`.',
-                _max_with(floor),
+                max_with(floor),
             )
             for floor in FINITE_FLOORS
         ),

@@ -4,14 +4,13 @@ import operator
 
 import torch
 
-from tritonlab.exercises.common.sums import POSITIVE, blocks, tree_sum
-from tritonlab.exercises.common.timed import FEW_AND_MANY_ROWS, row_workload
-from tritonlab.exercises.inputs import FLOATS, uniform, wide_ranging
+from tritonlab.exercises.common.arithmetic import POSITIVE, blocks, narrowed, rounded, tree_sum
+from tritonlab.exercises.common.cases import rows_case
+from tritonlab.exercises.common.workloads import FEW_AND_MANY_ROWS, row_workload
+from tritonlab.exercises.inputs import HALF_FLOATS, uniform, wide_ranging
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
-from tritonlab.exercises.tolerances import summation_error
-
-from .shared import matrix, narrowed
+from tritonlab.exercises.tolerances import sum_tolerance
 
 
 def _running_sum(x: torch.Tensor, block: int) -> torch.Tensor:
@@ -25,24 +24,24 @@ row_sum = Exercise(
     title="Sum each row",
     spec=lambda x: x.sum(1),
     result_dtype=torch.float32,
-    tolerance=lambda expected, x: summation_error(x.shape[1]) * x.abs().sum(1),
+    tolerance=sum_tolerance,
     cases=(
-        *(matrix("ragged rows", m, n) for m, n in [(2, 3), (5, 37)]),
-        *(matrix("exact widths", m, n) for m, n in [(3, 1), (4, 64)]),
-        matrix("row strides", 3, 3, stride=5, offset=2),
-        matrix("row strides", 5, 37, stride=3),
-        matrix("row strides", 5, 37, stride=0, offset=1),
-        matrix("many rows", 261, 3),
-        matrix("many rows", 1031, 3, tier="stretch"),
-        matrix("many rows", 4099, 3001, torch.float16, POSITIVE, stride=3072, offset=5, tier="gpu"),
-        matrix("wide rows", 2, 1025, values=POSITIVE),
-        matrix("wide rows", 1, 8192, values=POSITIVE),
-        *(matrix("float16 and bfloat16", 5, 37, dtype, POSITIVE) for dtype in FLOATS[1:]),
-        matrix("extreme values", 5, 37, values=wide_ranging(1e18)),
-        matrix("extreme values", 5, 37, torch.bfloat16, wide_ranging(1e18)),
-        matrix("extreme values", 5, 37, torch.float16, uniform(-60_000, -40_000)),
+        *(rows_case("ragged rows", m, n) for m, n in [(2, 3), (5, 37)]),
+        *(rows_case("exact widths", m, n) for m, n in [(3, 1), (4, 64)]),
+        rows_case("row strides", 3, 3, row_stride=5, offset=2),
+        rows_case("row strides", 5, 37, row_stride=3),
+        rows_case("row strides", 5, 37, row_stride=0, offset=1),
+        rows_case("many rows", 261, 3),
+        rows_case("many rows", 1031, 3, tier="stretch"),
+        rows_case("many rows", 4099, 3001, torch.float16, POSITIVE, row_stride=3072, offset=5, tier="gpu"),
+        rows_case("wide rows", 2, 1025, values=POSITIVE),
+        rows_case("wide rows", 1, 8192, values=POSITIVE),
+        *(rows_case("float16 and bfloat16", 5, 37, dtype, POSITIVE) for dtype in HALF_FLOATS),
+        rows_case("extreme values", 5, 37, values=wide_ranging(1e18)),
+        rows_case("extreme values", 5, 37, torch.bfloat16, wide_ranging(1e18)),
+        rows_case("extreme values", 5, 37, torch.float16, uniform(-60_000, -40_000)),
     ),
-    bounds=Bounds(MATRICES, *(matrix("many rows", LONG, n, values=POSITIVE) for n in (3, WIDE))),
+    bounds=Bounds(MATRICES, *(rows_case("many rows", LONG, n, values=POSITIVE) for n in (3, WIDE))),
     hints=(
         "Program `row` owns `out[row]`. Its row starts at `x_ptr + row * row_stride`, and its lanes are the columns.",
         "Load with `mask=columns < n` and `other=0.0`. Convert with `.to(tl.float32)` before `tl.sum`, not after. "
@@ -62,7 +61,7 @@ row_sum = Exercise(
         ),
         Mistake(
             "The sum was rounded to the input's dtype on its way out. Keep it in float32.",
-            lambda x: x.sum(1).to(narrowed(x).dtype).double(),
+            lambda x: rounded(x.sum(1), narrowed(x).dtype),
         ),
         Mistake(
             "Only the first block of each row was added. Make the block as wide as the row, or loop over the row.",

@@ -1,12 +1,11 @@
 import torch
 
-from tritonlab.exercises.common.sums import POSITIVE, blocks, tree_sum
-from tritonlab.exercises.inputs import FLOATS, distinct_integers, normal, uniform
+from tritonlab.exercises.common.arithmetic import POSITIVE, narrowed, padded, tree_sum
+from tritonlab.exercises.common.cases import rows_case
+from tritonlab.exercises.inputs import HALF_FLOATS, distinct_integers, normal, uniform
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 from tritonlab.exercises.tolerances import summation_error
-
-from .shared import matrix, narrowed
 
 
 def _squared_deviations(x: torch.Tensor, centre: torch.Tensor | None = None) -> torch.Tensor:
@@ -40,26 +39,33 @@ row_variance = Exercise(
     result_dtype=torch.float32,
     tolerance=_variance_error,
     cases=(
-        matrix("ragged rows", 2, 3),
-        matrix("ragged rows", 5, 37, values=normal(3)),
-        *(matrix("exact widths", m, n) for m, n in [(3, 1), (4, 64)]),
-        matrix("row strides", 3, 3, stride=5, offset=2),
-        matrix("row strides", 5, 37, stride=3),
-        matrix("row strides", 5, 37, stride=0, offset=1),
-        matrix("many rows and wide rows", 131, 3, values=distinct_integers),
-        matrix("many rows and wide rows", 2, 1025, values=POSITIVE),
-        matrix("many rows and wide rows", 1, 8192, values=POSITIVE),
-        matrix(
-            "many rows and wide rows", 4099, 3001, torch.float16, POSITIVE, stride=3072, offset=5, tier="gpu"
+        rows_case("ragged rows", 2, 3),
+        rows_case("ragged rows", 5, 37, values=normal(3)),
+        *(rows_case("exact widths", m, n) for m, n in [(3, 1), (4, 64)]),
+        rows_case("row strides", 3, 3, row_stride=5, offset=2),
+        rows_case("row strides", 5, 37, row_stride=3),
+        rows_case("row strides", 5, 37, row_stride=0, offset=1),
+        rows_case("many rows and wide rows", 131, 3, values=distinct_integers),
+        rows_case("many rows and wide rows", 2, 1025, values=POSITIVE),
+        rows_case("many rows and wide rows", 1, 8192, values=POSITIVE),
+        rows_case(
+            "many rows and wide rows",
+            4099,
+            3001,
+            torch.float16,
+            POSITIVE,
+            row_stride=3072,
+            offset=5,
+            tier="gpu",
         ),
-        *(matrix("float16 and bfloat16", 5, 37, dtype, POSITIVE) for dtype in FLOATS[1:]),
-        matrix("a large mean", 5, 37, values=normal(10_000)),
-        matrix("a large mean", 4, 64, values=normal(-10_000)),
-        matrix("extreme values", 5, 37, values=normal(0, 1e15)),
-        matrix("extreme values", 5, 37, values=normal(0, 1e-12)),
-        matrix("extreme values", 5, 37, torch.float16, uniform(-60_000, -40_000)),
+        *(rows_case("float16 and bfloat16", 5, 37, dtype, POSITIVE) for dtype in HALF_FLOATS),
+        rows_case("a large mean", 5, 37, values=normal(10_000)),
+        rows_case("a large mean", 4, 64, values=normal(-10_000)),
+        rows_case("extreme values", 5, 37, values=normal(0, 1e15)),
+        rows_case("extreme values", 5, 37, values=normal(0, 1e-12)),
+        rows_case("extreme values", 5, 37, torch.float16, uniform(-60_000, -40_000)),
     ),
-    bounds=Bounds(MATRICES, *(matrix("many rows and wide rows", LONG, n) for n in (3, WIDE))),
+    bounds=Bounds(MATRICES, *(rows_case("many rows and wide rows", LONG, n) for n in (3, WIDE))),
     hints=(
         "Start from `row_sum`. The row is loaded once, and reduced twice: for the mean, then for the squares.",
         "Both divisions are by `n`. What do the masked lanes hold once you have subtracted the mean?",
@@ -70,7 +76,7 @@ row_variance = Exercise(
         Mistake(
             "Each masked lane added the mean's square. The padding stopped being neutral when you subtracted the "
             "mean: set those lanes back to 0 with `tl.where`.",
-            lambda x, block: _squared_deviations(blocks(x, block).flatten(1), x.mean(1)) / x.shape[1],
+            lambda x, block: _squared_deviations(padded(x, block), x.mean(1)) / x.shape[1],
         ),
         Mistake(
             "The mean was divided by the number of lanes. Only `n` of them are real.",
@@ -87,7 +93,7 @@ row_variance = Exercise(
         Mistake(
             "That is the variance of the whole block, padding and all. Divide by `n`, and keep the masked lanes "
             "out of the squares.",
-            lambda x, block: blocks(x, block).flatten(1).var(1, correction=0),
+            lambda x, block: padded(x, block).var(1, correction=0),
         ),
         Mistake(
             "That divides by `n - 1`, as `torch.var` does by default. This contract divides by `n`.",
@@ -97,7 +103,7 @@ row_variance = Exercise(
             "The mean was summed in the input's dtype. Convert with `.to(tl.float32)` straight after the load.",
             lambda x, block: _squared_deviations(x, tree_sum(narrowed(x), block) / x.shape[1]) / x.shape[1],
         ),
-        Mistake("The sum of squares was never divided by `n`.", lambda x: _squared_deviations(x)),
+        Mistake("The sum of squares was never divided by `n`.", _squared_deviations),
         Mistake("That is the standard deviation. Take no square root.", lambda x: x.std(1, correction=0)),
         Mistake("That is the mean of the squares: the mean was never subtracted.", lambda x: (x * x).mean(1)),
         Mistake(

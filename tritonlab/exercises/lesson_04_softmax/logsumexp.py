@@ -6,16 +6,17 @@ from tritonlab.exercises.common.logits import denominator_error, shifted
 from tritonlab.exercises.model import Exercise, Mistake
 from tritonlab.exercises.tolerances import EPS32
 
-from .shared import NO_SHIFT, ROW_BOUNDS, padding_mistakes, row_cases, shifted_logsumexp
+from .cases import ROW_BOUNDS, softmax_cases
+from .mistakes import NO_SHIFT, padding_mistakes, row_logsumexp
 
 logsumexp = Exercise(
     id="logsumexp",
     parameters=("x",),
     title="The logarithm of the denominator",
-    spec=shifted_logsumexp,
+    spec=row_logsumexp,
     result_dtype=torch.float32,
     tolerance=lambda expected, x: denominator_error(x) + EPS32 * expected.abs(),
-    cases=row_cases(reach=1),
+    cases=softmax_cases(reach=1),
     bounds=ROW_BOUNDS,
     hints=(
         "Load the row as in `softmax`, and store one number for it as in `row_sum`.",
@@ -25,14 +26,14 @@ logsumexp = Exercise(
     ),
     mistakes=(
         Mistake(NO_SHIFT, lambda x: x.float().exp().sum(1).log().double()),
-        *padding_mistakes(shifted_logsumexp),
+        *padding_mistakes(row_logsumexp),
         Mistake(
             "The result is too low by the row's maximum. Here the shift does not cancel: add it back.",
-            lambda x: shifted_logsumexp(shifted(x)),
+            lambda x: row_logsumexp(shifted(x)),
         ),
         Mistake(
             "The maximum was subtracted twice. After the logarithm it must be added.",
-            lambda x: shifted_logsumexp(shifted(x)) - x.amax(1),
+            lambda x: row_logsumexp(shifted(x)) - x.amax(1),
         ),
         Mistake(
             "The logarithm is missing: that is the maximum plus the sum itself.",
@@ -40,7 +41,7 @@ logsumexp = Exercise(
         ),
         Mistake(
             "That is a logarithm to base 2. `tl.log` is the natural one.",
-            lambda x: x.amax(1) + shifted_logsumexp(shifted(x)) / math.log(2),
+            lambda x: x.amax(1) + row_logsumexp(shifted(x)) / math.log(2),
         ),
     ),
 )

@@ -4,9 +4,11 @@ from typing import Any
 
 import torch
 
+from tritonlab.exercises.common.norms import norm_tolerance
 from tritonlab.exercises.limits import MATRICES
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 
+from .cases import largest_norms, norm_cases
 from .mistakes import (
     EPS_OUTSIDE,
     FIXED_EPS,
@@ -17,7 +19,6 @@ from .mistakes import (
     normalised,
     over_block,
 )
-from .shared import largest_layers, layer_cases, tolerance
 
 _SUM_KEPT = (
     "The float32 sum is normalised, not the float16 one that is returned. This contract rounds first: "
@@ -30,6 +31,13 @@ _PLANTED: tuple[tuple[str, dict[str, Any]], ...] = (
     (EPS_OUTSIDE, {"scale": eps_outside}),
     (_SUM_KEPT, {"rounded": ()}),
 )
+
+
+def _add_and_rmsnorm(
+    x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    s = (x + residual).half().double()
+    return normalised(s, eps) * weight, s
 
 
 def _with_bugs(bugs: tuple[tuple[str, dict[str, Any]], ...]) -> Mistake:
@@ -47,19 +55,9 @@ ADD_AND_RMSNORM = (
     ),
     Mistake(
         "The two results are in the wrong order. Return `(out, s)`.",
-        lambda x, residual, weight, eps: (
-            x + residual,
-            normalised((x + residual).half().double(), eps) * weight,
-        ),
+        lambda x, residual, *rest: (x + residual, _add_and_rmsnorm(x, residual, *rest)[0]),
     ),
 )
-
-
-def _add_and_rmsnorm(
-    x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float
-) -> tuple[torch.Tensor, torch.Tensor]:
-    s = (x + residual).half().double()
-    return normalised(s, eps) * weight, s
 
 
 add_and_rmsnorm = Exercise(
@@ -67,10 +65,10 @@ add_and_rmsnorm = Exercise(
     parameters=("x", "residual", "weight", "eps"),
     title="Find the bugs",
     spec=_add_and_rmsnorm,
-    tolerance=tolerance,
+    tolerance=norm_tolerance,
     rounds_once=True,
-    cases=layer_cases([torch.float16]),
-    bounds=Bounds(MATRICES, *largest_layers(torch.float16)),
+    cases=norm_cases([torch.float16]),
+    bounds=Bounds(MATRICES, *largest_norms(torch.float16)),
     hints=(
         "There are three bugs. The test's rows fill their block, its values are far larger than `eps`, and its "
         "tolerance is several of float16's gaps. Each of those facts hides one.",

@@ -2,12 +2,13 @@ from collections.abc import Sequence
 
 import torch
 
+from tritonlab.exercises.common.norms import norm_tolerance
 from tritonlab.exercises.inputs import FLOATS
 from tritonlab.exercises.limits import MATRICES
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 
+from .cases import largest_norms, norm_cases
 from .mistakes import IN_THE_SCALE
-from .shared import largest_layers, layer_cases, tolerance
 
 INVERSE_RMS = (
     *(Mistake(text, recipe.inverse_rms) for text, recipe in IN_THE_SCALE),
@@ -33,9 +34,9 @@ inverse_rms = Exercise(
     title="One number a row",
     spec=lambda x, eps: (x.square().mean(1) + eps).rsqrt(),
     result_dtype=torch.float32,
-    tolerance=tolerance,
-    cases=without_residual(layer_cases(FLOATS)),
-    bounds=Bounds(MATRICES, *without_residual(largest_layers(torch.float32))),
+    tolerance=norm_tolerance,
+    cases=without_residual(norm_cases(FLOATS)),
+    bounds=Bounds(MATRICES, *without_residual(largest_norms(torch.float32))),
     hints=(
         "This is `row_sum` with a step before the sum and three after it: square; divide, add `eps`, `tl.rsqrt`.",
         "Load with `other=0.0` and convert with `.to(tl.float32)` at once, before you square.",

@@ -1,4 +1,4 @@
-"""The mistakes that this lesson's exercises share. Each is RMSNorm with one step done differently."""
+"""RMSNorm, and the ways to get one of its steps wrong."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,14 @@ from typing import Literal
 
 import torch
 
+from tritonlab.exercises.common.arithmetic import folded, rounded
+from tritonlab.exercises.common.norms import rms_scale
+
 Stage = Literal["sum", "squares", "subtotals", "total", "scale", "normalised"]
+
+
+def normalised(s: torch.Tensor, eps: float) -> torch.Tensor:
+    return s * rms_scale(s, eps)
 
 
 @dataclass(frozen=True)
@@ -21,15 +28,12 @@ class Recipe:
     scale: Callable[[torch.Tensor, float, int], torch.Tensor] = lambda mean, eps, n: (mean + eps).rsqrt()
 
     def _after(self, stage: Stage, values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-        return values.to(dtype).double() if stage in self.rounded else values
+        return rounded(values, dtype) if stage in self.rounded else values
 
     def inverse_rms(self, x: torch.Tensor, eps: float, block: int, dtype: torch.dtype) -> torch.Tensor:
-        level, n = self._after("squares", x * x, dtype), x.shape[1]
-        # The interpreter's own tree, so that a 16-bit total is rounded as it is there.
-        while level.shape[1] > 1:
-            level = torch.nn.functional.pad(level, (0, level.shape[1] % 2))
-            level = self._after("subtotals", level[:, 0::2] + level[:, 1::2], dtype)
-        mean_square = self._after("total", level[:, 0], dtype) / self.divisor(n, block)
+        squares, n = self._after("squares", x * x, dtype), x.shape[1]
+        total = folded(squares, dtype if "subtotals" in self.rounded else torch.float64)
+        mean_square = self._after("total", total, dtype) / self.divisor(n, block)
         return self._after("scale", self.scale(mean_square, eps, n), dtype)
 
     def residual_rmsnorm(
@@ -71,7 +75,6 @@ _ACCUMULATOR = (
     "The total of the squares is held in 16 bits, where it loses digits, and in float16 overflows above "
     "65,504. The accumulator must be float32."
 )
-_SCALE_ROUNDED = "The inverse RMS is rounded to 16 bits. Keep it in float32."
 _NORMALISED_ROUNDED = (
     "The normalised row is rounded to 16 bits before the weight is applied, so the result is rounded twice. "
     "Multiply by the weight in float32, and let the store round."
@@ -114,10 +117,7 @@ IN_THE_SCALE = (
     (_SQUARES, Recipe(("squares",))),
     (_ACCUMULATOR, Recipe(("subtotals",))),
     (_ACCUMULATOR, Recipe(("total",))),
-    (_SCALE_ROUNDED, Recipe(("scale",))),
+    ("The inverse RMS is rounded to 16 bits. Keep it in float32.", Recipe(("scale",))),
 )
+#: The same, and what can go wrong after it.
 IN_THE_RESULT = (*IN_THE_SCALE, (_NORMALISED_ROUNDED, Recipe(("normalised",))))
-
-
-def normalised(s: torch.Tensor, eps: float) -> torch.Tensor:
-    return s * (s.square().mean(1, keepdim=True) + eps).rsqrt()

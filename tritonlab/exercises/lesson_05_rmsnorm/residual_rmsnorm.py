@@ -2,15 +2,22 @@ from typing import Any
 
 import torch
 
-from tritonlab.exercises.common.norms import in_pytorch, layer, timed_layer
-from tritonlab.exercises.common.timed import FEW_AND_MANY_ROWS, row_workload
+from tritonlab.exercises.common.arithmetic import rounded
+from tritonlab.exercises.common.norms import (
+    norm_arguments,
+    norm_case,
+    norm_in_pytorch,
+    norm_tolerance,
+    rms_scale,
+)
+from tritonlab.exercises.common.workloads import FEW_AND_MANY_ROWS, row_workload
 from tritonlab.exercises.inputs import FLOATS, uniform
 from tritonlab.exercises.limits import MATRICES
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 from tritonlab.exercises.workload import Action
 
+from .cases import RANGE, largest_norms, norm_cases
 from .mistakes import IN_THE_RESULT, Recipe, normalised
-from .shared import RANGE, largest_layers, layer_cases, tolerance
 
 _SUM_ROUNDED = (
     "`x + residual` is rounded to 16 bits, where it loses digits, and in float16 can overflow. This contract "
@@ -32,7 +39,7 @@ def _sum_parked(
 ) -> torch.Tensor:
     """A first pass squares the float32 sum, and a second scales a copy that it left in the output."""
     s = x + residual
-    return s.to(dtype).double() * (s.square().mean(1, keepdim=True) + eps).rsqrt() * weight
+    return rounded(s, dtype) * rms_scale(s, eps) * weight
 
 
 RESIDUAL_RMSNORM = (
@@ -57,9 +64,7 @@ RESIDUAL_RMSNORM = (
     ),
     Mistake(
         "The mean square is that of `x` alone. It must be that of `x + residual`.",
-        lambda x, residual, weight, eps: (
-            (x + residual) * (x.square().mean(1, keepdim=True) + eps).rsqrt() * weight
-        ),
+        lambda x, residual, weight, eps: (x + residual) * rms_scale(x, eps) * weight,
     ),
     Mistake(
         "Every row gets row 0 of the residual. It is a matrix like `x`, and needs the same offsets.",
@@ -92,9 +97,8 @@ def _in_liger(*args: Any) -> Action:
 
 def _in_jax(jax: Any, x: Any, residual: Any, weight: Any, eps: float) -> Any:
     total = x.astype("float32") + residual
-    return (total * jax.lax.rsqrt(jax.numpy.square(total).mean(1, keepdims=True) + eps) * weight).astype(
-        x.dtype
-    )
+    scale = jax.lax.rsqrt(jax.numpy.square(total).mean(1, keepdims=True) + eps)
+    return (total * scale * weight).astype(x.dtype)
 
 
 residual_rmsnorm = Exercise(
@@ -102,10 +106,10 @@ residual_rmsnorm = Exercise(
     parameters=("x", "residual", "weight", "eps"),
     title="Add and normalise in one kernel",
     spec=lambda x, residual, weight, eps: normalised(x + residual, eps) * weight,
-    tolerance=tolerance,
+    tolerance=norm_tolerance,
     rounds_once=True,
-    cases=(*layer_cases(FLOATS), layer(RANGE, 2, 3, torch.float16, uniform(40_000, 60_000))),
-    bounds=Bounds(MATRICES, *largest_layers(torch.float32)),
+    cases=(*norm_cases(FLOATS), norm_case(RANGE, 2, 3, torch.float16, uniform(40_000, 60_000))),
+    bounds=Bounds(MATRICES, *largest_norms(torch.float32)),
     hints=(
         "Start from your `inverse_rms`. There are three loads now, and the store is a whole row, with a mask.",
         "`x`, `residual` and the result share the offsets `row * n + columns`. The weight has no rows: "
@@ -116,8 +120,8 @@ residual_rmsnorm = Exercise(
     ),
     mistakes=RESIDUAL_RMSNORM,
     workload=row_workload(
-        timed_layer,
-        in_pytorch,
+        norm_arguments,
+        norm_in_pytorch,
         small_and_large=FEW_AND_MANY_ROWS,
         flops_each=5,
         peers={"liger": _in_liger},

@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import torch
 
-from tritonlab.exercises.common.products import viewed
+from tritonlab.exercises.common.strides import as_contiguous, column_major, viewed
 from tritonlab.exercises.inputs import Tensor, Values, normal
 from tritonlab.exercises.limits import LONG, MATRICES
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
+from tritonlab.exercises.tolerances import dot_tolerance
 
-from .mistakes import ARITHMETIC_MISTAKES, as_contiguous
-from .shared import dot_tolerance, transposed
+from .mistakes import ARITHMETIC_MISTAKES
 
 
 def _with_own_transpose(mistake: Mistake) -> Mistake:
@@ -47,7 +47,7 @@ gram_matrix = Exercise(
         Case("sizes", vectors(61, 69)),
         Case("sizes", vectors(133, 19), tier="stretch"),
         Case("sizes", vectors(1001, 1031), tier="gpu"),
-        Case("views", transposed(vectors(3, 37))),
+        Case("views", column_major(vectors(3, 37))),
         Case("views", viewed(vectors(19, 133), (271, 2))),
         Case("long sums", vectors(3, 261, values=normal(30, 5))),
         Case("long sums", vectors(2, 2053, torch.bfloat16)),

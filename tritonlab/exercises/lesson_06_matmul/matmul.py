@@ -3,18 +3,22 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from tritonlab.exercises.common.products import Pair, operands, viewed
+from tritonlab.exercises.common.products import operands
+from tritonlab.exercises.common.strides import (
+    Strides,
+    as_contiguous,
+    column_major,
+    viewed,
+    with_strides_swapped,
+    with_unit_column_stride,
+)
 from tritonlab.exercises.inputs import Values, exactly, normal
 from tritonlab.exercises.limits import MATRICES, PRODUCTS
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
+from tritonlab.exercises.tolerances import dot_tolerance
 from tritonlab.exercises.workload import Workload
 
-from .mistakes import ARITHMETIC_MISTAKES, as_contiguous, restrided
-from .shared import dot_tolerance, transposed
-
-
-def _strides_swapped(x: torch.Tensor) -> torch.Tensor:
-    return restrided(x, x.stride(1), x.stride(0))
+from .mistakes import ARITHMETIC_MISTAKES
 
 
 def _misread(explanation: str, read: Callable[[torch.Tensor], torch.Tensor]) -> Iterator[Mistake]:
@@ -31,11 +35,11 @@ MATMUL_MISTAKES = (
     *_misread(
         "The two strides of {} have changed places. `.stride(0)` goes with the row index, which is M for "
         "`a` and K for `b`.",
-        _strides_swapped,
+        with_strides_swapped,
     ),
     *_misread(
         "The kernel takes the column stride of {} to be 1. Multiply the column index by `.stride(1)`.",
-        lambda x: restrided(x, x.stride(0), 1),
+        with_unit_column_stride,
     ),
     *ARITHMETIC_MISTAKES,
 )
@@ -69,10 +73,12 @@ def product(
 def linear_layer(group: str, m: int, n: int, k: int, *, tier: Tier = "always") -> Case:
     """`x @ weight.T`, in bfloat16."""
     a, b = operands(m, n, k, torch.bfloat16)
-    return Case(group, a, transposed(b), tier=tier)
+    return Case(group, a, column_major(b), tier=tier)
 
 
-def views(group: str, m: int, n: int, k: int, a_strides: Pair, b_strides: Pair, offset: int = 3) -> Case:
+def views(
+    group: str, m: int, n: int, k: int, a_strides: Strides, b_strides: Strides, offset: int = 3
+) -> Case:
     a, b = operands(m, n, k)
     return Case(group, viewed(a, a_strides, offset), viewed(b, b_strides, offset + 2))
 
@@ -96,8 +102,8 @@ matmul = Exercise(
         product("many programs", 19, 133, 5),
         product("many programs", 133, 261, 35, tier="stretch"),
         product("many programs", 1001, 777, 1031, tier="gpu"),
-        Case("transposed", *map(transposed, operands(4, 4, 4))),
-        Case("transposed", *map(transposed, operands(19, 7, 133))),
+        Case("transposed", *map(column_major, operands(4, 4, 4))),
+        Case("transposed", *map(column_major, operands(19, 7, 133))),
         views("sliced and broadcast", 5, 7, 37, (79, 2), (3, 115)),
         views("sliced and broadcast", 19, 5, 21, (0, 3), (2, 0)),
         product("long sums", 5, 7, 261, values=cancelling(1)),

@@ -3,29 +3,16 @@
 from collections.abc import Iterator
 from functools import partial, reduce
 
-import numpy as np
 import torch
 
+from tritonlab.exercises.common.arithmetic import blocks, rounded
 from tritonlab.exercises.model import Mistake
 
 _MOST_TERMS = 2_000_000
 
 
-def _through(dtype: torch.dtype, x: torch.Tensor) -> torch.Tensor:
-    return x.float().to(dtype).double()
-
-
 def from_narrowed_inputs(narrow: torch.dtype, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    return _through(narrow, a) @ _through(narrow, b)
-
-
-def restrided(x: torch.Tensor, *strides: int) -> torch.Tensor:
-    """What a kernel reads from `x`'s pointer if it believes in these strides."""
-    return x.as_strided(x.shape, strides, x.storage_offset())
-
-
-def as_contiguous(x: torch.Tensor) -> torch.Tensor:
-    return restrided(x, x.shape[1], 1)
+    return rounded(a, narrow) @ rounded(b, narrow)
 
 
 def _partials(a: torch.Tensor, b: torch.Tensor, step: int) -> torch.Tensor:
@@ -33,7 +20,7 @@ def _partials(a: torch.Tensor, b: torch.Tensor, step: int) -> torch.Tensor:
     (m, k), n = a.shape, b.shape[1]
     if m * n * k > _MOST_TERMS:
         raise ValueError("too large to work out every mistake for")
-    left, right = (np.pad(x.numpy(), [(0, 0), (0, -k % step)]).reshape(len(x), -1, step) for x in (a, b.T))
+    left, right = (blocks(x, step).numpy() for x in (a, b.T))
     return torch.from_numpy(left.transpose(1, 0, 2) @ right.transpose(1, 2, 0))
 
 
@@ -43,10 +30,10 @@ def rounded_sum(
 ) -> torch.Tensor:  # fmt: skip
     """The product with each step's partial, each running total or both rounded, by default to `dtype`."""
     narrow, parts = narrow or dtype, _partials(a, b, step)
-    parts = _through(narrow, parts) if partials else parts
+    parts = rounded(parts, narrow) if partials else parts
     if not totals:
         return parts.sum(0)
-    return reduce(lambda total, part: _through(narrow, total + part), parts, torch.zeros(()))
+    return reduce(lambda total, part: rounded(total + part, narrow), parts, torch.zeros(()))
 
 
 def _first_tiles_again(a: torch.Tensor, b: torch.Tensor, *, step: int) -> torch.Tensor:
@@ -95,17 +82,17 @@ def _loop_mistakes(step: int) -> Iterator[Mistake]:
         partial(_advanced_without_strides, step=step),
     )
     for narrow in (None, torch.float16, torch.bfloat16):
-        rounded = partial(rounded_sum, step=step, narrow=narrow)
+        summed = partial(rounded_sum, step=step, narrow=narrow)
         yield Mistake(
             "Each step's product is rounded to 16 bits before it is added. `tl.dot` returns float32: "
             "add that as it is, and round once, at the store.",
-            partial(rounded, partials=True, totals=False),
+            partial(summed, partials=True, totals=False),
         )
         for partials in (True, False):
             yield Mistake(
                 "The accumulator has 16 bits, so the running total is rounded at every step along K. "
                 "Keep it in `tl.float32`, and round once, at the store.",
-                partial(rounded, partials=partials, totals=True),
+                partial(summed, partials=partials, totals=True),
             )
 
 
@@ -124,7 +111,7 @@ ARITHMETIC_MISTAKES = (
         Mistake(
             f"The finished sum passes through {name} on its way to a result of another dtype. "
             "Store the accumulator as it is: the store converts it.",
-            lambda a, b, narrow=narrow: _through(narrow, a @ b),
+            lambda a, b, narrow=narrow: rounded(a @ b, narrow),
         )
         for name, narrow in (("float16", torch.float16), ("bfloat16", torch.bfloat16))
     ),

@@ -3,7 +3,7 @@ from functools import partial
 
 import torch
 
-from tritonlab.exercises.common.products import tf32
+from tritonlab.exercises.common.arithmetic import tf32
 from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, normal
 from tritonlab.exercises.model import Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import EPS32, summation_error

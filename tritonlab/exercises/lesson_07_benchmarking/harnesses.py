@@ -1,8 +1,10 @@
 """Judges a timing harness by the figures that it reports for a simulated GPU, whose true times are known."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, product
+from typing import Any
 
 from tritonlab.exercises.model import FaultError
 from tritonlab.runtime.simulated_gpu import LAUNCH_MS, SYNCHRONIZE_MS, SimulatedGPU, SimulatedKernel
@@ -41,3 +43,8 @@ def timed_launches(gpu: SimulatedGPU, calls: list[list[str]]) -> Iterator[dict[s
             if after == before + 1:
                 times[launched[before]].append(end - start)
         yield times
+
+
+def left_to_the_experiment(*_: Any) -> float:
+    """A tolerance that accepts any figure."""
+    return math.inf

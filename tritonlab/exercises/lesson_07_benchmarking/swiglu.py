@@ -3,12 +3,11 @@ from functools import partial
 
 import torch
 
-from tritonlab.exercises.common.gates import gated, pair
-from tritonlab.exercises.common.timed import FEW_AND_MANY_ROWS, row_workload
-from tritonlab.exercises.inputs import FLOATS, exactly, normal
+from tritonlab.exercises.common.gates import gated, gates_case, swiglu_tolerance
+from tritonlab.exercises.common.workloads import FEW_AND_MANY_ROWS, row_workload
+from tritonlab.exercises.inputs import HALF_FLOATS, exactly, normal
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, FaultError, Mistake
-from tritonlab.exercises.tolerances import EPS32
 from tritonlab.exercises.workload import Action
 from tritonlab.runtime.cost import SECTOR_BYTES, cost_of
 from tritonlab.runtime.recording import Recording
@@ -63,12 +62,6 @@ def _require_no_waste(recording: Recording, gate: torch.Tensor, up: torch.Tensor
         )
 
 
-def _swiglu_tolerance(expected: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
-    # The exponential's error grows with its argument, as in softmax. A sigmoid made from tanh is good only
-    # to a rounding of 1, however small it is.
-    return EPS32 * (expected.abs() * (8 + 3 * gate.abs().clamp(max=100)) + 2 * (gate * up).abs())
-
-
 def _in_liger(gate: torch.Tensor, up: torch.Tensor) -> Action:
     from liger_kernel.ops.swiglu import LigerSiLUMulFunction
 
@@ -80,26 +73,26 @@ swiglu = Exercise(
     parameters=("gate", "up"),
     title="Cut the waste",
     spec=gated,
-    tolerance=_swiglu_tolerance,
+    tolerance=swiglu_tolerance,
     requirement=_require_no_waste,
     cases=(
-        pair("ragged rows", 2, 3),
-        pair("ragged rows", 3, 37),
-        pair("rows of whole sectors", 4, 16),
-        pair("rows of whole sectors", 4099, 4096, tier="gpu"),
-        pair("narrow, tall and wide", 5, 1),
-        pair("narrow, tall and wide", 133, 3),
+        gates_case("ragged rows", 2, 3),
+        gates_case("ragged rows", 3, 37),
+        gates_case("rows of whole sectors", 4, 16),
+        gates_case("rows of whole sectors", 4099, 4096, tier="gpu"),
+        gates_case("narrow, tall and wide", 5, 1),
+        gates_case("narrow, tall and wide", 133, 3),
         # An answer with a program for each column fails here, before it is run on the widest row.
-        pair("narrow, tall and wide", 5, 16),
-        pair("narrow, tall and wide", 1, 8192),
-        pair("strided rows", 3, 11, strides=(14, 25), offset=5),
-        pair("strided rows", 3, 16, strides=(32, 48), offset=16),
-        *(pair("every dtype", 3, 32, dtype) for dtype in FLOATS[1:]),
-        pair("every dtype", 21, 32, torch.bfloat16),
-        pair("large gates", 2, 3, gates=exactly([[-1000, -90, -20], [20, 90, 1000]])),
-        pair("large gates", 3, 16, gates=normal(0, 60)),
+        gates_case("narrow, tall and wide", 5, 16),
+        gates_case("narrow, tall and wide", 1, 8192),
+        gates_case("strided rows", 3, 11, strides=(14, 25), offset=5),
+        gates_case("strided rows", 3, 16, strides=(32, 48), offset=16),
+        *(gates_case("every dtype", 3, 32, dtype) for dtype in HALF_FLOATS),
+        gates_case("every dtype", 21, 32, torch.bfloat16),
+        gates_case("large gates", 2, 3, gates=exactly([[-1000, -90, -20], [20, 90, 1000]])),
+        gates_case("large gates", 3, 16, gates=normal(0, 60)),
     ),
-    bounds=Bounds(MATRICES, *(pair("narrow, tall and wide", LONG, n) for n in (3, WIDE))),
+    bounds=Bounds(MATRICES, *(gates_case("narrow, tall and wide", LONG, n) for n in (3, WIDE))),
     hints=(
         "The report shows three kinds of waste: a tensor that is neither an input nor the result, far more "
         "sectors than the bytes need, and tensors that are filled before they are written.",

@@ -11,8 +11,7 @@ from tritonlab.runtime.simulated_gpu import (
     SimulatedKernel,
 )
 
-from .harnesses import NOT_MEASURED, OVERHEAD_MS, simulated_kernel, timed_launches
-from .shared import left_to_the_experiment
+from .harnesses import NOT_MEASURED, OVERHEAD_MS, left_to_the_experiment, simulated_kernel, timed_launches
 
 _WRONG_CLOCK = "Use `gpu.clock()`, which is in milliseconds already, and which knows the simulated time."
 

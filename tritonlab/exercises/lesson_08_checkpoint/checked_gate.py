@@ -1,6 +1,6 @@
 import torch
 
-from tritonlab.exercises.inputs import FLOATS, Tensor
+from tritonlab.exercises.inputs import HALF_FLOATS, Tensor
 from tritonlab.exercises.limits import LONG, MATRICES
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import EPS32
@@ -33,7 +33,7 @@ checked_gate = Exercise(
         gate("shapes", Tensor((16,)), refused=True),
         gate("shapes", Tensor((2, 16, 16)), refused=True),
         *(gate("shapes", _X, Tensor(shape), refused=True) for shape in [(), (1,), (16,), (8, 1)]),
-        *(gate("dtypes", Tensor((3, 16), dtype)) for dtype in FLOATS[1:]),
+        *(gate("dtypes", Tensor((3, 16), dtype)) for dtype in HALF_FLOATS),
         *(gate("dtypes", Tensor((3, 16), dtype), refused=True) for dtype in (torch.float64, torch.int32)),
         gate("dtypes", _X, Tensor((8,), torch.float16), refused=True),
         gate("widths", Tensor((2, 48))),
@@ -49,7 +49,7 @@ checked_gate = Exercise(
         gate("layouts of weight", _X, Tensor((8,), offset=3)),
         *(gate("layouts of weight", _X, Tensor((8,), strides=(stride,)), refused=True) for stride in (2, 0)),
     ),
-    bounds=Bounds(MATRICES, gate("the limits of size", Tensor((LONG, 1024)))),
+    bounds=Bounds(MATRICES, gate("the limits of size", Tensor((LONG, WIDEST)))),
     hints=(),
     mistakes=(
         Mistake("An assertion failed, and the contract asks for `ValueError`.", raises=AssertionError),

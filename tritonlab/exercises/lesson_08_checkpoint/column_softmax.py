@@ -4,7 +4,13 @@ from functools import partial
 import torch
 from torch.nn.functional import pad
 
-from tritonlab.exercises.common.logits import around, at_the_limits, climbing, softmax_tolerance
+from tritonlab.exercises.common.logits import (
+    around,
+    at_the_limits,
+    climbing,
+    softmax_tolerance,
+    unshifted_softmax,
+)
 from tritonlab.exercises.inputs import FINITE_FLOORS, Tensor, Values, exactly, normal
 from tritonlab.exercises.limits import LONG, MATRICES
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
@@ -47,17 +53,11 @@ def _padded_with(padding: float, x: torch.Tensor, temperature: float, block: int
     return _column_softmax(pad(x, (0, 0, 0, -len(x) % block), value=padding), temperature)[: len(x)]
 
 
-def _normalised(exponents: torch.Tensor) -> torch.Tensor:
-    """In float32, so that it overflows where a kernel would."""
-    weights = exponents.float().exp()
-    return (weights / weights.sum(0)).double()
-
-
 def _scaled_first(scale: Callable[[torch.Tensor, float], torch.Tensor]) -> Mistake:
     return Mistake(
         "The temperature was applied to the large values themselves. They overflow, or are rounded by more "
         "than the differences between them can bear.",
-        lambda x, temperature: _normalised(_exponents(scale(x.float(), temperature), 1.0)),
+        lambda x, temperature: unshifted_softmax(_exponents(scale(x.float(), temperature), 1.0), 0),
     )
 
 
@@ -86,7 +86,7 @@ column_softmax = Exercise(
         columns("large and negative values", (7, 6), 50.0, values=at_the_limits(torch.float32, 1)),
         columns("large and negative values", (7, 6), 0.1, torch.float16, at_the_limits(torch.float16, 1)),
     ),
-    bounds=Bounds(MATRICES, *(columns("tall and wide", (m, LONG), 0.7) for m in (3, 2048))),
+    bounds=Bounds(MATRICES, *(columns("tall and wide", (m, LONG), 0.7) for m in (3, TALLEST))),
     hints=(),
     mistakes=(
         Mistake(
@@ -103,11 +103,11 @@ column_softmax = Exercise(
         ),
         Mistake(
             "The exponentials overflow or underflow, because nothing keeps the exponents in range.",
-            lambda x, temperature: _normalised(x / temperature),
+            lambda x, temperature: unshifted_softmax(x / temperature, 0),
         ),
         Mistake(
             "The shift and the values that it is taken from are on different scales.",
-            lambda x, temperature: _normalised(x / temperature - x.amax(0)),
+            lambda x, temperature: unshifted_softmax(x / temperature - x.amax(0), 0),
         ),
         _scaled_first(lambda x, temperature: x / temperature),
         _scaled_first(lambda x, temperature: x * (1 / temperature)),

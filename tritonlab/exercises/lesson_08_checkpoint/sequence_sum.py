@@ -1,14 +1,18 @@
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
-from tritonlab.exercises.common.sums import POSITIVE, tree_sum
-from tritonlab.exercises.inputs import FLOATS, Tensor, Values, distinct_integers, exactly, uniform
+from tritonlab.exercises.common.arithmetic import POSITIVE, tree_sum
+from tritonlab.exercises.common.cases import rows_case
+from tritonlab.exercises.inputs import HALF_FLOATS, Tensor, Values, distinct_integers, exactly, uniform
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
-from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
+from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import summation_error
+
+NOT_FINITE = (math.nan, math.inf, -math.inf)
 
 
 def sequences(
@@ -19,11 +23,9 @@ def sequences(
     values: Values | None = None,
     *,
     rubbish: Sequence[float] = (),
-    stride: int | None = None,
-    offset: int = 0,
-    tier: Tier = "always",
+    **options: Any,
 ) -> Case:
-    """`rubbish`, repeated, takes the place of the values beyond each row's length."""
+    """`rubbish`, repeated, takes the place of the values beyond each row's length. `options` go to `rows_case`."""
     m = len(lengths)
     draw = values or (distinct_integers if m * n < 100 else POSITIVE)
 
@@ -32,12 +34,8 @@ def sequences(
             np.arange(n) < np.array(lengths)[:, None], draw(rng, shape), np.resize(rubbish, shape)
         )
 
-    strides = None if stride is None else (stride, 1)
-    x = Tensor((m, n), dtype, with_rubbish if rubbish else draw, strides, offset)
-    return Case(group, x, Tensor((m,), torch.int32, exactly(lengths)), tier=tier)
-
-
-NOT_FINITE = (math.nan, math.inf, -math.inf)
+    values = with_rubbish if rubbish else draw
+    return rows_case(group, m, n, dtype, values, Tensor((m,), torch.int32, exactly(lengths)), **options)
 
 
 def _counted(x: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
@@ -67,13 +65,13 @@ sequence_sum = Exercise(
         sequences("empty and full sequences", 37, [0, 0]),
         sequences("rubbish after the end", 3, [1, 2], rubbish=NOT_FINITE),
         sequences("rubbish after the end", 37, [5, 30, 17], rubbish=(1e30,)),
-        sequences("row strides", 3, [2, 3, 1], stride=5, offset=2),
-        sequences("row strides", 3, [2, 3, 1, 3], stride=2, offset=1),
-        sequences("row strides", 37, [4, 37, 21], stride=0),
+        sequences("row strides", 3, [2, 3, 1], row_stride=5, offset=2),
+        sequences("row strides", 3, [2, 3, 1, 3], row_stride=2, offset=1),
+        sequences("row strides", 37, [4, 37, 21], row_stride=0),
         sequences("many rows, and long ones", 3, [row % 4 for row in range(133)]),
         sequences("many rows, and long ones", 8192, [8192, 1025]),
-        sequences("many rows, and long ones", 3001, range(3002), stride=3072, offset=5, tier="gpu"),
-        *(sequences("float16 and bfloat16", 37, [37, 20, 29, 35], dtype) for dtype in FLOATS[1:]),
+        sequences("many rows, and long ones", 3001, range(3002), row_stride=3072, offset=5, tier="gpu"),
+        *(sequences("float16 and bfloat16", 37, [37, 20, 29, 35], dtype) for dtype in HALF_FLOATS),
         sequences("float16 and bfloat16", 37, [9, 31], torch.float16, uniform(-60_000, -40_000)),
     ),
     bounds=Bounds(

@@ -3,7 +3,7 @@ from functools import partial
 import torch
 from torch.nn.functional import pad
 
-from tritonlab.exercises.inputs import FLOATS, Tensor, distinct_integers, normal
+from tritonlab.exercises.inputs import HALF_FLOATS, Tensor, distinct_integers, normal
 from tritonlab.exercises.limits import HUGE, LONG, VECTORS
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 
@@ -53,7 +53,7 @@ uneven_add = Exercise(
         two_vectors("long vectors", (1101, 515)),
         two_vectors("long vectors", (9001, 20_011), tier="stretch"),
         two_vectors("long vectors", (1_000_003, 700_001), strides=(2, 3), offset=3, tier="gpu"),
-        *(two_vectors("every dtype", (37, 21), dtype) for dtype in FLOATS[1:]),
+        *(two_vectors("every dtype", (37, 21), dtype) for dtype in HALF_FLOATS),
     ),
     bounds=Bounds(
         VECTORS,

@@ -5,11 +5,12 @@ import torch
 
 from tritonlab.exercises.inputs import wide_ranging
 from tritonlab.exercises.model import Exercise, Mistake
-from tritonlab.exercises.tolerances import summation_error
+from tritonlab.exercises.tolerances import sum_tolerance
 from tritonlab.runtime.recording import WARP_SIZE
 
+from .cases import BLOCK_BOUNDS, ONE_TO_TWO, block_cases, cuda_rows
 from .cooperation import block_shares_each_row
-from .shared import BLOCK_BOUNDS, NEVER_SET, ONE_TURN, POSITIVE, block_cases, rows
+from .mistakes import NEVER_SET, ONE_TURN
 
 
 def _columns_where(
@@ -25,9 +26,9 @@ block_row_sum = Exercise(
     title="A block adds up a row",
     language="cuda",
     spec=lambda x, threads: x.sum(1),
-    tolerance=lambda expected, x, threads: summation_error(x.shape[1]) * x.abs().sum(1),
+    tolerance=sum_tolerance,
     requirement=block_shares_each_row,
-    cases=(*block_cases(POSITIVE), rows("wide rows", 2, 1100, wide_ranging(1e18), 128)),
+    cases=(*block_cases(ONE_TO_TWO), cuda_rows("wide rows", 2, 1100, wide_ranging(1e18), 128)),
     bounds=BLOCK_BOUNDS,
     hints=(
         "`warp_sum` is your loop from `warp_max`, with `+` for `fmaxf`. End it with `return value;`.",

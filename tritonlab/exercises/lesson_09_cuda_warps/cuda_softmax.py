@@ -3,19 +3,24 @@ from collections.abc import Callable
 from functools import reduce
 
 import torch
-from torch.nn.functional import pad
 
-from tritonlab.exercises.common.logits import around, at_the_limits, climbing, softmax_tolerance
+from tritonlab.exercises.common.arithmetic import padded
+from tritonlab.exercises.common.logits import (
+    NOT_NORMALISED,
+    around,
+    at_the_limits,
+    climbing,
+    row_softmax,
+    softmax_tolerance,
+    unshifted_softmax,
+)
 from tritonlab.exercises.inputs import normal
 from tritonlab.exercises.model import Exercise, Mistake
 from tritonlab.runtime.recording import WARP_SIZE
 
+from .cases import BLOCK_BOUNDS, block_cases, cuda_rows
 from .cooperation import block_shares_each_row
-from .shared import BLOCK_BOUNDS, NEVER_SET, block_cases, rows
-
-
-def _normalised(weights: torch.Tensor) -> torch.Tensor:
-    return (weights / weights.sum(1, keepdim=True)).double()
+from .mistakes import NEVER_SET
 
 
 def _by_warp(x: torch.Tensor, threads: int) -> torch.Tensor:
@@ -34,18 +39,14 @@ def _reduced_down(values: torch.Tensor, combine: Callable[..., torch.Tensor], ne
         return lanes
 
     partials = fold(reduce(combine, values.unbind(1)))[..., 0]
-    return fold(pad(partials, (0, WARP_SIZE - partials.shape[1]), value=neutral))[:, None, None]
+    return fold(padded(partials, WARP_SIZE, neutral))[:, None, None]
 
 
 def _softmax_without_broadcast(x: torch.Tensor, threads: int) -> torch.Tensor:
     m, n = x.shape
-    dealt = pad(x.float(), (0, -n % threads), value=-math.inf).view(m, -1, threads // WARP_SIZE, WARP_SIZE)
+    dealt = padded(x.float(), threads, -math.inf).view(m, -1, threads // WARP_SIZE, WARP_SIZE)
     weights = (dealt - _reduced_down(dealt, torch.fmax, -math.inf)).exp().where(dealt > -math.inf, 0)
     return (weights / _reduced_down(weights, torch.add, 0)).view(m, -1)[:, :n].double()
-
-
-def _softmax_tolerance(expected: torch.Tensor, x: torch.Tensor, threads: int) -> torch.Tensor:
-    return softmax_tolerance(expected, x)
 
 
 cuda_softmax = Exercise(
@@ -53,14 +54,14 @@ cuda_softmax = Exercise(
     parameters=("x", "threads"),
     title="Softmax in CUDA C++",
     language="cuda",
-    spec=lambda x, threads: torch.softmax(x, 1),
-    tolerance=_softmax_tolerance,
+    spec=row_softmax,
+    tolerance=softmax_tolerance,
     requirement=block_shares_each_row,
     cases=(
         *block_cases(normal(0, 2)),
-        rows("large and negative values", 3, 5, around(1000, -1000, 0), 128),
-        rows("large and negative values", 1, 601, climbing(2000), 256),
-        rows("large and negative values", 6, 67, at_the_limits(torch.float32, reach=1), 256),
+        cuda_rows("large and negative values", 3, 5, around(1000, -1000, 0), 128),
+        cuda_rows("large and negative values", 1, 601, climbing(2000), 256),
+        cuda_rows("large and negative values", 6, 67, at_the_limits(torch.float32, reach=1), 256),
     ),
     bounds=BLOCK_BOUNDS,
     hints=(
@@ -77,13 +78,13 @@ cuda_softmax = Exercise(
         Mistake(
             "That is what `expf(x)` gives with no shift: inf above 88.7, and 0 below about −104. Subtract the row's "
             "maximum first.",
-            lambda x, threads: _normalised(x.float().exp()),
+            lambda x, threads: unshifted_softmax(x),
         ),
         Mistake(
             "The shift was 0, or some other finite padding, in a row that is all negative, so the exponentials "
             "underflowed. A maximum needs `-INFINITY` where it starts, and in the lanes that have no partial "
             "to read.",
-            lambda x, threads: _normalised((x - x.amax(1, keepdim=True).clamp(min=0)).float().exp()),
+            lambda x, threads: unshifted_softmax(x - x.amax(1, keepdim=True).clamp(min=0)),
         ),
         Mistake(
             "Each warp was normalised by itself. The maximum and the sum must cover the whole block.",
@@ -98,10 +99,7 @@ cuda_softmax = Exercise(
             f"{NEVER_SET} A thread with no column can also make one, from `-INFINITY` minus itself.",
             lambda x, threads: x * math.nan,
         ),
-        Mistake(
-            "Those are the exponentials, not yet normalised. Divide them by their sum.",
-            lambda x, threads: (x - x.amax(1, keepdim=True)).exp(),
-        ),
+        NOT_NORMALISED,
         Mistake(
             "Every row is the softmax of row 0: the index lacks `row * row_stride`.",
             lambda x, threads: torch.softmax(x[:1], 1).expand(x.shape),

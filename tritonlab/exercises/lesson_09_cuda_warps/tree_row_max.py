@@ -1,7 +1,8 @@
 from tritonlab.exercises.model import Exercise, Mistake
 
+from .cases import BLOCK_BOUNDS, LOWEST, NEGATIVE_PEAKS, block_cases, cuda_rows
 from .cooperation import block_shares_each_row
-from .shared import BLOCK_BOUNDS, LOWEST, MAX_MISTAKES, NEGATIVE_PEAKS, ONE_TURN, block_cases, rows
+from .mistakes import MAX_MISTAKES, ONE_TURN
 
 tree_row_max = Exercise(
     id="tree_row_max",
@@ -11,7 +12,7 @@ tree_row_max = Exercise(
     spec=lambda x, threads: x.amax(1),
     exact=True,
     requirement=block_shares_each_row,
-    cases=(*block_cases(NEGATIVE_PEAKS), rows("fewer columns than threads", 2, 67, LOWEST, 256)),
+    cases=(*block_cases(NEGATIVE_PEAKS), cuda_rows("fewer columns than threads", 2, 67, LOWEST, 256)),
     bounds=BLOCK_BOUNDS,
     hints=(
         "There are three bugs. For each read of `scratch`, ask who wrote that slot and which barrier lies between. "

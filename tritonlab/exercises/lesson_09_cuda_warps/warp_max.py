@@ -5,14 +5,15 @@ from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 from tritonlab.runtime.recording import WARP_SIZE, Recording
 
+from .cases import LOWEST, NEGATIVE_PEAKS, POSITIVE_PEAKS, cuda_rows
 from .cooperation import require_shared_row
-from .shared import LOWEST, MAX_MISTAKES, NEGATIVE_PEAKS, POSITIVE_PEAKS, rows
+from .mistakes import MAX_MISTAKES
 
 #: A lane may take a few neighbouring columns at once.
 _WARP_SHARE = 8
 
 
-def warp_shares_each_row(recording: Recording, x: torch.Tensor) -> None:
+def _warp_shares_each_row(recording: Recording, x: torch.Tensor) -> None:
     advice = "Give each lane one column, and combine the lanes' values with shuffles."
     require_shared_row(recording, x, _WARP_SHARE, advice)
 
@@ -24,23 +25,23 @@ warp_max = Exercise(
     language="cuda",
     spec=lambda x: x.amax(1),
     exact=True,
-    requirement=warp_shares_each_row,
+    requirement=_warp_shares_each_row,
     cases=(
-        rows("a full warp", 2, 32, POSITIVE_PEAKS),
-        rows("a full warp", 32, 32, POSITIVE_PEAKS),
-        rows("a full warp", 4099, 32, normal(), tier="gpu"),
-        rows("idle lanes", 2, 5, distinct_integers),
-        rows("idle lanes", 11, 1, normal(20)),
-        rows("idle lanes", 3, 21, POSITIVE_PEAKS),
-        rows("negative rows", 3, 11, NEGATIVE_PEAKS),
-        rows("negative rows", 3, 19, LOWEST),
-        rows("strided rows", 3, 13, POSITIVE_PEAKS, row_stride=17, offset=3),
-        rows("strided rows", 4, 13, normal(20), row_stride=0),
+        cuda_rows("a full warp", 2, 32, POSITIVE_PEAKS),
+        cuda_rows("a full warp", 32, 32, POSITIVE_PEAKS),
+        cuda_rows("a full warp", 4099, 32, normal(), tier="gpu"),
+        cuda_rows("idle lanes", 2, 5, distinct_integers),
+        cuda_rows("idle lanes", 11, 1, normal(20)),
+        cuda_rows("idle lanes", 3, 21, POSITIVE_PEAKS),
+        cuda_rows("negative rows", 3, 11, NEGATIVE_PEAKS),
+        cuda_rows("negative rows", 3, 19, LOWEST),
+        cuda_rows("strided rows", 3, 13, POSITIVE_PEAKS, row_stride=17, offset=3),
+        cuda_rows("strided rows", 4, 13, normal(20), row_stride=0),
     ),
     bounds=Bounds(
         MATRICES,
-        rows("idle lanes", LONG, 3, normal()),
-        rows("strided rows", LONG, 32, normal(), row_stride=WIDE),
+        cuda_rows("idle lanes", LONG, 3, normal()),
+        cuda_rows("strided rows", LONG, 32, normal(), row_stride=WIDE),
     ),
     hints=(
         "There are three steps: each lane takes one value, the warp folds them, and lane 0 stores.",

@@ -1,41 +1,39 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
 
-from tritonlab.exercises.inputs import Tensor, distinct_integers, normal
+from tritonlab.exercises.inputs import Tensor, legible
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32
+from tritonlab.exercises.workload import Function
 from tritonlab.runtime import philox
 
-from .shared import with_seeds
+from .mistakes import with_seeds
 
 
-def _dithered(x: torch.Tensor, draws: Callable[..., tuple[np.ndarray, np.ndarray]]) -> torch.Tensor:
-    """`draws(flat index, row, column)` gives the two uniforms."""
-    i = np.arange(x.numel())
-    first, second = draws(i, *np.divmod(i, x.shape[1]))
-    return x + torch.from_numpy(first.astype(np.float64) - second).reshape(x.shape)
+def _dithered(draws: Callable[..., Iterable[np.ndarray]]) -> Function:
+    """`draws(seed, flat index, row, column)` gives the two uniforms."""
 
-
-def _dither_from(counters: Callable[..., tuple[np.ndarray, np.ndarray]]) -> Callable[..., torch.Tensor]:
     def result(x: torch.Tensor, seed: int) -> torch.Tensor:
-        def draws(*place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            first, second = counters(*place)
-            return philox.rand(seed, first), philox.rand(seed, second)
-
-        return _dithered(x, draws)
+        i = np.arange(x.numel())
+        first, second = draws(seed, i, *np.divmod(i, x.shape[1]))
+        return x + torch.from_numpy(first.astype(np.float64) - second).reshape(x.shape)
 
     return result
 
 
-def dither_case(group: str, m: int, n: int, seed: int, tier: Tier = "always") -> Case:
-    return Case(group, Tensor((m, n), values=distinct_integers if m * n < 100 else normal()), seed, tier=tier)
+def _dither_from(counters: Callable[..., Iterable[np.ndarray]]) -> Function:
+    return _dithered(lambda seed, *place: (philox.rand(seed, each) for each in counters(*place)))
 
 
 def _dither_at(i: np.ndarray, x: torch.Tensor, seed: int) -> torch.Tensor:
     return x + torch.from_numpy(philox.rand(seed, 2 * i).astype(np.float64) - philox.rand(seed, 2 * i + 1))
+
+
+def dither_case(group: str, m: int, n: int, seed: int, tier: Tier = "always") -> Case:
+    return Case(group, Tensor((m, n), values=legible(m * n)), seed, tier=tier)
 
 
 dither = Exercise(
@@ -69,17 +67,15 @@ dither = Exercise(
         Mistake(
             "The row and the choice of draw are still added to the seed, so one row's second number is the next "
             "row's first.",
-            lambda x, seed: _dithered(x, lambda i, r, c: (with_seeds(seed, r, c), with_seeds(seed, r + 1, c))),
+            _dithered(lambda seed, i, r, c: (with_seeds(seed, r, c), with_seeds(seed, r + 1, c))),
         ),
         Mistake(
             "The second number comes from `seed + 1`, where the next call will get its first.",
-            lambda x, seed: _dithered(x, lambda i, r, c: (philox.rand(seed, i), philox.rand(seed + 1, i))),
+            _dithered(lambda seed, i, r, c: (philox.rand(seed, i), philox.rand(seed + 1, i))),
         ),
         Mistake(
             "The row is still added to the seed. The flat index already tells the rows apart.",
-            lambda x, seed: _dithered(
-                x, lambda i, r, c: (with_seeds(seed, r, 2 * i), with_seeds(seed, r, 2 * i + 1))
-            ),
+            _dithered(lambda seed, i, r, c: (with_seeds(seed, r, 2 * i), with_seeds(seed, r, 2 * i + 1))),
         ),
         Mistake(
             "Every row has the same noise: the counters come from the column, not from the flat index.",

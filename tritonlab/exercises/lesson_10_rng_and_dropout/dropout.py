@@ -1,8 +1,9 @@
-from tritonlab.exercises.common.masks import dropped, scaling_error
+from tritonlab.exercises.common.dropout import dropped, scaling_error
 from tritonlab.exercises.model import Exercise, Mistake
 from tritonlab.runtime import philox
 
-from .shared import dropout_bounds, dropout_cases, dropout_mistakes, with_seeds
+from .cases import dropout_bounds, dropout_cases
+from .mistakes import dropout_mistakes, with_seeds
 
 dropout = Exercise(
     id="dropout",

@@ -1,17 +1,19 @@
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from tritonlab.exercises.common.masks import Stream, dropped, scaling_error
-from tritonlab.exercises.common.timed import LENGTHS, SIGMAS
+from tritonlab.exercises.common.dropout import dropped, scaling_error
+from tritonlab.exercises.common.workloads import SIGMAS, VECTOR_SWEEP
 from tritonlab.exercises.model import Exercise, Mistake
 from tritonlab.exercises.workload import Workload
 from tritonlab.runtime import philox
 
-from .shared import dropout_bounds, dropout_cases, dropout_mistakes
+from .cases import dropout_bounds, dropout_cases
+from .mistakes import dropout_mistakes
 
 
 def _word_of(seed: int, counters: np.ndarray, words: np.ndarray) -> np.ndarray:
@@ -20,10 +22,6 @@ def _word_of(seed: int, counters: np.ndarray, words: np.ndarray) -> np.ndarray:
 
 def four_words(seed: int, i: np.ndarray) -> np.ndarray:
     return _word_of(seed, i // 4, i % 4)
-
-
-def _fast_with(stream: Stream) -> Callable[..., torch.Tensor]:
-    return lambda x, p, seed: dropped(x, p, seed, stream)
 
 
 def _in_jax(jax: Any, x: Any, p: float, seed: int) -> Any:
@@ -48,7 +46,7 @@ dropout_fast = Exercise(
     id="dropout_fast",
     parameters=("x", "p", "seed"),
     title="Four elements a call",
-    spec=_fast_with(four_words),
+    spec=partial(dropped, stream=four_words),
     tolerance=scaling_error,
     seed="seed",
     cases=dropout_cases(four_words),
@@ -68,11 +66,11 @@ dropout_fast = Exercise(
         ),
         Mistake(
             "The words are in the order 0, 2, 1, 3. Interleave 0 with 2 and 1 with 3, then the two results.",
-            _fast_with(lambda seed, i: _word_of(seed, i // 4, np.array([0, 2, 1, 3])[i % 4])),
+            partial(dropped, stream=lambda seed, i: _word_of(seed, i // 4, np.array([0, 2, 1, 3])[i % 4])),
         ),
         Mistake(
             "All four elements of a group use word 0, so they are kept or dropped together.",
-            _fast_with(lambda seed, i: philox.rand(seed, i // 4)),
+            partial(dropped, stream=lambda seed, i: philox.rand(seed, i // 4)),
         ),
         Mistake(
             "Each word serves a quarter of the program's elements, so the mask depends on the block size. "
@@ -83,7 +81,7 @@ dropout_fast = Exercise(
         ),
         Mistake(
             "The counters go up in fours. Elements 4 to 7 use counter 1, not counter 4.",
-            _fast_with(lambda seed, i: _word_of(seed, i // 4 * 4, i % 4)),
+            partial(dropped, stream=lambda seed, i: _word_of(seed, i // 4 * 4, i % 4)),
         ),
         Mistake(
             "Each program's counters start at its first element's offset. They should start at a quarter of it.",
@@ -96,7 +94,7 @@ dropout_fast = Exercise(
         lambda random, n: (random(n), 0.1, 2024),
         lambda x, p, seed: torch.nn.functional.dropout(x, p),
         headline=((2**27,),),
-        sweep=LENGTHS,
+        sweep=VECTOR_SWEEP,
         smaller=(2**26,),
         flops_each=1,
         target=1.45,

@@ -1,6 +1,6 @@
 from tritonlab.exercises.model import Case, Exercise
 
-from .shared import WORD
+WORD = 2**32
 
 #: The counter and key that go into each round of `tl.rand(42, 1)`.
 _ROUNDS = (

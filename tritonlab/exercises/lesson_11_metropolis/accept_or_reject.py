@@ -4,12 +4,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from tritonlab.exercises.inputs import FLOATS, Tensor, normal, uniform
+from tritonlab.exercises.inputs import HALF_FLOATS, Tensor, normal, uniform
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32
 
+from .cases import CHAINS, MOST_CHAINS, VALIDATION, step_size_for, target_of
 from .sampling.walks import log_density
-from .shared import CHAINS, MOST_CHAINS, VALIDATION, step_size_for, target_of
 
 
 def _decide(
@@ -98,7 +98,7 @@ accept_or_reject = Exercise(
         GivenDraws("one chain or dimension", 29, 1),
         GivenDraws("many chains", 261, 3),
         GivenDraws("many chains", 100_003, 6, tier="gpu"),
-        *(GivenDraws("every dtype", 21, 3, dtype) for dtype in FLOATS[1:]),
+        *(GivenDraws("every dtype", 21, 3, dtype) for dtype in HALF_FLOATS),
         GivenDraws("far from the mean, and u = 0", 21, 3, start=-12),
         GivenDraws("far from the mean, and u = 0", 21, 3, zero_uniforms=True),
     ),

@@ -5,8 +5,8 @@ import torch
 
 from tritonlab.exercises.model import Case
 
+from .cases import sample, sampler_case
 from .metropolis_step import metropolis_step
-from .shared import sample, sampler_case
 
 
 def in_float32(cases: Iterable[Case]) -> list[Case]:

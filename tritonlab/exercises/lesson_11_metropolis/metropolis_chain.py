@@ -2,9 +2,9 @@ import torch
 
 from tritonlab.exercises.model import Bounds, Exercise
 
+from .cases import CHAINS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
 from .sampling import experiments
 from .sampling.streams import require_wide_counters
-from .shared import CHAINS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
 from .workloads import CHAIN
 
 metropolis_chain = Exercise(

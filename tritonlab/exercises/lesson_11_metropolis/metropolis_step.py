@@ -2,8 +2,8 @@ import torch
 
 from tritonlab.exercises.model import Bounds, Exercise
 
+from .cases import CHAINS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
 from .sampling import experiments
-from .shared import CHAINS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
 from .workloads import STEP
 
 metropolis_step = Exercise(

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tritonlab.exercises.common.timed import SIGMAS
+from tritonlab.exercises.common.workloads import SIGMAS
 from tritonlab.exercises.workload import Function, Workload, compiled
 
 Moved = tuple[Tensor, Tensor]
@@ -70,9 +70,8 @@ def _faults(result: Moved, theirs: Moved, x: Tensor, mu: Tensor, sigma: Tensor, 
     expected = by_chain(*theirs)
     for what, ours in by_chain(*result).items():
         difference = ours.double() - expected[what].double()
-        if not difference.mean().abs() <= SIGMAS * difference.std() / math.sqrt(
-            len(x)
-        ):  # NaN is a fault too.
+        allowed = SIGMAS * difference.std() / math.sqrt(len(x))
+        if not difference.mean().abs() <= allowed:  # NaN is a fault too.
             yield f"differs from PyTorch's sampler in its mean {what}"
 
 

@@ -3,27 +3,26 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from tritonlab.exercises.common.masks import ZERO_SEED, dropout_at, scaling_error
+from tritonlab.exercises.common.dropout import ZERO_SEED, dropout_at, scaled_where, scaling_error
+from tritonlab.exercises.common.strides import as_contiguous
 from tritonlab.exercises.inputs import distinct_integers
 from tritonlab.exercises.limits import MATRICES, TALL_AND_WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.runtime import philox
 
-from .mistakes import IGNORES_STRIDES
-from .shared import F32, SIZES, Layout, common_cases, upstream
+from .cases import F32, SIZES, Layout, backward_cases, upstream
+from .gradients import IGNORES_STRIDES
 
 #: Given the rows and columns of all the elements, and `dy`, returns their counters.
 Counters = Callable[[np.ndarray, np.ndarray, torch.Tensor], np.ndarray]
 
 
-def masked(
+def _masked(
     dy: torch.Tensor, p: float, seed: int, counters: Counters = lambda i, j, dy: i * dy.shape[1] + j
 ) -> torch.Tensor:
     """`dy` with zeros where the forward pass dropped an element."""
     rows, columns = np.indices(dy.shape)
-    # A Python float reaches a kernel as float32.
-    keep = philox.rand(seed, counters(rows, columns, dy).ravel()) > np.float32(p)
-    return torch.where(torch.from_numpy(keep).reshape(dy.shape), dy, 0.0)
+    return scaled_where(dy, philox.rand(seed, counters(rows, columns, dy).ravel()) > np.float32(p), 1)
 
 
 def _storage_offsets(rows: np.ndarray, columns: np.ndarray, dy: torch.Tensor) -> np.ndarray:
@@ -37,32 +36,32 @@ _STORAGE_COUNTERS = (
 )
 
 DROPOUT = (
-    Mistake(_OVER_P, lambda dy, p, seed: masked(dy, p, seed) / p),
-    Mistake(_STORAGE_COUNTERS, lambda dy, p, seed: masked(dy, p, seed, _storage_offsets) / (1 - p)),
+    Mistake(_OVER_P, lambda dy, p, seed: _masked(dy, p, seed) / p),
+    Mistake(_STORAGE_COUNTERS, lambda dy, p, seed: _masked(dy, p, seed, _storage_offsets) / (1 - p)),
     Mistake(
         f"{_OVER_P} That is not the only fault: the mask changes with `dy`'s strides.",
-        lambda dy, p, seed: masked(dy, p, seed, _storage_offsets) / p,
+        lambda dy, p, seed: _masked(dy, p, seed, _storage_offsets) / p,
     ),
     Mistake(
         "The mask is right, but the survivors are not scaled. Their slope is `1 / (1 - p)`.",
-        lambda dy, p, seed: masked(dy, p, seed),
+        _masked,
     ),
     Mistake(
         "The survivors are multiplied by `1 - p`. A backward step does not undo the forward one: it "
         "multiplies by its slope, which is `1 / (1 - p)`.",
-        lambda dy, p, seed: masked(dy, p, seed) * (1 - p),
+        lambda dy, p, seed: _masked(dy, p, seed) * (1 - p),
     ),
     Mistake(
         "Every row has the same mask: the counters come from the column, not from the flat index.",
-        lambda dy, p, seed: masked(dy, p, seed, lambda i, j, dy: j) / (1 - p),
+        lambda dy, p, seed: _masked(dy, p, seed, lambda i, j, dy: j) / (1 - p),
     ),
     Mistake(
         IGNORES_STRIDES,
-        lambda dy, p, seed: masked(dy.as_strided(dy.shape, (dy.shape[1], 1)), p, seed) / (1 - p),
+        lambda dy, p, seed: _masked(as_contiguous(dy), p, seed) / (1 - p),
     ),
     Mistake(
         "Only the seed's low 32 bits were used. Pass the seed on as it is.",
-        lambda dy, p, seed: masked(dy, p, seed % 2**32) / (1 - p),
+        lambda dy, p, seed: _masked(dy, p, seed % 2**32) / (1 - p),
     ),
 )
 
@@ -81,11 +80,11 @@ dropout_backward = Exercise(
     id="dropout_backward",
     parameters=("dy", "p", "seed"),
     title="Find the bugs",
-    spec=lambda dy, p, seed: masked(dy, p, seed) / (1 - p),
+    spec=lambda dy, p, seed: _masked(dy, p, seed) / (1 - p),
     tolerance=scaling_error,
     seed="seed",
     cases=(
-        *common_cases(dropout_case),
+        *backward_cases(dropout_case),
         dropout_case(SEEDS, 9, 3, p=0.7, seed=2**63 - 1),
         dropout_case(SEEDS, 9, 3, p=0.0, seed=ZERO_SEED),
         dropout_case(SEEDS, 2, 301, p=0.98, seed=3),

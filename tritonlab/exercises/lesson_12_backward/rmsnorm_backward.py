@@ -1,21 +1,30 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 import triton
 
-from tritonlab.exercises.common.norms import in_pytorch, layer, rows_of_size, timed_layer
-from tritonlab.exercises.common.timed import row_workload
+from tritonlab.exercises.common.arithmetic import rounded
+from tritonlab.exercises.common.cases import extended
+from tritonlab.exercises.common.norms import (
+    norm_arguments,
+    norm_case,
+    norm_in_pytorch,
+    rms_scale,
+    rows_of_size,
+)
+from tritonlab.exercises.common.workloads import row_workload
 from tritonlab.exercises.inputs import Tensor, Values, exactly, normal, uniform
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
 from tritonlab.exercises.workload import Action, Function
 
-from .mistakes import Gradients, about_dy, row_sums
-from .shared import BF16, DTYPES, F16, F32, SIZES, WIDTHS, Layout, by_autograd, common_cases, upstream
+from .cases import BF16, DTYPES, F16, F32, SIZES, WIDTHS, Layout, backward_cases, upstream
+from .gradients import Gradients, about_dy, by_autograd, row_sums
 
 
 @dataclass(frozen=True)
@@ -88,9 +97,9 @@ def _partial_mistakes(rows_each: int) -> tuple[Mistake, ...]:
         _norm_mistake(
             "The partials are rounded to 16 bits, and their errors outlast the cancellation in the final sum. "
             "Make the scratch tensor float32.",
-            dweight=lambda norm: (
-                norm.partials(rows_each, lambda terms: terms.sum(0)).to(norm.dtype).double().sum(0)
-            ),
+            dweight=lambda norm: rounded(
+                norm.partials(rows_each, lambda terms: terms.sum(0)), norm.dtype
+            ).sum(0),
         ),
     )
 
@@ -160,7 +169,7 @@ RMSNORM = (
     _norm_mistake(
         "`x + residual` is rounded to 16 bits. The forward pass kept it in float32, and what you recompute "
         "must be what it computed: convert both before you add.",
-        s=lambda x, residual, dtype: (x + residual).to(dtype).double(),
+        s=lambda x, residual, dtype: rounded(x + residual, dtype),
     ),
     _norm_mistake("`eps` is missing from the `scale` that you recompute. The forward pass had it.", eps=0.0),
     *(mistake for rows_each in (1, 2, 4, 8, 16, 32, 64) for mistake in _partial_mistakes(rows_each)),
@@ -173,8 +182,7 @@ def rmsnorm_case(
     group: str, m: int, n: int, dtype: torch.dtype = F32, layout: Layout = "contiguous", *,
     x: Values | None = None, dy: Values | None = None, eps: float = 1e-6, tier: Tier = "always",
 ) -> Case:  # fmt: skip
-    forward = layer(group, m, n, dtype, x, eps=eps)
-    return Case(group, *forward.args, upstream(m, n, dtype, layout, dy), tier=tier)
+    return extended(norm_case(group, m, n, dtype, x, eps=eps, tier=tier), upstream(m, n, dtype, layout, dy))
 
 
 def changing_sign(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
@@ -182,45 +190,31 @@ def changing_sign(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarra
     return np.sign(shape[0] // 2 - np.arange(shape[0]))[:, None] * rng.normal(20, 1, shape)
 
 
-def _inverse_rms(s: torch.Tensor, eps: float) -> torch.Tensor:
-    return (s.square().mean(1, keepdim=True) + eps).rsqrt()
-
-
 def _rmsnorm_backward(
     x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float, dy: torch.Tensor
-) -> tuple[torch.Tensor, ...]:
-    return by_autograd(lambda s, weight: s * _inverse_rms(s, eps) * weight, dy, x + residual, weight)
+) -> Gradients:
+    return by_autograd(lambda s, weight: s * rms_scale(s, eps) * weight, dy, x + residual, weight)
 
 
-def _ds_tolerance(
-    expected: torch.Tensor, x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float,
-    dy: torch.Tensor,
-) -> torch.Tensor:  # fmt: skip
+def _ds_tolerance(expected: torch.Tensor, *args: Any) -> torch.Tensor:
+    x, residual, weight, eps, dy = args
     # The two terms can cancel, so the error follows their sizes. The second has a sum, and `scale` three times.
-    scale = _inverse_rms(x + residual, eps)
+    scale = rms_scale(x + residual, eps)
     normalised, dnormalised = (x + residual).abs() * scale, (dy * weight).abs()
     sizes = dnormalised + normalised * (dnormalised * normalised).mean(1, keepdim=True)
     return scale * sizes * (2 * summation_error(x.shape[1]) + 12 * EPS32)
 
 
-def _dweight_tolerance(
-    expected: torch.Tensor, x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float,
-    dy: torch.Tensor,
-) -> torch.Tensor:  # fmt: skip
+def _dweight_tolerance(expected: torch.Tensor, *args: Any) -> torch.Tensor:
+    x, residual, _, eps, dy = args
     # Each term is as good as the forward pass's result, and M of them are added in any order.
     m, n = x.shape
-    terms = dy * (x + residual) * _inverse_rms(x + residual, eps)
+    terms = dy * (x + residual) * rms_scale(x + residual, eps)
     return terms.abs().sum(0) * (summation_error(m) + summation_error(n) / 2 + 5 * EPS32)
 
 
-def _bind_backward(
-    forward: Function,
-    x: torch.Tensor,
-    residual: torch.Tensor,
-    weight: torch.Tensor,
-    eps: float,
-    dy: torch.Tensor,
-) -> Action:
+def _bind_backward(forward: Function, *args: Any) -> Action:
+    x, residual, weight, eps, dy = args
     x, weight = x.detach().requires_grad_(), weight.detach().requires_grad_()
     y = forward(x, residual, weight, eps)
     return functools.partial(torch.autograd.grad, y, (x, weight), dy, retain_graph=True)
@@ -246,7 +240,7 @@ rmsnorm_backward = Exercise(
             WIDTHS, Tensor((1, 3), values=exactly([2, -1, 4])), Tensor((1, 3), values=exactly([-1, -4, 3])),
             Tensor((3,), values=exactly([1, 2, 0.5])), 1e-6, Tensor((1, 3), values=exactly([1, -1, 2])),
         ),
-        *common_cases(rmsnorm_case),
+        *backward_cases(rmsnorm_case),
         rmsnorm_case(DTYPES, 2, 3, F16, x=uniform(40_000, 60_000), dy=normal(0, 100)),
         rmsnorm_case(DTYPES, 67, 3, BF16, x=normal(5, 0.2), dy=changing_sign),
         rmsnorm_case(NEAR_ZERO, 3, 3, x=rows_of_size(0.01, 0, 0.001), eps=1e-4),
@@ -266,8 +260,8 @@ rmsnorm_backward = Exercise(
     ),
     mistakes=(*RMSNORM, *about_dy(_rmsnorm_backward)),
     workload=row_workload(
-        lambda random, m, n: (*timed_layer(random, m, n), random(m, n)),
-        in_pytorch,
+        lambda random, m, n: (*norm_arguments(random, m, n), random(m, n)),
+        norm_in_pytorch,
         smaller=(4096, 4096),
         flops_each=12,
         peers={"liger": functools.partial(_bind_backward, _forward_in_liger)},

@@ -1,26 +1,19 @@
 import torch
 
-from tritonlab.exercises.common.timed import row_workload
+from tritonlab.exercises.common.arithmetic import folded, rounded
+from tritonlab.exercises.common.workloads import row_workload
 from tritonlab.exercises.inputs import FLOATS, Tensor, Values, exactly, normal
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
 from tritonlab.exercises.workload import Action
 
-from .mistakes import about_dy, row_sums
-from .shared import F32, SIZES, WIDTHS, Layout, common_cases, upstream
+from .cases import F32, SIZES, WIDTHS, Layout, backward_cases, upstream
+from .gradients import about_dy, row_sums
 
 
 def _in_16_bits(y: torch.Tensor, dy: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    def rounded(values: torch.Tensor) -> torch.Tensor:
-        return values.to(dtype).double()
-
-    level = rounded(y * dy)
-    # The interpreter's own tree, so that each subtotal is rounded as it is there.
-    while level.shape[1] > 1:
-        level = torch.nn.functional.pad(level, (0, level.shape[1] % 2))
-        level = rounded(level[:, 0::2] + level[:, 1::2])
-    return y * rounded(dy - level)
+    return y * rounded(dy - folded(rounded(y * dy, dtype), dtype)[:, None], dtype)
 
 
 def _padded_with_infinity(dy_padding: float) -> Mistake:
@@ -86,12 +79,12 @@ def softmax_case(
 
 def _softmax_backward(y: torch.Tensor, dy: torch.Tensor) -> torch.Tensor:
     # The formula, not autograd: a rounded `y` does not add up to 1, so it is the softmax of no logits.
-    return y * (dy - (y * dy).sum(1, keepdim=True))
+    return y * (dy - row_sums(y * dy))
 
 
 def _softmax_tolerance(expected: torch.Tensor, y: torch.Tensor, dy: torch.Tensor) -> torch.Tensor:
     # The difference can cancel, so the error follows the sizes of its two sides.
-    average = (y * dy.abs()).sum(1, keepdim=True)
+    average = row_sums(y * dy.abs())
     return y * (summation_error(y.shape[1]) * average + 4 * EPS32 * (dy.abs() + average))
 
 
@@ -112,7 +105,7 @@ softmax_backward = Exercise(
     tolerance=_softmax_tolerance,
     cases=(
         softmax_case(WIDTHS, 1, 3, y=exactly([0.5, 0.3, 0.2]), dy=exactly([4, 0, -5])),
-        *common_cases(softmax_case),
+        *backward_cases(softmax_case),
         softmax_case(CANCELLING, 5, 3, y=probabilities(60)),
         *(softmax_case(CANCELLING, 5, 3, dtype, dy=normal(100, 3)) for dtype in FLOATS),
     ),

@@ -3,14 +3,15 @@ from typing import Any
 
 import torch
 
-from tritonlab.exercises.common.gates import gated, pair
+from tritonlab.exercises.common.cases import extended
+from tritonlab.exercises.common.gates import gated, gates_case
 from tritonlab.exercises.inputs import exactly
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import EPS32
 
-from .mistakes import Gradients, about_dy
-from .shared import F32, SIZES, Layout, by_autograd, common_cases, upstream
+from .cases import F32, SIZES, Layout, backward_cases, upstream
+from .gradients import Gradients, about_dy, by_autograd
 
 
 def _swiglu_mistake(explanation: str, gradients: Callable[..., Gradients]) -> Mistake:
@@ -65,18 +66,17 @@ SWIGLU = (
     ),
 )
 
-HALVES = "strided rows, and large gates"
+STRIDED_AND_LARGE = "strided rows, and large gates"
 
 
 def swiglu_case(
     group: str, m: int, n: int, dtype: torch.dtype = F32, layout: Layout = "contiguous", **forward: Any
 ) -> Case:
-    """`forward` goes to lesson 07's `pair`."""
-    inputs = pair(group, m, n, dtype, **forward)
-    return Case(group, *inputs.args, upstream(m, n, dtype, layout), tier=inputs.tier)
+    """`forward` goes to `gates_case`."""
+    return extended(gates_case(group, m, n, dtype, **forward), upstream(m, n, dtype, layout))
 
 
-def _trainable_swiglu(gate: torch.Tensor, up: torch.Tensor, dy: torch.Tensor) -> tuple[torch.Tensor, ...]:
+def _trainable_swiglu(gate: torch.Tensor, up: torch.Tensor, dy: torch.Tensor) -> Gradients:
     return gated(gate, up), *by_autograd(gated, dy, gate, up)
 
 
@@ -86,29 +86,21 @@ def _sigmoid_error(gate: torch.Tensor) -> torch.Tensor:
     return 4 * EPS32 * (1 + gate.abs() * gate.sigmoid() * (-gate).sigmoid())
 
 
-def _result_tolerance(expected: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, dy: torch.Tensor) -> Any:
-    return 2 * _sigmoid_error(gate) * (gate * up).abs()
-
-
-def _dgate_tolerance(expected: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, dy: torch.Tensor) -> Any:
-    return 2 * _sigmoid_error(gate) * (1 + gate.abs()) * (up * dy).abs()
-
-
-def _dup_tolerance(expected: torch.Tensor, gate: torch.Tensor, up: torch.Tensor, dy: torch.Tensor) -> Any:
-    return 2 * _sigmoid_error(gate) * (gate * dy).abs()
-
-
 trainable_swiglu = Exercise(
     id="trainable_swiglu",
     parameters=("gate", "up", "dy"),
     title="A SwiGLU that trains",
     differentiated=True,
     spec=_trainable_swiglu,
-    tolerance=(_result_tolerance, _dgate_tolerance, _dup_tolerance),
+    tolerance=(
+        lambda result, gate, up, dy: 2 * _sigmoid_error(gate) * (gate * up).abs(),
+        lambda dgate, gate, up, dy: 2 * _sigmoid_error(gate) * (1 + gate.abs()) * (up * dy).abs(),
+        lambda dup, gate, up, dy: 2 * _sigmoid_error(gate) * (gate * dy).abs(),
+    ),
     cases=(
-        *common_cases(swiglu_case),
-        swiglu_case(HALVES, 3, 3, strides=(5, 9), offset=4),
-        swiglu_case(HALVES, 3, 3, gates=exactly([-1000, -90, -20, -1.2785, 0, 5, 20, 90, 1000])),
+        *backward_cases(swiglu_case),
+        swiglu_case(STRIDED_AND_LARGE, 3, 3, strides=(5, 9), offset=4),
+        swiglu_case(STRIDED_AND_LARGE, 3, 3, gates=exactly([-1000, -90, -20, -1.2785, 0, 5, 20, 90, 1000])),
     ),
     bounds=Bounds(MATRICES, *(swiglu_case(SIZES, LONG, n) for n in (3, WIDE))),
     hints=(

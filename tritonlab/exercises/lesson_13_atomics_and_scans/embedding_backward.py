@@ -1,13 +1,10 @@
-from dataclasses import replace
-
 import torch
 
-from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, exactly, normal
+from tritonlab.exercises.common.strides import as_contiguous, column_major, with_unit_column_stride
+from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, exactly, normal, whole_numbers
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32
-
-from .shared import whole
 
 
 def _embedding_backward(dy: torch.Tensor, indices: torch.Tensor, n_rows: int) -> torch.Tensor:
@@ -39,7 +36,11 @@ def tokens(
     group: str, dy: Tensor, n_rows: int, indices: Values | None = None, *, tier: Tier = "always"
 ) -> Case:
     return Case(
-        group, dy, Tensor(dy.shape[:1], torch.int64, indices or whole(0, n_rows - 1)), n_rows, tier=tier
+        group,
+        dy,
+        Tensor(dy.shape[:1], torch.int64, indices or whole_numbers(0, n_rows - 1)),
+        n_rows,
+        tier=tier,
     )
 
 
@@ -60,7 +61,7 @@ embedding_backward = Exercise(
         tokens("repeated and unused rows", Tensor((19, 1)), 1),
         tokens("repeated and unused rows", Tensor((4099, 384), torch.bfloat16), 65, tier="gpu"),
         tokens("wide rows", Tensor((3, 1031)), 2),
-        tokens("strided gradients", replace(_SQUARE, strides=(1, 3)), 5, exactly([4, 1, 1])),
+        tokens("strided gradients", column_major(_SQUARE), 5, exactly([4, 1, 1])),
         tokens("strided gradients", Tensor((11, 7), strides=(23, 3), offset=5), 5),
         tokens("strided gradients", Tensor((13, 7), strides=(0, 0)), 3),
         tokens("16-bit gradients", Tensor((23, 7), torch.float16, normal(2e4, 5e3)), 3),
@@ -69,7 +70,7 @@ embedding_backward = Exercise(
     bounds=Bounds(
         MATRICES,
         *(tokens("repeated and unused rows", Tensor((LONG, d)), 5) for d in (3, WIDE)),
-        tokens("repeated and unused rows", Tensor((5, 3)), LONG, whole(LONG - 3, LONG - 1)),
+        tokens("repeated and unused rows", Tensor((5, 3)), LONG, whole_numbers(LONG - 3, LONG - 1)),
     ),
     hints=(
         "One program for each token, with a block of `triton.next_power_of_2(D)` columns. Its index is a "
@@ -86,15 +87,11 @@ embedding_backward = Exercise(
         ),
         Mistake(
             "`dy` is read as if it were contiguous. Use both of its strides.",
-            lambda dy, indices, n_rows: _embedding_backward(
-                dy.as_strided(dy.shape, (dy.shape[1], 1)), indices, n_rows
-            ),
+            lambda dy, *rest: _embedding_backward(as_contiguous(dy), *rest),
         ),
         Mistake(
             "The column stride of `dy` is taken to be 1.",
-            lambda dy, indices, n_rows: _embedding_backward(
-                dy.as_strided(dy.shape, (dy.stride(0), 1)), indices, n_rows
-            ),
+            lambda dy, *rest: _embedding_backward(with_unit_column_stride(dy), *rest),
         ),
         Mistake(
             "Token `t` adds to row `t`. It should add to the row that `indices[t]` names.",
@@ -115,9 +112,7 @@ embedding_backward = Exercise(
         Mistake(
             "Only the first block of columns is done. Cover the whole row, with a wider block, a loop or "
             "a second grid axis.",
-            lambda dy, indices, n_rows, block: _embedding_backward(
-                dy * (torch.arange(dy.shape[1]) < block), indices, n_rows
-            ),
+            lambda dy, *rest, block: _embedding_backward(dy * (torch.arange(dy.shape[1]) < block), *rest),
         ),
     ),
 )

@@ -1,10 +1,9 @@
 import torch
 
-from tritonlab.exercises.inputs import Values, exactly
-from tritonlab.exercises.limits import LONG
+from tritonlab.exercises.common.arithmetic import padded
+from tritonlab.exercises.inputs import Tensor, Values, exactly, whole_numbers
+from tritonlab.exercises.limits import LONG, SHORTER_VECTORS
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
-
-from .shared import FEW_MILLION, integers, padded, whole
 
 
 def _histogram(values: torch.Tensor, n_bins: int) -> torch.Tensor:
@@ -12,7 +11,7 @@ def _histogram(values: torch.Tensor, n_bins: int) -> torch.Tensor:
 
 
 def binned(group: str, n: int, n_bins: int, values: Values | None = None, *, tier: Tier = "always") -> Case:
-    return Case(group, integers(n, values or whole(0, n_bins - 1)), n_bins, tier=tier)
+    return Case(group, Tensor((n,), torch.int32, values or whole_numbers(0, n_bins - 1)), n_bins, tier=tier)
 
 
 histogram = Exercise(
@@ -22,17 +21,17 @@ histogram = Exercise(
     spec=_histogram,
     cases=(
         binned("repeated values", 7, 4, exactly([2, 0, 2, 3, 2, 0, 1])),
-        binned("repeated values", 37, 5, whole(3, 3)),
+        binned("repeated values", 37, 5, whole_numbers(3, 3)),
         binned("many programs", 1031, 7),
         binned("many programs", 2053, 101),
         binned("many programs", 500_001, 29, tier="gpu"),
         binned("values with no bin", 9, 5, exactly([1, 5, 4, 1, 9, 0, 4, 4, 2])),
         binned("values with no bin", 11, 5, exactly([1, -1, 4, 1, -3, 0, 4, 4, 2, 3, 3])),
-        binned("values with no bin", 67, 32, whole(-9, 40)),
-        binned("values with no bin", 131, 1, whole(-1, 2)),
+        binned("values with no bin", 67, 32, whole_numbers(-9, 40)),
+        binned("values with no bin", 131, 1, whole_numbers(-1, 2)),
     ),
     bounds=Bounds(
-        FEW_MILLION, *(binned("many programs", n, bins) for n, bins in [(LONG + 3, 5), (2**22, 1024)])
+        SHORTER_VECTORS, *(binned("many programs", n, bins) for n, bins in [(LONG + 3, 5), (2**22, 1024)])
     ),
     hints=(
         "Load a block of values. Each lane's pointer is then `counts_ptr + values`, and its amount is 1.",
@@ -51,7 +50,7 @@ histogram = Exercise(
         ),
         Mistake(
             "The spare lanes are counted in bin 0. The atomic's mask needs `offsets < n` too.",
-            lambda values, n_bins, block: _histogram(padded(values, block).flatten(), n_bins),
+            lambda values, n_bins, block: _histogram(padded(values, block), n_bins),
         ),
         Mistake(
             "Each lane adds its value. The value says where to add, and the amount is 1.",

@@ -1,10 +1,9 @@
 import torch
 
-from tritonlab.exercises.inputs import Tensor, Values, exactly
+from tritonlab.exercises.common.cases import rows_case
+from tritonlab.exercises.inputs import Values, exactly, whole_numbers
 from tritonlab.exercises.limits import LONG, MATRICES
-from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
-
-from .shared import whole
+from tritonlab.exercises.model import Bounds, Exercise, Mistake
 
 
 def _pack_rows(x: torch.Tensor) -> torch.Tensor:
@@ -13,11 +12,7 @@ def _pack_rows(x: torch.Tensor) -> torch.Tensor:
 
 def with_gaps(share: float, low: int = 1, high: int = 99) -> Values:
     """About that share of the values are 0."""
-    return lambda rng, shape: whole(low, high)(rng, shape) * (rng.random(shape) >= share)
-
-
-def gappy(group: str, m: int, n: int, values: Values, *, tier: Tier = "always") -> Case:
-    return Case(group, Tensor((m, n), torch.int32, values), tier=tier)
+    return lambda rng, shape: whole_numbers(low, high)(rng, shape) * (rng.random(shape) >= share)
 
 
 pack_rows = Exercise(
@@ -26,16 +21,18 @@ pack_rows = Exercise(
     title="Close the gaps",
     spec=_pack_rows,
     cases=(
-        gappy("rows with gaps", 1, 6, exactly([7, 0, 0, 4, 9, 0])),
-        gappy("rows with gaps", 3, 7, with_gaps(0.4)),
-        gappy("rows with gaps", 3, 203, with_gaps(0.5)),
-        gappy("rows with gaps", 301, 4093, with_gaps(0.5), tier="gpu"),
-        gappy("full and empty rows", 2, 5, exactly([0, 0, 0, 0, 0, 3, 1, 4, 1, 5])),
-        gappy("full and empty rows", 3, 8, with_gaps(0)),
-        gappy("any int32", 2, 7, with_gaps(0.3, -9, -1)),
-        gappy("any int32", 5, 7, with_gaps(0.3, -(2**31), 2**31 - 1)),
+        rows_case("rows with gaps", 1, 6, torch.int32, exactly([7, 0, 0, 4, 9, 0])),
+        rows_case("rows with gaps", 3, 7, torch.int32, with_gaps(0.4)),
+        rows_case("rows with gaps", 3, 203, torch.int32, with_gaps(0.5)),
+        rows_case("rows with gaps", 301, 4093, torch.int32, with_gaps(0.5), tier="gpu"),
+        rows_case("full and empty rows", 2, 5, torch.int32, exactly([0, 0, 0, 0, 0, 3, 1, 4, 1, 5])),
+        rows_case("full and empty rows", 3, 8, torch.int32, with_gaps(0)),
+        rows_case("any int32", 2, 7, torch.int32, with_gaps(0.3, -9, -1)),
+        rows_case("any int32", 5, 7, torch.int32, with_gaps(0.3, -(2**31), 2**31 - 1)),
     ),
-    bounds=Bounds(MATRICES, *(gappy("rows with gaps", LONG, n, with_gaps(0.5)) for n in (5, 4096))),
+    bounds=Bounds(
+        MATRICES, *(rows_case("rows with gaps", LONG, n, torch.int32, with_gaps(0.5)) for n in (5, 4096))
+    ),
     hints=(
         "Load the row with `other=0`, so that spare lanes look like gaps, and let `keep` be `x != 0`.",
         "A kept value's new column is the number of kept values before it. "

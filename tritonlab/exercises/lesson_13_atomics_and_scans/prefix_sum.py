@@ -2,11 +2,10 @@ from collections import defaultdict
 
 import torch
 
-from tritonlab.exercises.inputs import exactly
+from tritonlab.exercises.common.arithmetic import blocks
+from tritonlab.exercises.inputs import Tensor, Values, exactly, whole_numbers
 from tritonlab.exercises.model import Bounds, Case, Exercise, FaultError, Mistake
 from tritonlab.runtime.recording import Recording
-
-from .shared import integers, padded, whole
 
 _MOST_READ = 4096
 
@@ -29,18 +28,22 @@ def _shares_the_work(recording: Recording, x: torch.Tensor) -> None:
 
 def _carried(x: torch.Tensor, block: int, carries: torch.Tensor) -> torch.Tensor:
     """Each block's own scan, plus its carry."""
-    return (padded(x, block).cumsum(1) + carries[:, None]).flatten()[: len(x)]
+    return (blocks(x, block).cumsum(1) + carries[:, None]).flatten()[: len(x)]
 
 
 def _totals(x: torch.Tensor, block: int) -> torch.Tensor:
-    return padded(x, block).sum(1)
+    return blocks(x, block).sum(1)
 
 
 def _shifted(totals: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.pad(totals[:-1], (1, 0))
 
 
-_LARGE = whole(2**30, 2**31 - 1)
+def integers(n: int, values: Values) -> Tensor:
+    return Tensor((n,), torch.int32, values)
+
+
+_LARGE = whole_numbers(2**30, 2**31 - 1)
 
 prefix_sum = Exercise(
     id="prefix_sum",
@@ -50,11 +53,11 @@ prefix_sum = Exercise(
     requirement=_shares_the_work,
     cases=(
         Case("one block or several", integers(5, exactly([3, 1, 4, 1, 5]))),
-        Case("one block or several", integers(1, whole(1, 9))),
-        Case("one block or several", integers(389, whole(-9, 99))),
-        Case("long vectors", integers(8209, whole(-9, 99))),
-        Case("long vectors", integers(17_003, whole(-9, 99)), tier="stretch"),
-        Case("long vectors", integers(66_001, whole(-9, 99)), tier="stretch"),
+        Case("one block or several", integers(1, whole_numbers(1, 9))),
+        Case("one block or several", integers(389, whole_numbers(-9, 99))),
+        Case("long vectors", integers(8209, whole_numbers(-9, 99))),
+        Case("long vectors", integers(17_003, whole_numbers(-9, 99)), tier="stretch"),
+        Case("long vectors", integers(66_001, whole_numbers(-9, 99)), tier="stretch"),
         Case("long vectors", integers(2**18 - 3, _LARGE), tier="gpu"),
         Case("large totals", integers(7, _LARGE)),
         # Longer than the largest block allowed, so that some carry is large too.

@@ -1,10 +1,10 @@
 import torch
 
+from tritonlab.exercises.common.arithmetic import blocks
 from tritonlab.exercises.inputs import Tensor, exactly, normal
+from tritonlab.exercises.limits import SHORTER_VECTORS
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import summation_error
-
-from .shared import FEW_MILLION, padded
 
 
 def _sum_of_squares(x: torch.Tensor) -> torch.Tensor:
@@ -38,7 +38,7 @@ sum_of_squares = Exercise(
         Case("16-bit inputs", Tensor((517,), torch.float16, normal(0, 300))),
         Case("16-bit inputs", Tensor((519,), torch.bfloat16)),
     ),
-    bounds=Bounds(FEW_MILLION, Case("lengths", Tensor((2**22,)))),
+    bounds=Bounds(SHORTER_VECTORS, Case("lengths", Tensor((2**22,)))),
     hints=(
         "There are three bugs, and one hides another. The test's vector fits in one block of either size.",
         "Who zeroes the total, and who might get there first? That store also wipes out what the trial runs "
@@ -57,7 +57,7 @@ sum_of_squares = Exercise(
         Mistake(_TRIAL_RUN, lambda x, block: 2 * _on_a_fixed_grid(x, block)),
         Mistake(
             "Each program squares its sum. Square the values, and then add them up.",
-            lambda x, block: _sum_of_squares(padded(x, block).sum(1)),
+            lambda x, block: _sum_of_squares(blocks(x, block).sum(1)),
         ),
         Mistake(
             "The squares are taken in 16 bits. Convert to `tl.float32` at the load, before you multiply.",

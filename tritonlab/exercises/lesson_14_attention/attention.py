@@ -5,34 +5,28 @@ from typing import Any
 
 import torch
 
+from tritonlab.exercises.common.arithmetic import rounded
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 
-from .definition import Head, Tensors, by_head, product_error, tolerance, weight_error
+from .definition import Head, Tensors, by_head, forward, head_tolerances, product_error, weight_error
 from .footprint import require_no_score_matrix
 from .head_mistakes import (
     FLOOR,
-    across,
     along_keys,
     finite_masks,
     for_each_tile,
     in_whole_tiles,
     of_heads,
+    spread_along_keys,
     visibility_mistakes,
 )
-from .heads import BFLOAT16, HEAD_CASES, HEADS, LARGEST_HEADS, very_low_scores
+from .heads import BFLOAT16_CASE, HEAD_CASES, HEAD_LIMITS, LARGEST_HEADS, very_low_scores
 from .row_mistakes import NEVER_UPDATED, NOT_RESCALED, STARTS_AT_ZERO, STARTS_FINITE
 from .workloads import heads_workload, whole_heads
 
 
-def forward(head: Head) -> Tensors:
-    return head.p @ head.v, head.scores.logsumexp(1)
-
-
 def _out_error(head: Head) -> torch.Tensor:
     return product_error(head, head.p, head.v) + 2 * weight_error(head) * (head.p @ head.v.abs())
-
-
-FORWARD_TOLERANCES = tuple(partial(tolerance, error) for error in (_out_error, weight_error))
 
 
 def _from_scores(head: Head, scores: torch.Tensor) -> Tensors:
@@ -93,7 +87,7 @@ def _starting_at(start: float, head: Head) -> Tensors:
 
 def _scaled_first(q: torch.Tensor, *rest: Any, dtype: torch.dtype) -> Tensors:
     scale = q.shape[-1] ** -0.5
-    return by_head(forward, (q.float() * scale).to(dtype).double() / scale, *rest)
+    return by_head(forward, rounded(q.float() * scale, dtype) / scale, *rest)
 
 
 ATTENTION_MISTAKES = (
@@ -117,7 +111,7 @@ ATTENTION_MISTAKES = (
         "below `first + BLOCK`.",
         _without_diagonal,
     ),
-    *for_each_tile(across("new_top"), partial(in_whole_tiles, _confused_walk)),
+    *for_each_tile(spread_along_keys("new_top"), partial(in_whole_tiles, _confused_walk)),
     *for_each_tile(
         "The maximum was taken over the queries. Each query needs the maximum of its own row: `axis=1`.",
         partial(in_whole_tiles, partial(_confused_walk, max_of_columns=True)),
@@ -154,10 +148,10 @@ attention = Exercise(
     title="Flash attention",
     spec=partial(by_head, forward),
     result_dtype=(None, torch.float32),
-    tolerance=FORWARD_TOLERANCES,
+    tolerance=head_tolerances(_out_error, weight_error),
     requirement=require_no_score_matrix,
-    cases=(*HEAD_CASES, BFLOAT16, very_low_scores(121, torch.bfloat16)),
-    bounds=Bounds(HEADS, *LARGEST_HEADS),
+    cases=(*HEAD_CASES, BFLOAT16_CASE, very_low_scores(121, torch.bfloat16)),
+    bounds=Bounds(HEAD_LIMITS, *LARGEST_HEADS),
     hints=(
         "Before the loop, make `top` and `total` of shape `(BLOCK,)` and `acc` of shape `(BLOCK, D)`, all "
         "float32. In it, `columns = start + tl.arange(0, BLOCK)` are the keys' positions.",

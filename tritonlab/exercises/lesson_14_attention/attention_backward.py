@@ -6,28 +6,30 @@ from typing import Any
 
 import torch
 
+from tritonlab.exercises.common.cases import extended
+from tritonlab.exercises.common.strides import restrided
 from tritonlab.exercises.inputs import Derived, normal
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import dot_error
 from tritonlab.exercises.workload import Action, Function
 
-from .attention import attention, forward
-from .definition import Head, Tensors, by_head, product_error, tolerance, weight_error
+from .attention import attention
+from .definition import Head, Tensors, by_head, forward, head_tolerances, product_error, weight_error
 from .footprint import require_no_score_matrix
 from .head_mistakes import (
-    across,
     along_keys,
     finite_masks,
     for_each_tile,
     in_whole_tiles,
     of_heads,
+    spread_along_keys,
     visibility_mistakes,
 )
-from .heads import BFLOAT16, HEAD_CASES, HEADS, LARGEST_HEADS, heads, very_low_scores
+from .heads import BFLOAT16_CASE, HEAD_CASES, HEAD_LIMITS, LARGEST_HEADS, heads, very_low_scores
 from .workloads import heads_workload, whole_heads
 
 
-def backward(head: Head) -> Tensors:
+def _backward(head: Head) -> Tensors:
     with torch.enable_grad():
         q, k, v = (x.detach().requires_grad_() for x in (head.q, head.k, head.v))
         return torch.autograd.grad(Head(q, k, v, head.length, head.causal).p @ v, (q, k, v), head.dout)
@@ -57,9 +59,6 @@ def _dk_error(head: Head) -> torch.Tensor:
 
 def _dv_error(head: Head) -> torch.Tensor:
     return product_error(head, head.p.T, head.dout) + (head.p * weight_error(head)).T @ head.dout.abs()
-
-
-BACKWARD_TOLERANCES = tuple(partial(tolerance, error) for error in (_dq_error, _dk_error, _dv_error))
 
 
 @dataclass(frozen=True)
@@ -120,8 +119,8 @@ def _confused_axes(names: set[str], tile: int, head: Head) -> Tensors:
 
 
 _CONFUSED_AXES = {
-    across("delta"): {"delta"},
-    across("lse"): {"lse"},
+    spread_along_keys("delta"): {"delta"},
+    spread_along_keys("lse"): {"lse"},
     "`dv` sums over the queries, so `p` needs `tl.trans`.": {"p"},
     "`dk` sums over the queries, so `ds` needs `tl.trans`.": {"ds"},
     "`dk` and `dv` sum over the queries, so `ds` and `p` need `tl.trans`.": {"ds", "p"},
@@ -156,12 +155,12 @@ def _spoilt_dk(head: Head) -> Tensors:
 
 def _dense_dout(*args: Any) -> Tensors:
     *rest, dout = args
-    return by_head(_gradients, *rest, dout.as_strided(dout.shape, rest[0].stride()))
+    return by_head(_gradients, *rest, restrided(dout, *rest[0].stride()))
 
 
 def _dense_in_second_loop(*args: Any) -> Tensors:
     def gradients(head: Head) -> Tensors:
-        dense = replace(head, dout=head.dout.as_strided(head.q.shape, head.q.stride()))
+        dense = replace(head, dout=restrided(head.dout, *head.q.stride()))
         return _gradients(head)[0], *_Backward(delta=lambda _: _delta(head)[:, None])(dense)[1:]
 
     return by_head(gradients, *args)
@@ -214,7 +213,7 @@ def with_upstream(case: Case, strides: tuple[int, ...] | None = None, offset: in
     """Adds what the forward pass saved, and a random `dout` with this layout."""
     dout = replace(case.args[0], values=normal(), strides=strides, offset=offset)
     saved = (Derived(partial(_saved, index)) for index in range(2))
-    return Case(case.group, *case.args, *saved, dout, tier=case.tier)
+    return extended(case, *saved, dout)
 
 
 #: Strides and an offset with nothing in common with a contiguous tensor's.
@@ -237,8 +236,8 @@ attention_backward = Exercise(
     id="attention_backward",
     parameters=("q", "k", "v", "lengths", "causal", "out", "lse", "dout"),
     title="Back through attention",
-    spec=partial(by_head, backward),
-    tolerance=BACKWARD_TOLERANCES,
+    spec=partial(by_head, _backward),
+    tolerance=head_tolerances(_dq_error, _dk_error, _dv_error),
     requirement=require_no_score_matrix,
     cases=(
         *map(with_upstream, HEAD_CASES),
@@ -246,12 +245,12 @@ attention_backward = Exercise(
         with_upstream(heads("a strided dout", [5, 4], 2, 5, True), (160, 16, 32, 1)),
         with_upstream(heads("a strided dout", [7, 5], 2, 7, False), (0, 0, 0, 1)),
         # These two share a compile.
-        with_upstream(BFLOAT16, *_SCATTERED),
+        with_upstream(BFLOAT16_CASE, *_SCATTERED),
         with_upstream(heads("a strided dout", [48, 35], 1, 48, True, 32, torch.bfloat16), *_SCATTERED),
         # No lower: `lse` is one float32 number, and the weights cannot be recovered from a coarser one.
         with_upstream(very_low_scores(20, torch.float16)),
     ),
-    bounds=Bounds(f"{HEADS} No score is below -2^22.", *map(with_upstream, LARGEST_HEADS)),
+    bounds=Bounds(f"{HEAD_LIMITS} No score is below -2^22.", *map(with_upstream, LARGEST_HEADS)),
     hints=(
         "Both loops start alike: the masked scores as in `attention`, then `p = tl.exp(scores - lse[:, None])`, "
         "`dp = tl.dot(dout, tl.trans(v))` and `ds = p * (dp - delta[:, None])`.",

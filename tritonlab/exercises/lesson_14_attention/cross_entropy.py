@@ -2,19 +2,19 @@ from collections.abc import Callable
 
 import torch
 
-from tritonlab.exercises.common.logits import around, denominator_error, rows
+from tritonlab.exercises.common.cases import extended
+from tritonlab.exercises.common.logits import around, log_tolerance, logits_case
 from tritonlab.exercises.inputs import Derived, exactly, normal
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
-from tritonlab.exercises.tolerances import EPS32
 from tritonlab.exercises.workload import Action, Workload
 
 from .definition import Tensors
 from .footprint import require_two_passes
-from .row_mistakes import WRONG_WALKS
-from .wide_rows import INF, PAST_32_BITS, VAST_CASES, WIDE_CASES, WIDE_SWEEP, one_hot, wide_tolerance
+from .row_mistakes import WRONG_WALKS, one_hot
+from .wide_rows import PAST_32_BITS, VAST_CASES, WIDE_CASES, WIDE_SWEEP, wide_tolerance
 
 
-def losses_and_gradient(logits: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _losses_and_gradient(logits: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     with torch.enable_grad():
         logits = logits.detach().requires_grad_()
         losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
@@ -26,7 +26,7 @@ def _with_gradient(explanation: str, gradient: Callable[..., torch.Tensor]) -> M
 
     def result(logits: torch.Tensor, targets: torch.Tensor, block: int) -> Tensors:
         wrong = gradient(logits.softmax(1), one_hot(logits, targets), block)
-        return losses_and_gradient(logits, targets)[0], wrong
+        return _losses_and_gradient(logits, targets)[0], wrong
 
     return Mistake(explanation, result)
 
@@ -35,14 +35,10 @@ def _with_losses(explanation: str, losses: Callable[..., torch.Tensor]) -> Mista
     """`losses(right losses, logits)`, and the right gradient."""
 
     def result(logits: torch.Tensor, targets: torch.Tensor) -> Tensors:
-        right, gradient = losses_and_gradient(logits, targets)
+        right, gradient = _losses_and_gradient(logits, targets)
         return losses(right, logits), gradient
 
     return Mistake(explanation, result)
-
-
-def _in_every_block(hot: torch.Tensor, block: int) -> torch.Tensor:
-    return hot[:, torch.arange(hot.shape[1]) % block]
 
 
 LOSS_MISTAKES = (
@@ -55,7 +51,7 @@ LOSS_MISTAKES = (
     ),
     _with_gradient(
         "The target was compared with the lane's number. Compare it with the column, which includes `start`.",
-        lambda p, hot, block: p - _in_every_block(hot, block),
+        lambda p, hot, block: p - hot[:, torch.arange(hot.shape[1]) % block],
     ),
     _with_losses("That is log p, and the loss is minus that.", lambda losses, logits: -losses),
     _with_losses(
@@ -75,23 +71,15 @@ LOSS_MISTAKES = (
 )
 
 
-def loss_tolerance(expected: torch.Tensor, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    return denominator_error(logits) + 2 * EPS32 * expected.abs()
-
-
-def gradient_tolerance(expected: torch.Tensor, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    return wide_tolerance(logits.softmax(1), logits)
-
-
 def _spread_targets(logits: torch.Tensor) -> torch.Tensor:
     """A finite logit of each row: in turn the last, the smallest, the largest and the first."""
     finite, columns = logits.isfinite(), torch.arange(logits.shape[1])
-    ranks = [finite * columns, -logits.where(finite, INF), logits, finite.int()]
+    ranks = [finite * columns, -logits.where(finite, torch.inf), logits, finite.int()]
     return torch.stack([ranks[row % 4][row].argmax() for row in range(len(logits))])
 
 
 def with_targets(case: Case) -> Case:
-    return Case(case.group, *case.args, Derived(_spread_targets), tier=case.tier)
+    return extended(case, Derived(_spread_targets))
 
 
 def _in_pytorch(logits: torch.Tensor, targets: torch.Tensor) -> Tensors:
@@ -118,16 +106,16 @@ cross_entropy = Exercise(
     id="cross_entropy",
     parameters=("logits", "targets"),
     title="The loss and its gradient, fused",
-    spec=losses_and_gradient,
+    spec=_losses_and_gradient,
     result_dtype=(torch.float32, None),
-    tolerance=(loss_tolerance, gradient_tolerance),
+    tolerance=(log_tolerance, lambda expected, logits, targets: wide_tolerance(logits.softmax(1), logits)),
     requirement=require_two_passes,
     cases=(
         *map(with_targets, WIDE_CASES),
-        with_targets(rows("large and negative values", 1, 2, values=exactly([0, -200]))),
-        with_targets(rows("large and negative values", 3, 3, values=around(1e6, 1e5, 3e4))),
+        with_targets(logits_case("large and negative values", 1, 2, values=exactly([0, -200]))),
+        with_targets(logits_case("large and negative values", 3, 3, values=around(1e6, 1e5, 3e4))),
         # Below any finite stand-in for -inf, and yet finite after a change to base 2.
-        with_targets(rows("large and negative values", 2, 11, values=normal(-(2.0**127), 0))),
+        with_targets(logits_case("large and negative values", 2, 11, values=normal(-(2.0**127), 0))),
     ),
     bounds=Bounds(PAST_32_BITS, *map(with_targets, VAST_CASES)),
     hints=(

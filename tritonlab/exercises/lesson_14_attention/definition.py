@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 
+from tritonlab.exercises.model import Tolerance
 from tritonlab.exercises.tolerances import EPS32, dot_error, summation_error
 
 Tensors = tuple[torch.Tensor, ...]
@@ -57,6 +58,10 @@ def by_head(
     return tuple(torch.stack(parts).unflatten(0, q.shape[:2]) for parts in zip(*results, strict=True))
 
 
+def forward(head: Head) -> Tensors:
+    return head.p @ head.v, head.scores.logsumexp(1)
+
+
 def weight_error(head: Head) -> torch.Tensor:
     """For each query, the relative error of its float32 weights, which is the absolute error of its scores."""
     n, d = head.q.shape
@@ -77,5 +82,8 @@ def product_error(head: Head, weights: torch.Tensor, x: torch.Tensor) -> torch.T
     return 4 * limits.eps * (sizes**2 @ x**2).sqrt() + dot_error(len(x)) * (sizes @ x.abs())
 
 
-def tolerance(error: Callable[[Head], torch.Tensor], expected: torch.Tensor, *args: Any) -> torch.Tensor:
-    return by_head(lambda head: (error(head),), *args)[0].view(expected.shape)
+def head_tolerances(*errors: Callable[[Head], torch.Tensor]) -> tuple[Tolerance, ...]:
+    def tolerance(error: Callable[[Head], torch.Tensor], expected: torch.Tensor, *args: Any) -> torch.Tensor:
+        return by_head(lambda head: (error(head),), *args)[0].view(expected.shape)
+
+    return tuple(partial(tolerance, error) for error in errors)

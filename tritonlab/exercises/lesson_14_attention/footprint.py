@@ -1,4 +1,4 @@
-"""What lesson 14's answers may hold at once, and how often they may read it."""
+"""What an answer may hold at once, and how often they may read it."""
 
 from collections.abc import Iterator
 from typing import Any

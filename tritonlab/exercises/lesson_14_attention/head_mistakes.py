@@ -81,7 +81,7 @@ def finite_masks(function: Callable[[Head, torch.Tensor], Tensors]) -> tuple[Mis
     )
 
 
-def across(name: str) -> str:
+def spread_along_keys(name: str) -> str:
     return (
         f"`{name}` has an entry for each query, but it was spread along the keys, which a square tile allows. "
         f"Subtract `{name}[:, None]`."

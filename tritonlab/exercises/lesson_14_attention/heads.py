@@ -66,9 +66,9 @@ HEAD_CASES = (
     heads("long sequences", [PAST_A_TILE], 1, PAST_A_TILE, True),
     heads("long sequences", [2048, 1500], 2, 2048, True, 128, torch.bfloat16, tier="gpu"),
 )
-BFLOAT16 = heads("dtypes and head sizes", [32, 9], 2, 32, True, 32, torch.bfloat16, BEYOND_FLOAT16)
+BFLOAT16_CASE = heads("dtypes and head sizes", [32, 9], 2, 32, True, 32, torch.bfloat16, BEYOND_FLOAT16)
 
-HEADS = f"{MATRICES} B × H is at most 65,535."
+HEAD_LIMITS = f"{MATRICES} B × H is at most 65,535."
 LARGEST_HEADS = (
     heads("every key visible", [3], 65_535, 3, False),
     Case(

@@ -1,6 +1,8 @@
+import math
+
 from tritonlab.exercises.model import Case, Exercise
 
-from .wide_rows import INF
+INF = math.inf
 
 #: The worked example: a row of eight logits, in blocks of two.
 EXAMPLE_BLOCKS = [[1.0, 3.0], [2.0, 0.0], [5.0, 4.0], [3.0, 5.0]]

@@ -6,8 +6,9 @@ from typing import Literal
 
 import torch
 
+from tritonlab.exercises.common.arithmetic import padded
+
 from .definition import Tensors
-from .wide_rows import one_hot
 
 NOT_RESCALED = (
     "The old sum was not rescaled. Its terms were shifted by the old maximum, so multiply it by "
@@ -23,6 +24,10 @@ STARTS_FINITE = (
 )
 STAND_IN_KEPT = "The stand-in shift of 0 was kept as the maximum. Use it in the exponents only."
 NEVER_UPDATED = "The running maximum is still -inf after the loop. End each step with `top = new_top`."
+
+
+def one_hot(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    return torch.zeros_like(logits).scatter_(1, targets[:, None], 1.0)
 
 
 def _normalised(x: torch.Tensor, top: torch.Tensor, total: torch.Tensor) -> torch.Tensor:
@@ -42,9 +47,8 @@ class _RowWalk:
 
     def normaliser(self, x: torch.Tensor, block: int) -> Tensors:
         # In float32, so that a wrong shift underflows where the kernel's does.
-        padded = torch.nn.functional.pad(x.float(), (0, -x.shape[1] % block), value=self.padding)
         top, total = torch.full((len(x), 1), self.start), torch.zeros(len(x), 1)
-        for part in padded.split(block, 1):
+        for part in padded(x.float(), block, self.padding).split(block, 1):
             new_top = top.maximum(part.amax(1, keepdim=True))
             shift = new_top.masked_fill(new_top.isinf(), 0) if self.guards else new_top
             kept = total * (top - shift).exp() if self.rescales else total

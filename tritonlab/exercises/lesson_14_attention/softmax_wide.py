@@ -1,6 +1,12 @@
 import torch
 
-from tritonlab.exercises.common.logits import at_the_limits, rows, softmax_workload
+from tritonlab.exercises.common.logits import (
+    NORMALISED_BY_BLOCK,
+    at_the_limits,
+    logits_case,
+    row_softmax,
+    softmax_workload,
+)
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 
 from .footprint import require_two_passes
@@ -9,22 +15,19 @@ from .wide_rows import PAST_32_BITS, VAST_CASES, WIDE_CASES, WIDE_SWEEP, wide_to
 
 WIDE_MISTAKES = (
     *(Mistake(text, walk.softmax) for text, walk in WRONG_WALKS),
-    Mistake(
-        "Each block was normalised by itself. The maximum and the sum must cover the whole row.",
-        lambda x, block: torch.cat([part.softmax(1) for part in x.split(block, 1)], 1),
-    ),
+    NORMALISED_BY_BLOCK,
 )
 
 softmax_wide = Exercise(
     id="softmax_wide",
     parameters=("x",),
     title="Softmax of a row that does not fit",
-    spec=lambda x: x.softmax(1),
+    spec=row_softmax,
     tolerance=wide_tolerance,
     requirement=require_two_passes,
     cases=(
         *WIDE_CASES,
-        rows("large and negative values", 6, 11, values=at_the_limits(torch.float32, 1)),
+        logits_case("large and negative values", 6, 11, values=at_the_limits(torch.float32, 1)),
     ),
     bounds=Bounds(PAST_32_BITS, *VAST_CASES),
     hints=(

@@ -8,12 +8,12 @@ from tritonlab.exercises.inputs import Tensor, normal
 from tritonlab.exercises.limits import LONG, MATRICES
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import dot_error
-from tritonlab.runtime.recording import Recording
+from tritonlab.exercises.workload import Shape
 
-from .shared import Sizes, limit_scratch
+from .writes import limit_scratch
 
 
-def convolved(x: torch.Tensor, weight: torch.Tensor, stride: int, padding: int) -> torch.Tensor:
+def _convolved(x: torch.Tensor, weight: torch.Tensor, stride: int, padding: int) -> torch.Tensor:
     return functional.conv2d(x, weight, stride=stride, padding=padding)
 
 
@@ -27,7 +27,7 @@ def _masked_by_offset(
     offsets = planes[:, None, None] + rows[:, None] * x.shape[3] + columns
     inside = offsets.clamp(0, flat.shape[-1] - 1)
     padded = (flat[..., inside] * (offsets == inside)).reshape(*x.shape[:2], len(rows), len(columns))
-    return convolved(padded, weight, stride, 0)
+    return _convolved(padded, weight, stride, 0)
 
 
 def output_length(length: int, window: int, stride: int, padding: int) -> int:
@@ -56,13 +56,15 @@ def _split_wrongly(
         below, beside = max(0, int(row.max()) + 1 - height), max(0, int(column.max()) + 1 - width)
         moved = weight.new_zeros((channels, height + below, width + beside, filters))
         moved.index_put_((inner // (height * width), row, column), weight.flatten(1).T, accumulate=True)
-        return convolved(functional.pad(x, (0, beside, 0, below)), moved.permute(3, 0, 1, 2), stride, padding)
+        return _convolved(
+            functional.pad(x, (0, beside, 0, below)), moved.permute(3, 0, 1, 2), stride, padding
+        )
 
     return Mistake(explanation, result)
 
 
 def _filters_last(x: torch.Tensor, weight: torch.Tensor, stride: int, padding: int) -> torch.Tensor:
-    right = convolved(x, weight, stride, padding)
+    right = _convolved(x, weight, stride, padding)
     return right.permute(0, 2, 3, 1).reshape(right.shape)
 
 
@@ -85,7 +87,7 @@ CONV_MISTAKES = (
     ),
     Mistake(
         "The filter is turned upside down and back to front. A network's convolution does not flip it.",
-        lambda x, weight, *rest: convolved(x, weight.flip(2, 3), *rest),
+        lambda x, weight, *rest: _convolved(x, weight.flip(2, 3), *rest),
     ),
     _split_wrongly(
         "The filter's rows and columns have changed places. Along K, its column varies fastest.",
@@ -102,7 +104,7 @@ CONV_MISTAKES = (
     ),
     Mistake(
         "Every image gets the first one's result. The offsets into `x` need the image's number.",
-        lambda x, *rest: convolved(x[:1].expand(x.shape), *rest),
+        lambda x, *rest: _convolved(x[:1].expand(x.shape), *rest),
     ),
     Mistake(
         "The tile is stored as a matrix of windows by filters. In the result each filter has a whole plane, so "
@@ -111,27 +113,15 @@ CONV_MISTAKES = (
     ),
     Mistake(
         "The padding is not zero: it repeats the pixels at the edge. Mask those lanes, with `other=0.0`.",
-        lambda x, weight, stride, padding: convolved(
+        lambda x, weight, stride, padding: _convolved(
             functional.pad(x, (padding,) * 4, mode="replicate"), weight, stride, 0
         ),
     ),
 )
 
 
-def require_no_patch_matrix(recording: Recording, *args: object) -> None:
-    limit_scratch(
-        recording,
-        0,
-        "Builds a copy of its input",
-        "Work out where in `x` each lane of the tile lies and load it from there. A mask makes the padding.",
-    )
-
-
-Shape = tuple[int, int, int, int]
-
-
 def convolution(
-    group: str, images: Shape, filters: Sizes, stride: int, padding: int,
+    group: str, images: Shape, filters: Shape, stride: int, padding: int,
     dtype: torch.dtype = torch.float16, *, scale: float = 1.0, tier: Tier = "always",
 ) -> Case:  # fmt: skip
     """`filters` is their number, height and width."""
@@ -153,11 +143,15 @@ conv2d = Exercise(
     id="conv2d",
     parameters=("x", "weight", "stride", "padding"),
     title="Convolution, with no patch matrix",
-    spec=convolved,
+    spec=_convolved,
     tolerance=lambda expected, x, weight, *rest: (
-        dot_error(weight[0].numel()) * convolved(x.abs(), weight.abs(), *rest)
+        dot_error(weight[0].numel()) * _convolved(x.abs(), weight.abs(), *rest)
     ),
-    requirement=require_no_patch_matrix,
+    requirement=partial(
+        limit_scratch,
+        title="Builds a copy of its input",
+        advice="Work out where in `x` each lane of the tile lies and load it from there. A mask makes the padding.",
+    ),
     cases=(
         convolution("no padding", (2, 2, 4, 5), (3, 2, 3), 1, 0),
         convolution("no padding", (1, 1, 1, 1), (1, 1, 1), 1, 0),

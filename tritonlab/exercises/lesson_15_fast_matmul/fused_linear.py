@@ -1,42 +1,37 @@
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+from tritonlab.exercises.common.arithmetic import rounded
+from tritonlab.exercises.common.gates import swiglu_tolerance
+from tritonlab.exercises.common.products import Sizes
 from tritonlab.exercises.inputs import Tensor, normal, uniform
 from tritonlab.exercises.limits import MATRICES, PRODUCTS
 from tritonlab.exercises.model import Bounds, Case, Exercise, FaultError, Mistake, Tier
-from tritonlab.exercises.tolerances import EPS32, dot_error
+from tritonlab.exercises.tolerances import dot_error
+from tritonlab.exercises.workload import Function
 from tritonlab.runtime.recording import Recording
 
-from .shared import Sizes, limit_scratch, rounded, writes_of
+from .writes import limit_scratch, writes_of
 
 
-def finish(total: torch.Tensor, bias: torch.Tensor | None, silu: bool) -> torch.Tensor:
-    """A linear layer's epilogue."""
+def _epilogue(
+    total: torch.Tensor, bias: torch.Tensor | None, silu: bool, activation: Function = functional.silu
+) -> torch.Tensor:
     total = total if bias is None else total + bias
-    return functional.silu(total) if silu else total
+    return activation(total) if silu else total
 
 
-def _product_rounded(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, silu: bool, dtype: torch.dtype
-) -> torch.Tensor:
-    return finish(rounded(x @ weight.T, dtype), bias, silu)
+def _wrong_epilogue(explanation: str, epilogue: Function) -> Mistake:
+    """`epilogue(product, bias, silu, dtype)`, with zeros for a missing bias."""
 
+    def result(x: torch.Tensor, weight: torch.Tensor, bias: Any, silu: bool, dtype: torch.dtype) -> Any:
+        return epilogue(x @ weight.T, x.new_zeros(len(weight)) if bias is None else bias, silu, dtype)
 
-def _sum_rounded(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, silu: bool, dtype: torch.dtype
-) -> torch.Tensor:
-    return finish(rounded(finish(x @ weight.T, bias, False), dtype), None, silu)
-
-
-def _bias_by_row(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, silu: bool
-) -> torch.Tensor:
-    return finish(
-        x @ weight.T, None if bias is None else functional.pad(bias, (0, len(x)))[: len(x), None], silu
-    )
+    return Mistake(explanation, result)
 
 
 def _finished_each_step(
@@ -44,58 +39,57 @@ def _finished_each_step(
 ) -> torch.Tensor:
     total = torch.zeros(())
     for left, right in zip(x.split(step, 1), weight.split(step, 1), strict=True):
-        total = finish(total + left @ right.T, bias, silu)
+        total = _epilogue(total + left @ right.T, bias, silu)
     return total
 
 
 def _bias_each_step(
     x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, silu: bool, *, step: int
 ) -> torch.Tensor:
-    return finish(x @ weight.T, None if bias is None else bias * len(x.split(step, 1)), silu)
+    return _epilogue(x @ weight.T, None if bias is None else bias * len(x.split(step, 1)), silu)
 
 
-def _sigmoid_alone(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, silu: bool
-) -> torch.Tensor:
-    total = finish(x @ weight.T, bias, False)
-    return total.sigmoid() if silu else total
-
-
-def _exp_overflows(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, silu: bool
-) -> torch.Tensor:
-    total = finish(x @ weight.T, bias, False)
-    grown = total.float().exp()
-    return total * grown / (1 + grown) if silu else total
+def _overflowing_silu(z: torch.Tensor) -> torch.Tensor:
+    grown = z.float().exp()
+    return z * grown / (1 + grown)
 
 
 LINEAR_MISTAKES = (
     Mistake(
         "The bias is added after the activation. It goes in first.",
-        lambda x, weight, bias, silu: finish(finish(x @ weight.T, None, silu), bias, False),
+        lambda x, weight, bias, silu: _epilogue(_epilogue(x @ weight.T, None, silu), bias, False),
     ),
-    Mistake("The bias is never added.", lambda x, weight, bias, silu: finish(x @ weight.T, None, silu)),
+    Mistake("The bias is never added.", lambda x, weight, bias, silu: _epilogue(x @ weight.T, None, silu)),
     Mistake(
         "SiLU is applied even when `silu` is False.",
-        lambda x, weight, bias, silu: finish(x @ weight.T, bias, True),
+        lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, True),
     ),
-    Mistake("SiLU is never applied.", lambda x, weight, bias, silu: finish(x @ weight.T, bias, False)),
+    Mistake("SiLU is never applied.", lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, False)),
     Mistake(
         "SiLU is applied only when there is a bias. The two choices are independent.",
-        lambda x, weight, bias, silu: finish(x @ weight.T, bias, silu and bias is not None),
+        lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, silu and bias is not None),
     ),
-    Mistake("That is the sigmoid alone. SiLU is `z * tl.sigmoid(z)`.", _sigmoid_alone),
+    Mistake(
+        "That is the sigmoid alone. SiLU is `z * tl.sigmoid(z)`.",
+        lambda x, weight, *rest: _epilogue(x @ weight.T, *rest, torch.sigmoid),
+    ),
     Mistake(
         "For a large sum `tl.exp(z)` is `inf`, and `inf / inf` is NaN. `tl.sigmoid(z)` has no such trouble.",
-        _exp_overflows,
+        lambda x, weight, *rest: _epilogue(x @ weight.T, *rest, _overflowing_silu),
     ),
-    Mistake("The bias runs down the rows. It has one value for each column of the result.", _bias_by_row),
-    Mistake(
+    _wrong_epilogue(
+        "The bias runs down the rows. It has one value for each column of the result.",
+        lambda z, bias, silu, dtype: _epilogue(z, functional.pad(bias, (0, len(z)))[: len(z), None], silu),
+    ),
+    _wrong_epilogue(
         "The product is rounded to 16 bits before the epilogue. Work on the float32 accumulator, and let the "
         "store round it.",
-        _product_rounded,
+        lambda z, bias, silu, dtype: _epilogue(rounded(z, dtype), bias, silu),
     ),
-    Mistake("The sum is rounded to 16 bits before the activation. Keep it in float32.", _sum_rounded),
+    _wrong_epilogue(
+        "The sum is rounded to 16 bits before the activation. Keep it in float32.",
+        lambda z, bias, silu, dtype: _epilogue(rounded(z + bias, dtype), None, silu),
+    ),
     *(
         Mistake(f"{what} at every step along K. It belongs after the loop.", partial(result, step=step))
         for what, result in [
@@ -109,7 +103,7 @@ LINEAR_MISTAKES = (
 
 def require_fusion(recording: Recording, *args: object) -> None:
     title, advice = "The epilogue is not fused", "Finish the accumulator first, and then store it once."
-    limit_scratch(recording, 0, title, advice)
+    limit_scratch(recording, title=title, advice=advice)
     stored = 0
     for _, access in writes_of(recording, to_result=True):
         stored += np.unique(access.touched()).size
@@ -121,16 +115,15 @@ def require_fusion(recording: Recording, *args: object) -> None:
 def _linear_tolerance(
     expected: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, silu: bool
 ) -> torch.Tensor:
-    sizes = finish(x.abs() @ weight.abs().T, None if bias is None else bias.abs(), False)
+    sizes = _epilogue(x.abs() @ weight.abs().T, None if bias is None else bias.abs(), False)
     error = dot_error(x.shape[1]) * sizes
     if not silu:
         return error
-    # SiLU's slope is at most 1.1. Its own error is bounded as in lesson 07's `swiglu`.
-    z = finish(x @ weight.T, bias, False).abs()
-    return 1.1 * error + EPS32 * (expected.abs() * (8 + 3 * z.clamp(max=100)) + 2 * z)
+    # SiLU's slope is at most 1.1, and its own error is that of a SwiGLU whose `up` is 1.
+    return 1.1 * error + swiglu_tolerance(expected, _epilogue(x @ weight.T, bias, False), 1.0)
 
 
-def layer(
+def linear_case(
     group: str,
     sizes: Sizes,
     dtype: torch.dtype = torch.float16,
@@ -145,7 +138,7 @@ def layer(
     return Case(group, x, weight, Tensor((n,), dtype) if bias else None, silu, tier=tier)
 
 
-def offset_layer(group: str, sizes: Sizes, total: float, dtype: torch.dtype = torch.float16) -> Case:
+def offset_case(group: str, sizes: Sizes, total: float, dtype: torch.dtype = torch.float16) -> Case:
     """Every sum is within a few percent of `total`, and the bias takes most of it away."""
     m, n, k = sizes
     x = Tensor((m, k), dtype, uniform(0.97, 1.03))
@@ -157,27 +150,27 @@ fused_linear = Exercise(
     id="fused_linear",
     parameters=("x", "weight", "bias", "silu"),
     title="A bias and an activation, fused",
-    spec=lambda x, weight, bias, silu: finish(x @ weight.T, bias, silu),
+    spec=lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, silu),
     tolerance=_linear_tolerance,
     rounds_once=True,
     requirement=require_fusion,
     cases=(
-        layer("neither", (3, 5, 7), bias=False, silu=False),
-        layer("a bias alone", (5, 5, 7), bias=True, silu=False),
-        layer("a bias alone", (3, 133, 37), bias=True, silu=False),
-        layer("SiLU alone", (5, 7, 133), bias=False, silu=True),
-        layer("both", (5, 5, 3), bias=True, silu=True),
-        layer("both", (1, 1, 1), bias=True, silu=True),
-        layer("both", (7, 9, 133), torch.bfloat16, bias=True, silu=True),
-        layer("both", (133, 19, 5), bias=True, silu=True),
-        layer("both", (133, 261, 35), bias=True, silu=True, tier="stretch"),
-        layer("both", (1001, 777, 517), bias=True, silu=True, tier="gpu"),
-        layer("both", (512, 1024, 2048), torch.bfloat16, bias=True, silu=True, tier="gpu"),
-        offset_layer("large sums", (3, 5, 21), 300, torch.bfloat16),
-        offset_layer("large sums", (5, 3, 21), 70_000),
-        offset_layer("large sums", (3, 7, 21), -1000),
+        linear_case("neither", (3, 5, 7), bias=False, silu=False),
+        linear_case("a bias alone", (5, 5, 7), bias=True, silu=False),
+        linear_case("a bias alone", (3, 133, 37), bias=True, silu=False),
+        linear_case("SiLU alone", (5, 7, 133), bias=False, silu=True),
+        linear_case("both", (5, 5, 3), bias=True, silu=True),
+        linear_case("both", (1, 1, 1), bias=True, silu=True),
+        linear_case("both", (7, 9, 133), torch.bfloat16, bias=True, silu=True),
+        linear_case("both", (133, 19, 5), bias=True, silu=True),
+        linear_case("both", (133, 261, 35), bias=True, silu=True, tier="stretch"),
+        linear_case("both", (1001, 777, 517), bias=True, silu=True, tier="gpu"),
+        linear_case("both", (512, 1024, 2048), torch.bfloat16, bias=True, silu=True, tier="gpu"),
+        offset_case("large sums", (3, 5, 21), 300, torch.bfloat16),
+        offset_case("large sums", (5, 3, 21), 70_000),
+        offset_case("large sums", (3, 7, 21), -1000),
     ),
-    bounds=Bounds(MATRICES, *(layer("both", sizes, bias=True, silu=True) for sizes in PRODUCTS)),
+    bounds=Bounds(MATRICES, *(linear_case("both", sizes, bias=True, silu=True) for sizes in PRODUCTS)),
     hints=(
         "The epilogue has two independent `if`s, one for each choice. Both change `acc`, which is float32.",
         "`columns` is a `[1, BLOCK_N]` block, so `tl.load(bias_ptr + columns, mask=columns < n)` is one row, "

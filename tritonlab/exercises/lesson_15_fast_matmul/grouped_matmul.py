@@ -3,13 +3,23 @@ from collections import defaultdict
 import numpy as np
 import torch
 
-from tritonlab.exercises.common.products import Pair, operands, viewed
+from tritonlab.exercises.common.products import Sizes, operands
+from tritonlab.exercises.common.strides import Strides, viewed
 from tritonlab.exercises.limits import MATRICES, PRODUCTS
 from tritonlab.exercises.model import Bounds, Case, Exercise, FaultError, Tier
-from tritonlab.exercises.tolerances import dot_error
+from tritonlab.exercises.tolerances import dot_tolerance
 from tritonlab.runtime.recording import Access, Recording
 
-from .shared import ONE_GROUP, PAIR_SWAPPED, ROW_MAJOR, SHORT_GROUP_TURNED, Sizes, writes_of
+from .writes import writes_of
+
+#: Wrong orders that still give every tile an owner, so that a kernel can make them too.
+SHORT_GROUP_TURNED = (
+    "Every tile has an owner, but the short group does not start at its top. Take the remainder of the "
+    "program's place within its group, and not of `pid`."
+)
+ROW_MAJOR = "That is row-major order. Within a group, go down a column before you move across."
+ONE_GROUP = "That goes down whole columns, as if there were one group. Move across after `group_m` rows."
+PAIR_SWAPPED = "The pair is the wrong way round. The row of tiles comes first."
 
 Tile = tuple[int, int]
 
@@ -83,7 +93,7 @@ def grouped(
     return Case(group, *operands(*sizes, dtype), group_m, tier=tier)
 
 
-def grouped_views(sizes: Sizes, a_strides: Pair, b_strides: Pair) -> Case:
+def grouped_views(sizes: Sizes, a_strides: Strides, b_strides: Strides) -> Case:
     a, b = operands(*sizes)
     return Case("strided inputs", viewed(a, a_strides), viewed(b, b_strides), 2)
 
@@ -94,7 +104,7 @@ grouped_matmul = Exercise(
     parameters=("a", "b", "group_m"),
     title="Grouped and tuned",
     spec=lambda a, b, group_m: a @ b,
-    tolerance=lambda expected, a, b, group_m: dot_error(len(b)) * (a.abs() @ b.abs()),
+    tolerance=dot_tolerance,
     requirement=require_grouped_order,
     cases=(
         grouped("tall grids", (71, 37, 3), 2),

@@ -1,59 +1,45 @@
 from collections.abc import Callable
+from functools import partial
 
-import numpy as np
 import torch
 
-from tritonlab.exercises.common.products import tf32
-from tritonlab.exercises.inputs import Tensor, Values, normal, uniform
+from tritonlab.exercises.common.arithmetic import rounded, tf32
+from tritonlab.exercises.common.products import Sizes
+from tritonlab.exercises.inputs import Tensor, Values, normal, uniform, whole_numbers
 from tritonlab.exercises.limits import LONG, MATRICES, TALL_AND_WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import dot_error
-from tritonlab.runtime.recording import Recording
 
-from .shared import Sizes, limit_scratch, rounded
+from .writes import limit_scratch
+
+#: The code that stands for a weight of zero.
+ZERO_CODE = 8
 
 
-def codes_in(packed: torch.Tensor) -> torch.Tensor:
+def _codes_in(packed: torch.Tensor) -> torch.Tensor:
     """`[K, N]`, from bytes that hold an even row in the low nibble and the next in the high one."""
     return torch.stack([packed % 16, packed // 16], dim=1).flatten(0, 1).double()
 
 
-def scaled(levels: torch.Tensor, scales: torch.Tensor, group_size: int) -> torch.Tensor:
+def _scaled(levels: torch.Tensor, scales: torch.Tensor, group_size: int) -> torch.Tensor:
     return levels * scales[torch.arange(len(levels)) // group_size]
+
+
+def _weights_in(packed: torch.Tensor, scales: torch.Tensor, group_size: int) -> torch.Tensor:
+    return _scaled(_codes_in(packed) - ZERO_CODE, scales, group_size)
 
 
 def _decoded(explanation: str, levels: Callable[[torch.Tensor], torch.Tensor]) -> Mistake:
     """`levels` is what the answer makes of the codes, before it scales them."""
     return Mistake(
         explanation,
-        lambda x, packed, scales, group_size: x @ scaled(levels(codes_in(packed)), scales, group_size),
+        lambda x, packed, scales, group_size: x @ _scaled(levels(_codes_in(packed)), scales, group_size),
     )
-
-
-#: The code that stands for a weight of zero.
-ZERO_CODE = 8
 
 
 def _high_nibble_kept(codes: torch.Tensor) -> torch.Tensor:
     codes[0::2] += 16 * codes[1::2]
     return codes - ZERO_CODE
-
-
-def weights_in(packed: torch.Tensor, scales: torch.Tensor, group_size: int) -> torch.Tensor:
-    return scaled(codes_in(packed) - ZERO_CODE, scales, group_size)
-
-
-def _weights_rounded(
-    x: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor, group_size: int, dtype: torch.dtype
-) -> torch.Tensor:
-    return x @ rounded(weights_in(packed, scales, group_size), dtype)
-
-
-def _total_scaled_each_group(
-    x: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor, group_size: int
-) -> torch.Tensor:
-    running = scales.flip(0).cumprod(0).flip(0)
-    return x @ weights_in(packed, running, group_size)
 
 
 INT4_MISTAKES = (
@@ -73,40 +59,23 @@ INT4_MISTAKES = (
     _decoded("The even rows get the whole byte. Keep four bits of it, with `& 15`.", _high_nibble_kept),
     Mistake(
         "Every group uses the first row of `scales`. The row must move on with the loop.",
-        lambda x, packed, scales, group_size: x @ weights_in(packed, scales, x.shape[1]),
+        lambda x, packed, scales, group_size: x @ _weights_in(packed, scales, x.shape[1]),
     ),
     Mistake(
         "Each scale multiplies the whole accumulator, earlier groups included. Scale only this step's product.",
-        _total_scaled_each_group,
+        lambda x, packed, scales, size: x @ _weights_in(packed, scales.flip(0).cumprod(0).flip(0), size),
     ),
     Mistake(
         "Each weight is multiplied by its scale and rounded to 16 bits before `tl.dot`. Give `tl.dot` the "
         "whole numbers, and scale its float32 result.",
-        _weights_rounded,
+        lambda x, *stored, dtype: x @ rounded(_weights_in(*stored), dtype),
     ),
     Mistake(
         "The scaled weights went into `tl.dot` as float32, and it cut them to tf32. Give it the whole numbers, "
         "and scale its result.",
-        lambda x, packed, scales, group_size: x @ tf32(weights_in(packed, scales, group_size)),
+        lambda x, packed, scales, group_size: x @ tf32(_weights_in(packed, scales, group_size)),
     ),
 )
-
-#: How many scratch values `int4_matmul` may write for each element of its result.
-PARTIALS_ALLOWED = 16
-
-
-def require_packed_weights(recording: Recording, *args: object) -> None:
-    limit_scratch(
-        recording,
-        PARTIALS_ALLOWED * recording.outputs[0].size,
-        "Writes out the unpacked weights",
-        "Weights that go back to memory cost more bytes than packing saved. Unpack each tile between its "
-        "load and its `tl.dot`.",
-    )
-
-
-def _any_bytes(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    return rng.integers(0, 256, shape)
 
 
 def quantised(
@@ -114,7 +83,10 @@ def quantised(
     x_values: Values | None = None, scale: float = 0.1, tier: Tier = "always",
 ) -> Case:  # fmt: skip
     m, n, k = sizes
-    x, packed = Tensor((m, k), dtype, x_values or normal()), Tensor((k // 2, n), torch.uint8, _any_bytes)
+    x, packed = (
+        Tensor((m, k), dtype, x_values or normal()),
+        Tensor((k // 2, n), torch.uint8, whole_numbers(0, 255)),
+    )
     scales = Tensor((-(-k // group_size), n), dtype, uniform(scale / 4, scale))
     return Case(group, x, packed, scales, group_size, tier=tier)
 
@@ -123,7 +95,7 @@ def _int4_tolerance(
     expected: torch.Tensor, x: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor, group_size: int
 ) -> torch.Tensor:
     # Sized for an answer that multiplies by the codes, and takes 8 times the sum of `x` off afterwards.
-    largest = weights_in(torch.zeros_like(packed), scales, group_size).abs()
+    largest = _weights_in(torch.zeros_like(packed), scales, group_size).abs()
     return dot_error(x.shape[1]) * (x.abs() @ largest)
 
 
@@ -132,9 +104,15 @@ int4_matmul = Exercise(
     id="int4_matmul",
     parameters=("x", "packed", "scales", "group_size"),
     title="Four-bit weights",
-    spec=lambda x, packed, scales, group_size: x @ weights_in(packed, scales, group_size),
+    spec=lambda x, packed, scales, group_size: x @ _weights_in(packed, scales, group_size),
     tolerance=_int4_tolerance,
-    requirement=require_packed_weights,
+    requirement=partial(
+        limit_scratch,
+        copies=16,  # Room for partial sums.
+        title="Writes out the unpacked weights",
+        advice="Weights that go back to memory cost more bytes than packing saved. Unpack each tile between its "
+        "load and its `tl.dot`.",
+    ),
     cases=(
         quantised("one group", (2, 3, 2), 32),
         quantised("one group", (3, 21, 22), 32),

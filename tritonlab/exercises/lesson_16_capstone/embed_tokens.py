@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 import torch
 
-from tritonlab.exercises.inputs import Tensor, distinct_integers, exactly
+from tritonlab.exercises.inputs import Tensor, distinct_integers, exactly, whole_numbers
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 
@@ -54,7 +54,7 @@ def lookup(
     group: str, batch: tuple[int, int], d: int, dtype: torch.dtype = torch.float32, *,
     alphabet: int = 11, spare_positions: int = 0, tier: Tier = "always",
 ) -> Case:  # fmt: skip
-    tokens = Tensor(batch, torch.int64, lambda rng, shape: rng.integers(alphabet, size=shape))
+    tokens = Tensor(batch, torch.int64, whole_numbers(0, alphabet - 1))
     tables = Tensor((alphabet, d), dtype), Tensor((batch[1] + spare_positions, d), dtype)
     return Case(group, *tables, tokens, tier=tier)
 

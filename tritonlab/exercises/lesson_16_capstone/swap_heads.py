@@ -1,17 +1,14 @@
 import torch
 
+from tritonlab.exercises.common.strides import restrided
 from tritonlab.exercises.inputs import Tensor, distinct_integers
 from tritonlab.exercises.limits import LONG, MATRICES
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 
 
-def _batch_stride_assumed(x: torch.Tensor) -> torch.Tensor:
-    return x.as_strided(x.shape, (x[0].numel(), *x.stride()[1:])).transpose(1, 2)
-
-
 def _axes_confused(x: torch.Tensor) -> torch.Tensor:
     b, m, n, d = x.shape
-    return x.as_strided((b, m, n, d), (x.stride(0), x.stride(2), x.stride(1), 1)).reshape(b, n, m, d)
+    return restrided(x, x.stride(0), x.stride(2), x.stride(1), 1).reshape(b, n, m, d)
 
 
 SWAP_MISTAKES = (
@@ -26,7 +23,7 @@ SWAP_MISTAKES = (
     ),
     Mistake(
         "The first of the batch is right, and the others start in the wrong place. Use `x`'s own first stride.",
-        _batch_stride_assumed,
+        lambda x: restrided(x, x[0].numel(), *x.stride()[1:]).transpose(1, 2),
     ),
 )
 

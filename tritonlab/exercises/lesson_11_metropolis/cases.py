@@ -1,4 +1,4 @@
-"""What this lesson's exercises share."""
+"""Chains, their targets, and the cases that judge a sampler by experiment."""
 
 import functools
 import math
@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from tritonlab.exercises.inputs import FLOATS, Tensor, normal, uniform
+from tritonlab.exercises.inputs import HALF_FLOATS, Tensor, normal, uniform
 from tritonlab.exercises.model import Case, Tier
 
 from .sampling import experiments
@@ -62,7 +62,7 @@ def sampler_cases(*steps: int) -> tuple[Case, ...]:
         sampler_case("move or stay", moves, (19, 4), 2**40 + 9, *two, start=-12),
         sampler_case("every shape", moves, (27, 3), 5, *two, offset=3),
         sampler_case("every shape", moves, (1, 64), 2**63 - 1, *two),
-        *(sampler_case("every dtype", moves, (21, 4), 11, *steps, dtype=dtype) for dtype in FLOATS[1:]),
+        *(sampler_case("every dtype", moves, (21, 4), 11, *steps, dtype=dtype) for dtype in HALF_FLOATS),
         sampler_case("separate streams", streams, (331, 3), 21, *(4,) * len(steps)),
         sampler_case("separate streams", experiments.streams_of_one_seed, (3, 64), 23, *two),
         sampler_case("the acceptance rule", experiments.thresholds, (9, 3), 27, *two),

@@ -1,10 +1,11 @@
-"""The mistakes that any backward pass can make with `dy`."""
+"""Right gradients, by autograd, and the mistakes that any backward pass can make with `dy`."""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from tritonlab.exercises.common.strides import as_contiguous, with_unit_column_stride
 from tritonlab.exercises.model import Mistake
 
 Gradients = tuple[torch.Tensor, ...]
@@ -18,19 +19,20 @@ _IGNORES_COLUMN_STRIDE = (
 )
 
 
-def _misread(explanation: str, backward: Callable[..., Any], row_stride: Callable[..., int]) -> Mistake:
-    def result(*args: Any) -> Any:
-        *saved, dy = args
-        return backward(*saved, dy.as_strided(dy.shape, (row_stride(dy), 1)))
-
-    return Mistake(explanation, result)
+def by_autograd(forward: Callable[..., torch.Tensor], dy: torch.Tensor, *inputs: torch.Tensor) -> Gradients:
+    """The gradient of each input, for this upstream gradient."""
+    leaves = [tensor.detach().clone().requires_grad_() for tensor in inputs]
+    with torch.enable_grad():
+        return torch.autograd.grad((forward(*leaves) * dy).sum(), leaves)
 
 
 def about_dy(backward: Callable[..., Any]) -> tuple[Mistake, ...]:
     """The ways to misuse the upstream gradient, which is `backward`'s last argument."""
     return (
-        _misread(IGNORES_STRIDES, backward, lambda dy: dy.shape[1]),
-        _misread(_IGNORES_COLUMN_STRIDE, backward, lambda dy: dy.stride(0)),
+        Mistake(IGNORES_STRIDES, lambda *args: backward(*args[:-1], as_contiguous(args[-1]))),
+        Mistake(
+            _IGNORES_COLUMN_STRIDE, lambda *args: backward(*args[:-1], with_unit_column_stride(args[-1]))
+        ),
         Mistake(
             "That is the gradient for a `dy` of all ones. Each result's slope must be multiplied by its `dy`.",
             lambda *args: backward(*args[:-1], torch.ones_like(args[-1])),

@@ -1,4 +1,4 @@
-"""What this lesson's exercises share."""
+"""The shapes, dtypes and layouts of `dy` that every backward kernel is tried on."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -9,15 +9,6 @@ from tritonlab.exercises.inputs import FLOATS, Tensor, Values, normal
 from tritonlab.exercises.model import Case
 
 F32, F16, BF16 = FLOATS
-
-
-def by_autograd(
-    forward: Callable[..., torch.Tensor], dy: torch.Tensor, *inputs: torch.Tensor
-) -> tuple[torch.Tensor, ...]:
-    """The gradient of each input, for this upstream gradient."""
-    leaves = [tensor.detach().clone().requires_grad_() for tensor in inputs]
-    with torch.enable_grad():
-        return torch.autograd.grad((forward(*leaves) * dy).sum(), leaves)
 
 
 WIDTHS = "ragged and exact widths"
@@ -41,7 +32,7 @@ def upstream(
     return Tensor((m, n), dtype, values or normal(0.5, 2), strides[layout], 5 if layout == "sliced" else 0)
 
 
-def common_cases(case: Callable[..., Case]) -> tuple[Case, ...]:
+def backward_cases(case: Callable[..., Case]) -> tuple[Case, ...]:
     """Made by `case(group, m, n, dtype, layout)`. Most rows have 3 columns, so that they share compiles."""
     return (
         *(case(WIDTHS, 2, n) for n in (3, 64, 301)),

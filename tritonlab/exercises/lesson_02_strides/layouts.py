@@ -1,40 +1,34 @@
-"""What this lesson's exercises share."""
+"""Matrices in many layouts, and the cases for a kernel that must read any of them."""
+
+from typing import Any
 
 import torch
 
-from tritonlab.exercises.inputs import Tensor, Values, distinct_integers, normal, uniform, wide_ranging
+from tritonlab.exercises.common.strides import Strides, column_major
+from tritonlab.exercises.inputs import Tensor, Values, legible, uniform, wide_ranging
 from tritonlab.exercises.limits import MATRICES, TALL_AND_WIDE
 from tritonlab.exercises.model import Bounds, Case
-
-Pair = tuple[int, int]
 
 
 def matrix(
     m: int,
     n: int,
-    strides: Pair | None = None,
+    strides: Strides | None = None,
     *,
     offset: int = 0,
     dtype: torch.dtype = torch.float32,
     values: Values | None = None,
 ) -> Tensor:
-    return Tensor((m, n), dtype, values or (distinct_integers if m * n < 100 else normal()), strides, offset)
+    return Tensor((m, n), dtype, values or legible(m * n), strides, offset)
 
 
-def transposed(
-    m: int, n: int, *, offset: int = 0, dtype: torch.dtype = torch.float32, values: Values | None = None
-) -> Tensor:
-    return matrix(m, n, (1, m), offset=offset, dtype=dtype, values=values)
+def transposed(m: int, n: int, **options: Any) -> Tensor:
+    return column_major(matrix(m, n, **options))
 
 
 def sliced(m: int, n: int, step: int = 2, *, offset: int = 0, dtype: torch.dtype = torch.float32) -> Tensor:
     """Every other row and every `step`th column of a wider matrix."""
     return matrix(m, n, (2 * (n * step + 1), step), offset=offset, dtype=dtype)
-
-
-def restrided(x: torch.Tensor, *strides: int) -> torch.Tensor:
-    """What a kernel reads from `x`'s pointer if it believes in these strides."""
-    return x.as_strided(x.shape, strides, x.storage_offset())
 
 
 # Most groups start with a transposed input. A wrong formula stays in bounds there, so its result can be named.

@@ -1,4 +1,4 @@
-"""What this lesson's exercises share."""
+"""Vectors that fit in one block."""
 
 import torch
 
