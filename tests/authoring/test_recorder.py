@@ -8,10 +8,10 @@ import pytest
 
 from tests.answers import ROOT
 from tritonlab.answers.answer_file import Answer
-from tritonlab.authoring.recorder import record, why_stale
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.checking.remote import judge_answer
 from tritonlab.course.marking.hidden import load_hidden
+from tritonlab.course.publish.recorded_results import record, why_stale
 from tritonlab.exercises import all_exercises, find_exercise
 from tritonlab.exercises.model import Case, Mistake
 from tritonlab.exercises.recorded import recorded_result

@@ -84,7 +84,7 @@ def test_a_wrong_declaration_is_refused_wherever_it_is_looked_up(own, old, new, 
             HIDDEN,
             '"every dtype"',
             '"ragged tails"',
-            "No hidden case is in the group 'every dtype'",
+            "No new hidden case is in the group 'every dtype'",
         ),
         ("hidden cases", HIDDEN, "Tensor((n,)))", "Tensor((n,)), 2)", "has 2 arguments"),
         ("hidden cases", HIDDEN, "rng.integers(65, 450)", "np.random.randint(65, 10**9)", "only from `rng`"),
@@ -146,7 +146,11 @@ def test_plain_python_is_recorded_and_may_have_no_spec(own):
     assert "count_blocks.recorded is missing" in cli(own, "verify", "count_blocks", exits=1)
     said = cli(own, "verify", "--record", "count_blocks")
     assert "Wrote" in said and "Advice: No lesson in source/ has this exercise yet." in said
+    edit(own, "kernels_ref/hidden/count_blocks.py", "n, 8)", "16, 8)")
+    assert "No new hidden case is in the group 'an exact fit'" in cli(own, "verify", "count_blocks", exits=1)
     edit(own, "exercises/count_blocks.py", "17, 8", "18, 8")
+    edit(own, NOTEBOOK, 'hint(\\"relu', 'check(\\"count_blocks')
+    assert "is out of date" in cli(own, "bundle", "30", exits=2)
     assert "is out of date" in cli(own, "verify", "count_blocks", exits=1)
     edit(
         own, "exercises/count_blocks.py", "    cases=", "    spec=lambda n, size: -(-n // size),\n    cases="

@@ -15,17 +15,18 @@ from tritonlab.answers import replay
 from tritonlab.answers.answer_file import Answer, read_answer
 from tritonlab.authoring.cells import cell_index, lessons_with, remarks_on_cells
 from tritonlab.authoring.mistakes import faults_in_mistakes
-from tritonlab.authoring.recorder import why_stale
 from tritonlab.authoring.remarks import Advice, Fault, Remark
 from tritonlab.authoring.variants import read_variants, without_markers
 from tritonlab.checking.judge import Hidden, in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.report import Report
 from tritonlab.course.marking.hidden import load_hidden
+from tritonlab.course.publish.recorded_results import why_stale
 from tritonlab.course.publish.releasing import student_edition
 from tritonlab.course.publish.shipped_code import own_code, shipped_code
 from tritonlab.course.settings import compile_target
 from tritonlab.course_code import explain
-from tritonlab.exercises.model import Exercise
+from tritonlab.exercises.inputs import Tensor
+from tritonlab.exercises.model import Case, Exercise
 from tritonlab.exercises.usage import lesson_cells
 from tritonlab.layout import Course, suggest
 from tritonlab.references import load_mistakes, load_reference
@@ -33,6 +34,10 @@ from tritonlab.references import load_mistakes, load_reference
 #: Not the course's secret seed: a verdict here should be the same for every author.
 _SEED = 1
 PARTS = ("declaration", "hidden cases", "reference", "cells", "test answers")
+
+
+def _is_drawn(case: Case) -> bool:
+    return any(isinstance(arg, Tensor) for arg in case.args)
 
 
 class Verification:
@@ -88,10 +93,16 @@ class Verification:
 
     def hidden_cases(self) -> Iterator[Remark]:
         """`load_hidden` refuses a case that does not fit the exercise."""
-        groups = {case.group for case in self._hidden.cases if case.tier == "always"}
+        # A tensor's values follow the seed. Plain arguments are the same call again.
+        visible = {repr(case.args) for case in self.exercise.cases}
+        groups = {
+            case.group
+            for case in self._hidden.cases
+            if case.tier == "always" and (_is_drawn(case) or repr(case.args) not in visible)
+        }
         for group in [group for group in self.exercise.groups if group not in groups]:
             yield Fault(
-                f"No hidden case is in the group {group!r}, so the visible ones alone earn its points. "
+                f"No new hidden case is in the group {group!r}, so the visible ones alone earn its points. "
                 + suggest(group, sorted(groups))
             )
         first, again, *others = (
@@ -145,17 +156,15 @@ class Verification:
                 f"tests/answers/ has {rights} right and {len(variants) - rights} wrong. "
                 f"Aim for {enough[0]} and {enough[1]}."
             )
-        for lesson in self._lessons[:1] if variants else ():
-            source = self.course.notebook(self.course.source, lesson)
-            answer, index = (
-                read_answer(source),
-                cell_index(lesson_cells(source), f"answer-{self.exercise.id}"),
-            )
-            for variant in variants if index is not None else ():
-                cells = [
-                    variant.apply(without_markers(text)) if at == index else text
-                    for at, text in enumerate(answer.cells)
-                ]
-                report = self._judge(self._load(replace(answer, cells=cells)), hidden=variant.kind is None)
-                if objection := variant.objection_to(report):
-                    yield Fault(f"{variant.name!r} {objection}.\n{report}")
+        if not (variants and self._lessons):
+            return
+        source = self.course.notebook(self.course.source, self._lessons[0])
+        if (index := cell_index(lesson_cells(source), f"answer-{self.exercise.id}")) is None:
+            return
+        answer = read_answer(source)
+        for variant in variants:
+            cells = answer.cells.copy()
+            cells[index] = "import math\n" + variant.apply(without_markers(cells[index]))
+            report = self._judge(self._load(replace(answer, cells=cells)), hidden=variant.kind is None)
+            if objection := variant.objection_to(report):
+                yield Fault(f"{variant.name!r} {objection}.\n{report}")

@@ -13,9 +13,9 @@ from tritonlab.layout import Course, CourseError
 
 
 def _verify(course: Course, name: str, records: bool) -> bool:
-    from tritonlab.authoring.recorder import record
     from tritonlab.authoring.remarks import Fault
     from tritonlab.authoring.verification import PARTS, Verification
+    from tritonlab.course.publish.recorded_results import record
     from tritonlab.exercises import find_exercise
 
     say(name)

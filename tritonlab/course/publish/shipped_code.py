@@ -9,6 +9,7 @@ from pathlib import Path
 
 import tritonlab
 from tritonlab.answers.notebooks import Cell
+from tritonlab.course.publish.recorded_results import why_stale
 from tritonlab.course_code import python_files, visible_files
 from tritonlab.exercises import catalogue, own
 from tritonlab.exercises.usage import exercises_in, names_given_to, questions_in
@@ -70,8 +71,11 @@ def own_code(course: Course, used: set[str], code: str = "") -> tuple[list[Path]
 
 def shipped_code(course: Course, lessons: Sequence[str], cells: Sequence[Cell]) -> ShippedCode:
     exercises, questions = [*exercises_in(cells), *names_given_to(["race"], cells)], questions_in(cells)
-    # A name that the students' checks would not find is refused here.
-    packaged = [catalogue.home_of(catalogue.find_exercise(name, course)) for name in exercises]
+    # Whatever would stop a student's check is refused here.
+    declared = [catalogue.find_exercise(name, course) for name in exercises]
+    if stale := next(filter(None, (why_stale(course, exercise) for exercise in declared)), ""):
+        raise CourseError(stale)
+    packaged = [catalogue.home_of(exercise) for exercise in declared]
     packaged += [catalogue.home_of(catalogue.find_question(name, course)) for name in questions]
     code = "\n".join(cell.text for cell in cells if cell.is_code)
     own_paths, borrowed = own_code(course, {*exercises, *questions}, code)
