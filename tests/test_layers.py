@@ -4,6 +4,8 @@ import ast
 import functools
 import graphlib
 import re
+import subprocess
+import sys
 import tomllib
 from importlib.util import resolve_name
 
@@ -105,6 +107,12 @@ def test_the_package_imports_no_reference_and_no_test_tool_and_only_the_runtime_
         assert used.partition(".")[0] not in ("kernels_ref", "tests", "scripts", "unittest"), user
         if used.startswith("triton.") and used not in ("triton.language", "triton.testing"):
             assert user.startswith("tritonlab.runtime."), user
+
+
+def test_the_command_line_and_nbgraders_extensions_start_without_torch():
+    names = ("cli", "course.configuration", "course.exchange", "course.formgrader", "course.reports.export")
+    code = f"import sys, {', '.join(f'tritonlab.{name}' for name in names)}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 
 def test_conda_and_pip_ask_for_the_same_course():

@@ -17,12 +17,11 @@ from nbconvert.preprocessors import ClearOutputPreprocessor
 
 import tritonlab
 from tritonlab.course.publish.releasing import shipped_files, student_edition
-from tritonlab.course.publish.shipped_code import PACKAGE, shipped_code
 from tritonlab.course.student.workspace import STAMPS, STUDENT_PAGES, companions
-from tritonlab.exercises.usage import lesson_cells
 from tritonlab.files import write_whole
 from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
+_CHECKOUT = Path(tritonlab.__file__).parents[1]
 _AS_THEY_ARE = (
     "LICENSE",
     ".devcontainer/devcontainer.json",
@@ -115,7 +114,7 @@ def default_file(course: Course, lessons: Sequence[str]) -> Path:
 
 def _requirements() -> tuple[list[str], list[str]]:
     """What the package needs, and its `cuda` extra. A checkout's list is newer than its installation's."""
-    if (path := PACKAGE.parent / "pyproject.toml").is_file():
+    if (path := _CHECKOUT / "pyproject.toml").is_file():
         project = tomllib.loads(path.read_text(encoding="utf-8"))["project"]
         return project["dependencies"], project["optional-dependencies"]["cuda"]
     needs = importlib.metadata.requires("tritonlab") or []
@@ -126,7 +125,7 @@ def _requirements() -> tuple[list[str], list[str]]:
 
 def _project_files(lessons: Sequence[str]) -> dict[str, bytes]:
     dependencies, cuda = (json.dumps(needs, indent=4) for needs in _requirements())
-    pins = PACKAGE.parent / "constraints.txt"
+    pins = _CHECKOUT / "constraints.txt"
     texts = {
         "README.md": _README.format(lessons=", ".join(lessons)),
         "Makefile": _MAKEFILE,
@@ -158,6 +157,10 @@ def _zipped(files: dict[str, bytes]) -> bytes:
 
 def _files(course: Course, editions: Sequence[Path]) -> tuple[dict[str, bytes], list[str]]:
     """The hand-out's files, and what it borrows."""
+    # These load torch, which a student's list of assignments should not wait for.
+    from tritonlab.course.publish.shipped_code import shipped_code
+    from tritonlab.exercises.usage import lesson_cells
+
     lessons = [edition.name for edition in editions]
     files = {f"notebooks/{path.name}": _without_outputs(path) for path in companions(course)}
     for edition in editions:

@@ -15,7 +15,7 @@ from tritonlab.exercises import catalogue, own
 from tritonlab.exercises.usage import exercises_in, names_given_to, questions_in
 from tritonlab.layout import Course, CourseError
 
-PACKAGE = Path(tritonlab.__file__).parent
+_PACKAGE = Path(tritonlab.__file__).parent
 
 
 @dataclass
@@ -88,9 +88,9 @@ def shipped_code(course: Course, lessons: Sequence[str], cells: Sequence[Cell]) 
     ]
     left_out = tuple(lesson.prefix for lesson in catalogue.lessons() if lesson not in shipped)
     files = {
-        path.relative_to(PACKAGE.parent).as_posix(): path
-        for path in visible_files(PACKAGE)
-        if (parts := path.relative_to(PACKAGE).parts)[0] != "editions"
+        path.relative_to(_PACKAGE.parent).as_posix(): path
+        for path in visible_files(_PACKAGE)
+        if (parts := path.relative_to(_PACKAGE).parts)[0] != "editions"
         and not any(part.startswith(left_out) for part in parts)
     }
     files |= {path.relative_to(course.root).as_posix(): path for path in own_paths}
