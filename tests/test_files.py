@@ -10,7 +10,7 @@ UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 @pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
 def test_a_name_is_read_as_it_was_written_in_a_short_file_or_a_long_one(encoding):
-    plain = "".join(f"{number},Ann\n" for number in range(2000))
+    plain = "".join(f"{number},Ann\n" for number in range(30_000))
     for name in WESTERN + OTHER * (encoding in UNICODE):
         for text in (f"id,name\n1,{name}", f"id,name\n1,{name}\n", f"id,name\n{plain}1,{name}\n"):
             assert decode(text.encode(encoding)) == text
@@ -21,5 +21,16 @@ def test_a_comment_in_another_code_page_leaves_the_code_whole():
 
 
 def test_half_a_character_of_utf_16_is_not_read_as_something_else():
-    with pytest.raises(UnicodeError):
-        decode("id,name\n1,Ann\n".encode("utf-16")[:-1])
+    assert decode("id,name\n1,Ann\n".encode("utf-16")[:-1]) == "id,name\n1,Ann\ufffd"
+
+
+@pytest.mark.parametrize("claim", ["<meta charset=windows-1252>", "# coding: cp1252"])
+def test_a_notebook_is_not_read_by_what_one_of_its_cells_claims(claim):
+    text = f'{{"cells": [{{"source": "{claim} José"}}]}}'
+    assert decode(text.encode()) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_control_codes_do_not_hide_the_encoding(encoding):
+    text = "id,name\n1,\x1b[32mJosé\x1b[0m\n\x1a"
+    assert decode(text.encode(encoding)) == text

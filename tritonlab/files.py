@@ -7,29 +7,19 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import charset_normalizer
-
-_WIDE = ("utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be")
-#: How odd an opening may look and still be text. Accented names score under 1, and misread UTF-16 about 4.
-_MOST_NOISE = 2.0
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
 def encoding_of(data: bytes, code_page: str = "cp1252") -> str:
-    """Raises `UnicodeError` if it is not text. `code_page` is for a file that is not Unicode."""
-    narrow = ["utf_8", code_page, "cp437"]  # The last has a character for every byte.
-    matches = charset_normalizer.from_bytes(
-        data, steps=1, threshold=_MOST_NOISE, cp_isolation=[*narrow, *_WIDE], preemptive_behaviour=False
-    )
-    possible = [name for match in matches for name in match.could_be_from_charset]
-    # Not the library's best guess, which for a few rare names in sound UTF-8 is Windows-1252.
-    for name in [*narrow, *possible]:
-        if name in possible:
-            return name
-    raise UnicodeError("it is not text")
+    """`code_page` is for a file that is not Unicode. One or two names are too few to tell code pages apart."""
+    import chardet  # Only now, so that a script can be checked on a machine that lacks it.
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=[*_UNICODE, code_page])
+    return (found["encoding"] or code_page).lower()  # It names none for text that is full of control codes.
 
 
 def decode(data: bytes, code_page: str = "cp1252") -> str:
-    return data.decode(encoding_of(data, code_page)).removeprefix("\ufeff")
+    return data.decode(encoding_of(data, code_page), errors="replace")
 
 
 class WriteError(OSError):

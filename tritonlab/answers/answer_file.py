@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tritonlab.answers.notebooks import TEST_CELL_PREFIX, cells_of, read_notebook, read_text
+from tritonlab.answers.notebooks import TEST_CELL_PREFIX, cells_of, read_notebook, read_script
 
 
 @dataclass(frozen=True)
@@ -32,5 +32,5 @@ def answer_from_notebook(notebook: dict[str, Any], folder: str = "") -> Answer:
 def read_answer(path: Path) -> Answer:
     folder = str(path.resolve().parent)
     if path.suffix.lower() == ".py":
-        return Answer([read_text(path)], False, {}, folder)
+        return Answer([read_script(path)], False, {}, folder)
     return answer_from_notebook(read_notebook(path), folder)

@@ -57,19 +57,22 @@ def cells_of(notebook: dict[str, Any]) -> list[Cell]:
     return [_cell(raw) for raw in notebook["cells"]]
 
 
-def read_text(path: Path, called: str = "") -> str:
-    """`called` is the file's name in messages, if not its path."""
+def _read_bytes(path: Path, called: str = "") -> bytes:
     try:
-        return _with_newlines(decode(path.read_bytes()))
+        return path.read_bytes()
     except OSError as error:
         raise UnreadableFileError(f"Cannot read {called or path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise UnreadableFileError(f"Cannot read {called or path}: it is not text.") from None
+
+
+def read_script(path: Path) -> str:
+    """In any form of Unicode. Other bytes are replaced, which spoils only a comment or a string."""
+    data = _read_bytes(path)
+    return _with_newlines(data.decode(json.detect_encoding(data), errors="replace"))
 
 
 def read_notebook(path: Path, called: str = "") -> dict[str, Any]:
-    """Its JSON, in which `cells_of` is sure to find cells."""
-    text = read_text(path, called)
+    """Its JSON, in which `cells_of` is sure to find cells. `called` is its name in messages."""
+    text = _with_newlines(decode(_read_bytes(path, called)))
     try:
         cells_of(notebook := json.loads(text, strict=False))
         return dict(notebook)

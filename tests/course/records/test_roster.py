@@ -79,6 +79,7 @@ def test_one_bad_row_is_named_and_nobody_is_imported(course, run, row, cause):
     ("content", "cause"),
     [
         (b"", "is empty"),
+        ("id,name\n1,Ann\n".encode("utf-16")[:-1], "--encoding"),
         (b"PK\x03\x04", "Save it as .xlsx or as CSV"),
         (b"007,Test,Alpha\n", "no header row"),
         (b"id,name\n", "no students"),

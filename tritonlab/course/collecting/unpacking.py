@@ -9,7 +9,7 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -81,8 +81,7 @@ def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
     name, fault = info.filename, None
     if not name.isascii() and not info.flag_bits & _UTF8_NAME:
         # zipfile has read it in the format's own code page, but many zippers write UTF-8 without saying so.
-        with suppress(UnicodeError):
-            name = decode(name.encode("cp437"), code_page="cp437")
+        name = decode(name.encode("cp437"), code_page="cp437")
     if stat.S_ISLNK(info.external_attr >> 16):
         fault = "it is a link"
     elif info.flag_bits & _ENCRYPTED:

@@ -68,24 +68,21 @@ def _decode(path: Path, data: bytes, named: str | None) -> tuple[str, list[str]]
     """With a note if the encoding is a guess. Excel's plain "CSV" is in a code page that the file does not name."""
     # Only Excel's "CSV (Macintosh)" has no line feeds.
     code_page, title = ("cp1252", "Windows-1252") if b"\n" in data else ("mac_roman", "Mac Roman")
-
-    def refusal(upto: int) -> CourseError:
-        return CourseError(
-            f"{path}, line {len(data[: upto + 1].splitlines())}: this is not {named or 'UTF-8'} text. "
-            "Save it as CSV UTF-8, or name its encoding with --encoding."
-        )
-
     try:
         text = data.decode(encoding := named or encoding_of(data, code_page))
+        if named or encoding.startswith("utf") or text.isascii():
+            return text, []
+        if _MISREAD.search(data):
+            return data.decode(), []  # Raises at the first byte that is not UTF-8.
     except LookupError:
         raise CourseError(f"There is no encoding {named!r}. Try one like cp1250 or mac-roman.") from None
     except UnicodeError as error:
-        raise refusal(getattr(error, "start", 0)) from None
-    if named or encoding.startswith("utf"):
-        return text, []
+        line = len(data[: getattr(error, "start", 0) + 1].splitlines())
+        raise CourseError(
+            f"{path}, line {line}: this is not {named or 'UTF-8'} text. "
+            "Save it as CSV UTF-8, or name its encoding with --encoding."
+        ) from None
     sample = re.findall(r"\w*[^\0-\x7f]\w*", text)[0]
-    if encoding != code_page or _MISREAD.search(data):
-        raise refusal(len(data.decode(errors="replace").partition("\ufffd")[0].encode()))
     line = len(data[: text.index(sample) + 1].splitlines())
     return text, [
         f"Read as {title}. If {sample!r} on line {line} looks wrong, run this again with --encoding."

@@ -136,7 +136,7 @@ def read_timestamp(folder: Path, local_zones: Sequence[tzinfo] = ()) -> datetime
     try:
         text = decode(path.read_bytes()).strip() if path.is_file() else ""
         return read_time(text, UTC, local_zones) if text else None
-    except (UnclearTimeError, UnicodeError) as error:
+    except UnclearTimeError as error:
         raise UnclearTimeError(f"{path}: {error}") from None
 
 
