@@ -15,9 +15,10 @@ COURSE = Course(ROOT)
 every_exercise = pytest.mark.parametrize("exercise", all_exercises().values(), ids=all_exercises())
 
 
+@pytest.mark.slow
 @every_exercise
 def test_reference_meets_the_spec_on_visible_and_hidden_cases(exercise, define):
-    # Other seeds meet the references in test_answers, in source/ and in autograde.
+    """`make test` leaves this out: there, each lesson's hidden tests compare its solutions with the references."""
     hidden = load_hidden(COURSE, exercise, seed=2).cases
     # With no spec, the lesson's own solution is the second opinion.
     spec = exercise.spec or getattr(define(solution(exercise.id)), exercise.id)
