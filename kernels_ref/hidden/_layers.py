@@ -8,7 +8,7 @@ import torch
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.common.norms import norm_case, rows_of_size
 from tritonlab.exercises.inputs import normal, uniform
-from tritonlab.exercises.lesson_05_rmsnorm.cases import EPS, RANGE, ROUNDING, SIZES, WIDTHS
+from tritonlab.exercises.lesson_05_rmsnorm.cases import NEAR_ZERO, RANGE, ROUNDING, SIZES, WIDTHS
 from tritonlab.exercises.model import Case
 
 
@@ -22,7 +22,7 @@ def layer_cases(rng: np.random.Generator, dtypes: Sequence[torch.dtype]) -> list
         norm_case(SIZES, between(rng, 2, 9), 1, main),
         norm_case(SIZES, odd(rng, 257, 290), 3, main),
         norm_case(SIZES, 1, odd(rng, 4097, 4400), main, normal(1, 2)),
-        norm_case(EPS, 3, n, main, rows_of_size(small, 0, 10 * small), eps=eps),
+        norm_case(NEAR_ZERO, 3, n, main, rows_of_size(small, 0, 10 * small), eps=eps),
         *(norm_case(ROUNDING, 1, n, dtype, normal(between(rng, 3, 6))) for dtype in halves),
         *(
             norm_case(ROUNDING, between(rng, 30, 40), 3, dtype, normal(0, 20), normal(0, 1))

@@ -4,7 +4,7 @@ import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
 from tritonlab.exercises.inputs import FLOATS
-from tritonlab.exercises.lesson_11_metropolis.cases import sample, sampler_case
+from tritonlab.exercises.lesson_11_metropolis.cases import distribution_within, sampler_case
 from tritonlab.exercises.lesson_11_metropolis.sampling.experiments import (
     moves,
     streams,
@@ -31,5 +31,8 @@ def sampler_cases(rng: np.random.Generator, *, is_chain: bool) -> list[Case]:
         sampler_case("separate streams", streams_of_one_seed, (1101, 1), *rest(4)),
         sampler_case("separate streams", streams, (71, between(rng, 5, 8)), *rest(4)),
         sampler_case("the acceptance rule", thresholds, (9, 6), *rest(2)),
-        *(sampler_case("the right distribution", sample(BUDGET), (8191, d), *rest(2)) for d in (1, 6)),
+        *(
+            sampler_case("the right distribution", distribution_within(BUDGET), (8191, d), *rest(2))
+            for d in (1, 6)
+        ),
     ]

@@ -2,9 +2,8 @@ import numpy as np
 import torch
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.common.arithmetic import POSITIVE
 from tritonlab.exercises.common.cases import rows_case
-from tritonlab.exercises.inputs import FLOATS, uniform, wide_ranging
+from tritonlab.exercises.inputs import FLOATS, POSITIVE, uniform, wide_ranging
 from tritonlab.exercises.model import Case
 
 

@@ -1,9 +1,8 @@
 import numpy as np
 
 from kernels_ref.hidden._sizes import between, odd
-from tritonlab.exercises.common.arithmetic import POSITIVE
 from tritonlab.exercises.common.cases import rows_case
-from tritonlab.exercises.inputs import FLOATS, normal, uniform
+from tritonlab.exercises.inputs import FLOATS, POSITIVE, normal, uniform
 from tritonlab.exercises.model import Case
 
 

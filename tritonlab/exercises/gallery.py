@@ -23,7 +23,7 @@ def _operator(
     signature: str, contract: str, spec: Callable[..., Any], *cases: Case, **options: Any
 ) -> Exercise:
     name, *parameters = signature.split()
-    return Exercise(name, tuple(parameters), name, contract, spec, cases, hints=(), **options)
+    return Exercise(name, tuple(parameters), name, contract, spec, cases, **options)
 
 
 def _halves(low: float, high: float) -> list[Tensor]:

@@ -52,6 +52,10 @@ def wide_ranging(largest: float) -> Values:
     return lambda rng, shape: rng.choice([-1.0, 1.0], shape) * largest ** rng.uniform(-1, 1, shape)
 
 
+#: Terms that do not cancel, so that a lost term or a rounded total stands far outside the tolerance.
+POSITIVE = uniform(0.5, 1.5)
+
+
 @dataclass(frozen=True)
 class Tensor:
     shape: tuple[int, ...]

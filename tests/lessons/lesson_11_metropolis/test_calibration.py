@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from tritonlab.exercises.lesson_11_metropolis.cases import sample, sampler_case
+from tritonlab.exercises.lesson_11_metropolis.cases import distribution_within, sampler_case
 from tritonlab.exercises.lesson_11_metropolis.sampling.experiments import sample_tests
 from tritonlab.exercises.lesson_11_metropolis.sampling.walks import ALPHA, Problem, log_density
 from tritonlab.exercises.model import FaultError
@@ -70,5 +70,5 @@ def test_the_samples_stay_within_the_budget_of_tests():
 
 def test_a_ratio_that_is_a_quarter_too_steep_shows_in_a_full_sample():
     with pytest.raises(FaultError) as caught:
-        sample(None)(functools.partial(sampler, scale=1.25), *arguments((8191, 1), 0, 2))
+        distribution_within(None)(functools.partial(sampler, scale=1.25), *arguments((8191, 1), 0, 2))
     assert caught.value.title == "Accepts with the wrong probability"

@@ -5,10 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from tritonlab.exercises.inputs import FLOATS, uniform
-
-#: Terms that do not cancel, so that a lost term or a rounded total stands far outside the tolerance.
-POSITIVE = uniform(0.5, 1.5)
+from tritonlab.exercises.inputs import FLOATS
 
 
 def rounded(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:

@@ -43,11 +43,9 @@ def norm_tolerance(expected: torch.Tensor, x: torch.Tensor, *others: object) -> 
     return expected.abs() * (summation_error(x.shape[1]) / 2 + 5 * EPS32)
 
 
-def norm_arguments(random: Function, m: int, n: int) -> tuple[Any, ...]:
+def timed_norm(random: Function, m: int, n: int) -> tuple[Any, ...]:
     return random(m, n), random(m, n), random(n), 1e-6
 
 
-def norm_in_pytorch(
-    x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float
-) -> torch.Tensor:
+def eager_norm(x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:
     return torch.nn.functional.rms_norm(x + residual, weight.shape, weight, eps)

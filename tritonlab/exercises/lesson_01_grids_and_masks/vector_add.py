@@ -11,7 +11,6 @@ from tritonlab.exercises.workload import Workload
 
 vector_pair = partial(vector_case, count=2)
 
-
 vector_add = Exercise(
     id="vector_add",
     parameters=("x", "y"),

@@ -4,10 +4,10 @@ import operator
 
 import torch
 
-from tritonlab.exercises.common.arithmetic import POSITIVE, blocks, narrowed, rounded, tree_sum
+from tritonlab.exercises.common.arithmetic import blocks, narrowed, rounded, tree_sum
 from tritonlab.exercises.common.cases import rows_case
 from tritonlab.exercises.common.workloads import FEW_AND_MANY_ROWS, row_workload
-from tritonlab.exercises.inputs import HALF_FLOATS, uniform, wide_ranging
+from tritonlab.exercises.inputs import HALF_FLOATS, POSITIVE, uniform, wide_ranging
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 from tritonlab.exercises.tolerances import sum_tolerance

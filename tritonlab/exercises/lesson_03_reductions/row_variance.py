@@ -1,8 +1,8 @@
 import torch
 
-from tritonlab.exercises.common.arithmetic import POSITIVE, narrowed, padded, tree_sum
+from tritonlab.exercises.common.arithmetic import narrowed, padded, tree_sum
 from tritonlab.exercises.common.cases import rows_case
-from tritonlab.exercises.inputs import HALF_FLOATS, distinct_integers, normal, uniform
+from tritonlab.exercises.inputs import HALF_FLOATS, POSITIVE, distinct_integers, normal, uniform
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 from tritonlab.exercises.tolerances import summation_error

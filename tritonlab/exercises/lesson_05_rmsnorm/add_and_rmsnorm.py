@@ -40,24 +40,17 @@ def _add_and_rmsnorm(
     return normalised(s, eps) * weight, s
 
 
+def _mistake(explanation: str, recipe: Recipe) -> Mistake:
+    return Mistake(
+        explanation,
+        lambda x, r, *rest, block, dtype: (recipe.residual_rmsnorm(x, r, *rest, block, dtype), x + r),
+    )
+
+
 def _with_bugs(bugs: tuple[tuple[str, dict[str, Any]], ...]) -> Mistake:
     """Several bugs at once match no single mistake, so each set of them is one, named after its first."""
     changes = {field: value for _, change in bugs for field, value in change.items()}
-    return Mistake(bugs[0][0], replace(Recipe(("sum",)), **changes).add_and_rmsnorm)
-
-
-ADD_AND_RMSNORM = (
-    *(_with_bugs(bugs) for count in (1, 2, 3) for bugs in combinations(_PLANTED, count)),
-    *(
-        Mistake(text, replace(recipe, rounded=("sum", *recipe.rounded)).add_and_rmsnorm)
-        for text, recipe in IN_THE_RESULT
-        if text != FIXED_EPS.format(1e-12)  # In float16 that cannot be told from no `eps` at all.
-    ),
-    Mistake(
-        "The two results are in the wrong order. Return `(out, s)`.",
-        lambda x, residual, *rest: (x + residual, _add_and_rmsnorm(x, residual, *rest)[0]),
-    ),
-)
+    return _mistake(bugs[0][0], replace(Recipe(("sum",)), **changes))
 
 
 add_and_rmsnorm = Exercise(
@@ -76,5 +69,16 @@ add_and_rmsnorm = Exercise(
         "A store rounds the copy that goes to memory, and leaves your variable as it was. Round it yourself with "
         "`.to(tl.float16)`, and go back to float32 before you square it.",
     ),
-    mistakes=ADD_AND_RMSNORM,
+    mistakes=(
+        *(_with_bugs(bugs) for count in (1, 2, 3) for bugs in combinations(_PLANTED, count)),
+        *(
+            _mistake(text, replace(recipe, rounded=("sum", *recipe.rounded)))
+            for text, recipe in IN_THE_RESULT
+            if text != FIXED_EPS.format(1e-12)  # In float16 that cannot be told from no `eps` at all.
+        ),
+        Mistake(
+            "The two results are in the wrong order. Return `(out, s)`.",
+            lambda x, residual, *rest: (x + residual, _add_and_rmsnorm(x, residual, *rest)[0]),
+        ),
+    ),
 )

@@ -11,7 +11,7 @@ from tritonlab.exercises.model import Case
 
 WIDTHS = "ragged and exact widths"
 SIZES = "one column, wide rows and many rows"
-EPS = "eps, and rows near zero"
+NEAR_ZERO = "eps, and rows near zero"
 ROUNDING = "rounding in 16 bits"
 RANGE = "large and small values"
 
@@ -28,9 +28,9 @@ def norm_cases(dtypes: Sequence[torch.dtype]) -> tuple[Case, ...]:
         norm_case(SIZES, 67, 3, main),
         norm_case(SIZES, 1, 8192, main),
         norm_case(SIZES, 4099, 781, main, tier="gpu"),
-        norm_case(EPS, 1, 3, main, exactly([0.001, -0.005, 0.007]), zeros, weight=weight, eps=1e-4),
-        *(norm_case(EPS, 2, 3, dtype, rows_of_size(0, 1e-6), zeros, eps=1e-12) for dtype in dtypes),
-        norm_case(EPS, 3, 3, main, rows_of_size(1, 0, 0.1), eps=1.0),
+        norm_case(NEAR_ZERO, 1, 3, main, exactly([0.001, -0.005, 0.007]), zeros, weight=weight, eps=1e-4),
+        *(norm_case(NEAR_ZERO, 2, 3, dtype, rows_of_size(0, 1e-6), zeros, eps=1e-12) for dtype in dtypes),
+        norm_case(NEAR_ZERO, 3, 3, main, rows_of_size(1, 0, 0.1), eps=1.0),
         *(norm_case(ROUNDING, 12, 3, dtype) for dtype in halves),
         *(norm_case(ROUNDING, 2, 301, dtype, normal(0, 1), normal(3, 4)) for dtype in halves),
         norm_case(RANGE, 1, 3, torch.float16, exactly([300, 2, -1]), zeros, weight=weight),

@@ -10,18 +10,6 @@ from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from .cases import largest_norms, norm_cases
 from .mistakes import IN_THE_SCALE
 
-INVERSE_RMS = (
-    *(Mistake(text, recipe.inverse_rms) for text, recipe in IN_THE_SCALE),
-    Mistake(
-        "That squares the row's sum. Square each value first, and then add.",
-        lambda x, eps: (x.sum(1).square() / x.shape[1] + eps).rsqrt(),
-    ),
-    Mistake(
-        "Every row gets row 0's result: the load's offsets lack `row * n`.",
-        lambda x, eps: (x[0].square().mean() + eps).rsqrt().expand(len(x)),
-    ),
-)
-
 
 def without_residual(cases: Sequence[Case]) -> tuple[Case, ...]:
     """The same cases, for a function of `x` and `eps` alone."""
@@ -42,5 +30,15 @@ inverse_rms = Exercise(
         "Load with `other=0.0` and convert with `.to(tl.float32)` at once, before you square.",
         "`mean_square = tl.sum(x * x, axis=0) / n`. Store `tl.rsqrt(mean_square + eps)` at `out_ptr + row`.",
     ),
-    mistakes=INVERSE_RMS,
+    mistakes=(
+        *(Mistake(text, recipe.inverse_rms) for text, recipe in IN_THE_SCALE),
+        Mistake(
+            "That squares the row's sum. Square each value first, and then add.",
+            lambda x, eps: (x.sum(1).square() / x.shape[1] + eps).rsqrt(),
+        ),
+        Mistake(
+            "Every row gets row 0's result: the load's offsets lack `row * n`.",
+            lambda x, eps: (x[0].square().mean() + eps).rsqrt().expand(len(x)),
+        ),
+    ),
 )

@@ -43,12 +43,6 @@ class Recipe:
         s = self._after("sum", x + residual, dtype)
         return self._after("normalised", s * self.inverse_rms(s, eps, block, dtype)[:, None], dtype) * weight
 
-    def add_and_rmsnorm(
-        self, x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float,
-        block: int, dtype: torch.dtype,
-    ) -> tuple[torch.Tensor, torch.Tensor]:  # fmt: skip
-        return self.residual_rmsnorm(x, residual, weight, eps, block, dtype), x + residual
-
 
 NO_EPS = (
     "`eps` is missing. Without it a row of small values is scaled up too far, and a row of zeros is divided "

@@ -20,15 +20,6 @@ def _with_own_transpose(mistake: Mistake) -> Mistake:
     return replace(mistake, result=lambda x: result(x, x.T))
 
 
-GRAM_MISTAKES = (
-    *map(_with_own_transpose, ARITHMETIC_MISTAKES),
-    Mistake(
-        "The kernel reads `x` as if it were contiguous. Use both strides that `.stride()` gives.",
-        lambda x: as_contiguous(x) @ as_contiguous(x).T,
-    ),
-)
-
-
 def vectors(m: int, k: int, dtype: torch.dtype = torch.float16, values: Values | None = None) -> Tensor:
     return Tensor((m, k), dtype, values or normal())
 
@@ -62,5 +53,11 @@ gram_matrix = Exercise(
         "And what becomes of a bfloat16 million on its way into `tl.dot`?",
         "Mask with `start + inner < k`, advance by `BLOCK_K * stride_k`, and do not convert the tiles.",
     ),
-    mistakes=GRAM_MISTAKES,
+    mistakes=(
+        *map(_with_own_transpose, ARITHMETIC_MISTAKES),
+        Mistake(
+            "The kernel reads `x` as if it were contiguous. Use both strides that `.stride()` gives.",
+            lambda x: as_contiguous(x) @ as_contiguous(x).T,
+        ),
+    ),
 )

@@ -27,24 +27,6 @@ def _misread(explanation: str, read: Callable[[torch.Tensor], torch.Tensor]) -> 
     yield Mistake(explanation.format("`b`"), lambda a, b: a @ read(b))
 
 
-MATMUL_MISTAKES = (
-    *_misread(
-        "The kernel reads {} as if it were contiguous. Use both strides that `.stride()` gives.",
-        as_contiguous,
-    ),
-    *_misread(
-        "The two strides of {} have changed places. `.stride(0)` goes with the row index, which is M for "
-        "`a` and K for `b`.",
-        with_strides_swapped,
-    ),
-    *_misread(
-        "The kernel takes the column stride of {} to be 1. Multiply the column index by `.stride(1)`.",
-        with_unit_column_stride,
-    ),
-    *ARITHMETIC_MISTAKES,
-)
-
-
 def cancelling(scale: float) -> tuple[Values, Values]:
     """Sums that climb for half of K and then fall, so that each total is far below its running total."""
 
@@ -124,7 +106,22 @@ matmul = Exercise(
         "Wrapper: `torch.empty((m, n), dtype=a.dtype, device=a.device)`, a grid of "
         "`(triton.cdiv(m, BLOCK_M), triton.cdiv(n, BLOCK_N))`, and `*a.stride()` and `*b.stride()` for the strides.",
     ),
-    mistakes=MATMUL_MISTAKES,
+    mistakes=(
+        *_misread(
+            "The kernel reads {} as if it were contiguous. Use both strides that `.stride()` gives.",
+            as_contiguous,
+        ),
+        *_misread(
+            "The two strides of {} have changed places. `.stride(0)` goes with the row index, which is M for "
+            "`a` and K for `b`.",
+            with_strides_swapped,
+        ),
+        *_misread(
+            "The kernel takes the column stride of {} to be 1. Multiply the column index by `.stride(1)`.",
+            with_unit_column_stride,
+        ),
+        *ARITHMETIC_MISTAKES,
+    ),
     workload=Workload(
         lambda random, m, n, k: (random(m, k), random(k, n)),
         torch.matmul,

@@ -21,36 +21,6 @@ def _on_padded_tiles(
     return operation(*tiles)[: a.shape[0], : b.shape[1]]
 
 
-ONE_TILE_MISTAKES = (
-    Mistake(
-        "That is the product in tf32, which keeps 11 of each input's 24 bits, and is what `tl.dot` does "
-        'with float32 tiles unless you pass `input_precision="ieee"`. The compiler may also make a tf32 '
-        "product out of a broadcast `*` followed by `tl.sum`.",
-        lambda a, b: tf32(a) @ tf32(b),
-    ),
-    *(
-        Mistake(
-            "The tiles were rounded to 16 bits before they were multiplied. Leave them in float32.",
-            partial(from_narrowed_inputs, narrow),
-        )
-        for narrow in (torch.float16, torch.bfloat16)
-    ),
-    Mistake(
-        "`*` multiplies lane by lane. The matrix product of two tiles is `tl.dot`.",
-        partial(_on_padded_tiles, torch.mul),
-    ),
-    Mistake("That is `b @ a`. The order matters.", partial(_on_padded_tiles, lambda a, b: b @ a)),
-    Mistake(
-        "The tile of `b` is transposed. `inner` runs down its rows: `inner[:, None]`.",
-        partial(_on_padded_tiles, lambda a, b: a @ b.T),
-    ),
-    Mistake(
-        "The padding along K is 1, so each padded position adds 1 × 1 to every sum. Pad with 0.",
-        partial(_on_padded_tiles, torch.matmul, padding=1.0),
-    ),
-)
-
-
 def one_tile(group: str, m: int, n: int, k: int, values: Values = distinct_integers) -> Case:
     return Case(group, Tensor((m, k), values=values), Tensor((k, n), values=values))
 
@@ -78,5 +48,32 @@ tile_product = Exercise(
         "that its offsets use, and both loads need `other=0.0`.",
         'These tiles are float32, so ask for all their digits: `tl.dot(a, b, input_precision="ieee")`.',
     ),
-    mistakes=ONE_TILE_MISTAKES,
+    mistakes=(
+        Mistake(
+            "That is the product in tf32, which keeps 11 of each input's 24 bits, and is what `tl.dot` does "
+            'with float32 tiles unless you pass `input_precision="ieee"`. The compiler may also make a tf32 '
+            "product out of a broadcast `*` followed by `tl.sum`.",
+            lambda a, b: tf32(a) @ tf32(b),
+        ),
+        *(
+            Mistake(
+                "The tiles were rounded to 16 bits before they were multiplied. Leave them in float32.",
+                partial(from_narrowed_inputs, narrow),
+            )
+            for narrow in (torch.float16, torch.bfloat16)
+        ),
+        Mistake(
+            "`*` multiplies lane by lane. The matrix product of two tiles is `tl.dot`.",
+            partial(_on_padded_tiles, torch.mul),
+        ),
+        Mistake("That is `b @ a`. The order matters.", partial(_on_padded_tiles, lambda a, b: b @ a)),
+        Mistake(
+            "The tile of `b` is transposed. `inner` runs down its rows: `inner[:, None]`.",
+            partial(_on_padded_tiles, lambda a, b: a @ b.T),
+        ),
+        Mistake(
+            "The padding along K is 1, so each padded position adds 1 × 1 to every sum. Pad with 0.",
+            partial(_on_padded_tiles, torch.matmul, padding=1.0),
+        ),
+    ),
 )

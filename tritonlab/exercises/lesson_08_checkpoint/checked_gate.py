@@ -50,7 +50,6 @@ checked_gate = Exercise(
         *(gate("layouts of weight", _X, Tensor((8,), strides=(stride,)), refused=True) for stride in (2, 0)),
     ),
     bounds=Bounds(MATRICES, gate("the limits of size", Tensor((LONG, WIDEST)))),
-    hints=(),
     mistakes=(
         Mistake("An assertion failed, and the contract asks for `ValueError`.", raises=AssertionError),
         Mistake("This input meets the contract, so one of your tests is too strict.", raises=ValueError),

@@ -87,7 +87,6 @@ column_softmax = Exercise(
         columns("large and negative values", (7, 6), 0.1, torch.float16, at_the_limits(torch.float16, 1)),
     ),
     bounds=Bounds(MATRICES, *(columns("tall and wide", (m, LONG), 0.7) for m in (3, TALLEST))),
-    hints=(),
     mistakes=(
         Mistake(
             "That is the softmax along each row.", lambda x, temperature: _column_softmax(x.T, temperature).T

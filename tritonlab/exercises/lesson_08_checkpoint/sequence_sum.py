@@ -5,9 +5,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from tritonlab.exercises.common.arithmetic import POSITIVE, tree_sum
+from tritonlab.exercises.common.arithmetic import tree_sum
 from tritonlab.exercises.common.cases import rows_case
-from tritonlab.exercises.inputs import HALF_FLOATS, Tensor, Values, distinct_integers, exactly, uniform
+from tritonlab.exercises.inputs import (
+    HALF_FLOATS,
+    POSITIVE,
+    Tensor,
+    Values,
+    distinct_integers,
+    exactly,
+    uniform,
+)
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
 from tritonlab.exercises.tolerances import summation_error
@@ -85,7 +93,6 @@ sequence_sum = Exercise(
             for n in (5, WIDE)
         ),
     ),
-    hints=(),
     mistakes=(
         Mistake("That is the sum of the whole row, whatever its length.", lambda x, lengths: x.sum(1)),
         Mistake(

@@ -60,7 +60,6 @@ uneven_add = Exercise(
         two_vectors("long vectors", (HUGE, HUGE)),
         two_vectors("long vectors", (5, LONG + 3), strides=(2, 3)),
     ),
-    hints=(),
     mistakes=(
         Mistake("The result stops where the shorter vector does.", _overlap),
         Mistake("The result is always as long as `x`.", lambda x, y: _uneven_add(x, y)[: len(x)]),

@@ -8,7 +8,7 @@ from tritonlab.exercises.inputs import HALF_FLOATS, Tensor, normal, uniform
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32
 
-from .cases import CHAINS, MOST_CHAINS, VALIDATION, step_size_for, target_of
+from .cases import CHAIN_LIMITS, MOST_CHAINS, VALIDATION, step_size_for, target_of
 from .sampling.walks import log_density
 
 
@@ -102,7 +102,7 @@ accept_or_reject = Exercise(
         GivenDraws("far from the mean, and u = 0", 21, 3, start=-12),
         GivenDraws("far from the mean, and u = 0", 21, 3, zero_uniforms=True),
     ),
-    bounds=Bounds(MOST_CHAINS, *(GivenDraws("many chains", CHAINS, d) for d in (3, 64))),
+    bounds=Bounds(CHAIN_LIMITS, *(GivenDraws("many chains", MOST_CHAINS, d) for d in (3, 64))),
     hints=(
         "A row is a chain and a column is a dimension. `mu` and `sigma` go by column; `u` and `accepted` by row.",
         "Up to a constant, `log p(x)` is `-0.5 * sum(((x - mu) / sigma) ** 2)` along the row. Padding lanes must "

@@ -12,6 +12,11 @@ from tritonlab.exercises.model import Case, Tier
 
 from .sampling import experiments
 
+#: A wrapper may check that `sigma` is positive.
+VALIDATION = ("min", "gt", "le", "all", "any", "item", "bool")
+MOST_CHAINS = 2**20
+CHAIN_LIMITS = "Assume that B is at most 2^20."
+
 
 def target_of(dimensions: int) -> tuple[Tensor, Tensor]:
     """Widths on both sides of 1, and none near it, so that a misplaced `sigma` shows."""
@@ -25,12 +30,6 @@ def target_of(dimensions: int) -> tuple[Tensor, Tensor]:
 def step_size_for(dimensions: int) -> float:
     """Leaves many decisions open."""
     return round(0.9 / math.sqrt(dimensions), 2)
-
-
-#: A wrapper may check that `sigma` is positive.
-VALIDATION = ("min", "gt", "le", "all", "any", "item", "bool")
-
-CHAINS, MOST_CHAINS = 2**20, "Assume that B is at most 2^20."
 
 
 def sampler_case(
@@ -50,7 +49,7 @@ def sampler_case(
     )
 
 
-def sample(budget: int | None) -> Callable[..., None]:
+def distribution_within(budget: int | None) -> Callable[..., None]:
     return functools.partial(experiments.distribution, budget=budget)
 
 
@@ -66,7 +65,7 @@ def sampler_cases(*steps: int) -> tuple[Case, ...]:
         sampler_case("separate streams", streams, (331, 3), 21, *(4,) * len(steps)),
         sampler_case("separate streams", experiments.streams_of_one_seed, (3, 64), 23, *two),
         sampler_case("the acceptance rule", experiments.thresholds, (9, 3), 27, *two),
-        sampler_case("the right distribution", sample(4_000), (2047, 1), 33, *two),
-        sampler_case("the right distribution", sample(4_000), (2047, 3), 41, *two),
-        sampler_case("the right distribution", sample(None), (2**16, 3), 51, *two, tier="gpu"),
+        sampler_case("the right distribution", distribution_within(4_000), (2047, 1), 33, *two),
+        sampler_case("the right distribution", distribution_within(4_000), (2047, 3), 41, *two),
+        sampler_case("the right distribution", distribution_within(None), (2**16, 3), 51, *two, tier="gpu"),
     )

@@ -5,7 +5,7 @@ import torch
 
 from tritonlab.exercises.model import Case
 
-from .cases import sample, sampler_case
+from .cases import distribution_within, sampler_case
 from .metropolis_step import metropolis_step
 
 
@@ -22,7 +22,7 @@ cuda_metropolis_step = replace(
     cases=(
         *in_float32(metropolis_step.cases),
         # With no trace of the draws, only a large sample shows a uniform that is shared.
-        sampler_case("the right distribution", sample(22_000), (8191, 1), 43),
+        sampler_case("the right distribution", distribution_within(22_000), (8191, 1), 43),
     ),
     hints=(
         "Build each round's four words in one `make_uint4(...)`, so that all of them see the old counter.",

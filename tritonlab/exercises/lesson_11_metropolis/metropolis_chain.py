@@ -2,10 +2,10 @@ import torch
 
 from tritonlab.exercises.model import Bounds, Exercise
 
-from .cases import CHAINS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
+from .cases import CHAIN_LIMITS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
 from .sampling import experiments
 from .sampling.streams import require_wide_counters
-from .workloads import CHAIN
+from .workloads import CHAIN_WORKLOAD
 
 metropolis_chain = Exercise(
     id="metropolis_chain",
@@ -20,8 +20,8 @@ metropolis_chain = Exercise(
         sampler_case("a long run", experiments.long_run, (1001, 3), 63, 1000, tier="gpu"),
     ),
     bounds=Bounds(
-        MOST_CHAINS,
-        sampler_case("a long run", experiments.moves, (CHAINS, 64), 5, 1000),
+        CHAIN_LIMITS,
+        sampler_case("a long run", experiments.moves, (MOST_CHAINS, 64), 5, 1000),
         requirement=require_wide_counters,
     ),
     hints=(
@@ -31,5 +31,5 @@ metropolis_chain = Exercise(
         "One step uses `B * (D + 1)` counters, so add `step` times that, in 64 bits. Adding `step` to the seed "
         "would replay the next seed's numbers.",
     ),
-    workload=CHAIN,
+    workload=CHAIN_WORKLOAD,
 )

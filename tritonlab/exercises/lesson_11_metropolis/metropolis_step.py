@@ -2,9 +2,9 @@ import torch
 
 from tritonlab.exercises.model import Bounds, Exercise
 
-from .cases import CHAINS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
+from .cases import CHAIN_LIMITS, MOST_CHAINS, VALIDATION, sampler_case, sampler_cases
 from .sampling import experiments
-from .workloads import STEP
+from .workloads import STEP_WORKLOAD
 
 metropolis_step = Exercise(
     id="metropolis_step",
@@ -15,7 +15,7 @@ metropolis_step = Exercise(
     host_operations=VALIDATION,
     cases=sampler_cases(),
     bounds=Bounds(
-        MOST_CHAINS, *(sampler_case("every shape", experiments.moves, (CHAINS, d), 5) for d in (3, 64))
+        CHAIN_LIMITS, *(sampler_case("every shape", experiments.moves, (MOST_CHAINS, d), 5) for d in (3, 64))
     ),
     hints=(
         "Start from `accept_or_reject`, and replace the loads of `noise` and `u` with draws.",
@@ -23,5 +23,5 @@ metropolis_step = Exercise(
         "Element `[b, d]` can take counter `b * (D + 1) + d`, which leaves `b * (D + 1) + D` for the chain's "
         "uniform. Use the same seed for both: `seed + 1` belongs to the next step.",
     ),
-    workload=STEP,
+    workload=STEP_WORKLOAD,
 )

@@ -75,7 +75,7 @@ def _faults(result: Moved, theirs: Moved, x: Tensor, mu: Tensor, sigma: Tensor, 
             yield f"differs from PyTorch's sampler in its mean {what}"
 
 
-STEP = Workload(
+STEP_WORKLOAD = Workload(
     _chains,
     _step,
     headline=((2**20, 32),),
@@ -87,8 +87,8 @@ STEP = Workload(
     ),
     random_faults=_faults,
 )
-CHAIN = replace(
-    STEP,
+CHAIN_WORKLOAD = replace(
+    STEP_WORKLOAD,
     arguments=lambda random, *shape: (*_chains(random, *shape), 100),
     pytorch=partial(_chain, _step),
     target=5.0,

@@ -22,6 +22,7 @@ def _masked(
 ) -> torch.Tensor:
     """`dy` with zeros where the forward pass dropped an element."""
     rows, columns = np.indices(dy.shape)
+    # A Python float reaches a kernel as float32.
     return scaled_where(dy, philox.rand(seed, counters(rows, columns, dy).ravel()) > np.float32(p), 1)
 
 
@@ -30,40 +31,7 @@ def _storage_offsets(rows: np.ndarray, columns: np.ndarray, dy: torch.Tensor) ->
 
 
 _OVER_P = "The survivors are divided by `p`. The forward pass divided them by `1 - p`, so that is the slope."
-_STORAGE_COUNTERS = (
-    "The counters are `dy`'s storage offsets, so the mask changes with its layout. The forward pass counted "
-    "elements: use `row * n + columns`."
-)
 
-DROPOUT = (
-    Mistake(_OVER_P, lambda dy, p, seed: _masked(dy, p, seed) / p),
-    Mistake(_STORAGE_COUNTERS, lambda dy, p, seed: _masked(dy, p, seed, _storage_offsets) / (1 - p)),
-    Mistake(
-        f"{_OVER_P} That is not the only fault: the mask changes with `dy`'s strides.",
-        lambda dy, p, seed: _masked(dy, p, seed, _storage_offsets) / p,
-    ),
-    Mistake(
-        "The mask is right, but the survivors are not scaled. Their slope is `1 / (1 - p)`.",
-        _masked,
-    ),
-    Mistake(
-        "The survivors are multiplied by `1 - p`. A backward step does not undo the forward one: it "
-        "multiplies by its slope, which is `1 / (1 - p)`.",
-        lambda dy, p, seed: _masked(dy, p, seed) * (1 - p),
-    ),
-    Mistake(
-        "Every row has the same mask: the counters come from the column, not from the flat index.",
-        lambda dy, p, seed: _masked(dy, p, seed, lambda i, j, dy: j) / (1 - p),
-    ),
-    Mistake(
-        IGNORES_STRIDES,
-        lambda dy, p, seed: _masked(as_contiguous(dy), p, seed) / (1 - p),
-    ),
-    Mistake(
-        "Only the seed's low 32 bits were used. Pass the seed on as it is.",
-        lambda dy, p, seed: _masked(dy, p, seed % 2**32) / (1 - p),
-    ),
-)
 
 SEEDS = "large seeds, and the edges of p"
 
@@ -97,5 +65,37 @@ dropout_backward = Exercise(
         "Only the load should use `dy`'s strides. The counters and the store use `row * n + columns`, in a tensor "
         "from `torch.empty((m, n), ...)`. The survivors are divided by `1 - p`.",
     ),
-    mistakes=DROPOUT,
+    mistakes=(
+        Mistake(_OVER_P, lambda dy, p, seed: _masked(dy, p, seed) / p),
+        Mistake(
+            "The counters are `dy`'s storage offsets, so the mask changes with its layout. The forward pass counted "
+            "elements: use `row * n + columns`.",
+            lambda dy, p, seed: _masked(dy, p, seed, _storage_offsets) / (1 - p),
+        ),
+        Mistake(
+            f"{_OVER_P} That is not the only fault: the mask changes with `dy`'s strides.",
+            lambda dy, p, seed: _masked(dy, p, seed, _storage_offsets) / p,
+        ),
+        Mistake(
+            "The mask is right, but the survivors are not scaled. Their slope is `1 / (1 - p)`.",
+            _masked,
+        ),
+        Mistake(
+            "The survivors are multiplied by `1 - p`. A backward step does not undo the forward one: it "
+            "multiplies by its slope, which is `1 / (1 - p)`.",
+            lambda dy, p, seed: _masked(dy, p, seed) * (1 - p),
+        ),
+        Mistake(
+            "Every row has the same mask: the counters come from the column, not from the flat index.",
+            lambda dy, p, seed: _masked(dy, p, seed, lambda i, j, dy: j) / (1 - p),
+        ),
+        Mistake(
+            IGNORES_STRIDES,
+            lambda dy, p, seed: _masked(as_contiguous(dy), p, seed) / (1 - p),
+        ),
+        Mistake(
+            "Only the seed's low 32 bits were used. Pass the seed on as it is.",
+            lambda dy, p, seed: _masked(dy, p, seed % 2**32) / (1 - p),
+        ),
+    ),
 )

@@ -14,9 +14,6 @@ IGNORES_STRIDES = (
     "`dy` is read as if it were contiguous. It has the result's shape but a layout of its own: element "
     "`[row, column]` lies at `row * dy.stride(0) + column * dy.stride(1)`."
 )
-_IGNORES_COLUMN_STRIDE = (
-    "`dy`'s row stride is used, but its columns are taken to be neighbours. Multiply them by `dy.stride(1)`."
-)
 
 
 def by_autograd(forward: Callable[..., torch.Tensor], dy: torch.Tensor, *inputs: torch.Tensor) -> Gradients:
@@ -31,7 +28,8 @@ def about_dy(backward: Callable[..., Any]) -> tuple[Mistake, ...]:
     return (
         Mistake(IGNORES_STRIDES, lambda *args: backward(*args[:-1], as_contiguous(args[-1]))),
         Mistake(
-            _IGNORES_COLUMN_STRIDE, lambda *args: backward(*args[:-1], with_unit_column_stride(args[-1]))
+            "`dy`'s row stride is used, but its columns are taken to be neighbours. Multiply them by `dy.stride(1)`.",
+            lambda *args: backward(*args[:-1], with_unit_column_stride(args[-1])),
         ),
         Mistake(
             "That is the gradient for a `dy` of all ones. Each result's slope must be multiplied by its `dy`.",

@@ -1,6 +1,5 @@
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,7 @@ import triton
 
 from tritonlab.exercises.common.arithmetic import rounded
 from tritonlab.exercises.common.cases import extended
-from tritonlab.exercises.common.norms import (
-    norm_arguments,
-    norm_case,
-    norm_in_pytorch,
-    rms_scale,
-    rows_of_size,
-)
+from tritonlab.exercises.common.norms import eager_norm, norm_case, rms_scale, rows_of_size, timed_norm
 from tritonlab.exercises.common.workloads import row_workload
 from tritonlab.exercises.inputs import Tensor, Values, exactly, normal, uniform
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
@@ -27,42 +20,23 @@ from .cases import BF16, DTYPES, F16, F32, SIZES, WIDTHS, Layout, backward_cases
 from .gradients import Gradients, about_dy, by_autograd, row_sums
 
 
-@dataclass(frozen=True)
 class _Norm:
-    """The values that RMSNorm's backward step is made of."""
+    """The values that RMSNorm's backward step is made of. The sum of the squares is divided by `divisor`."""
 
-    s: torch.Tensor
-    weight: torch.Tensor
-    eps: float
-    dy: torch.Tensor
-    dtype: torch.dtype
-    #: What the sum of the squares is divided by.
-    divisor: int
-
-    @functools.cached_property
-    def scale(self) -> torch.Tensor:
-        return (row_sums(self.s.square()) / self.divisor + self.eps).rsqrt()
-
-    @property
-    def normalised(self) -> torch.Tensor:
-        return self.s * self.scale
-
-    @property
-    def dnormalised(self) -> torch.Tensor:
-        return self.dy * self.weight
-
-    @property
-    def terms(self) -> torch.Tensor:
-        return self.dy * self.normalised
-
-    @property
-    def overlap(self) -> torch.Tensor:
-        return (self.dnormalised * self.normalised).mean(1, keepdim=True)
+    def __init__(
+        self, s: torch.Tensor, weight: torch.Tensor, eps: float, dy: torch.Tensor, dtype: torch.dtype, divisor: int
+    ) -> None:  # fmt: skip
+        self.s, self.weight, self.dy, self.dtype = s, weight, dy, dtype
+        self.scale = (row_sums(s.square()) / divisor + eps).rsqrt()
+        self.normalised = s * self.scale
+        self.dnormalised = dy * weight
+        self.terms = dy * self.normalised
+        self.overlap = (self.dnormalised * self.normalised).mean(1, keepdim=True)
 
     def ds(self, overlap: torch.Tensor | float) -> torch.Tensor:
         return self.scale * (self.dnormalised - self.normalised * overlap)
 
-    def partials(self, rows_each: int, of: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+    def partials(self, rows_each: int, of: Function = lambda terms: terms.sum(0)) -> torch.Tensor:
         return torch.stack([of(terms) for terms in self.terms.split(rows_each)])
 
 
@@ -97,83 +71,10 @@ def _partial_mistakes(rows_each: int) -> tuple[Mistake, ...]:
         _norm_mistake(
             "The partials are rounded to 16 bits, and their errors outlast the cancellation in the final sum. "
             "Make the scratch tensor float32.",
-            dweight=lambda norm: rounded(
-                norm.partials(rows_each, lambda terms: terms.sum(0)), norm.dtype
-            ).sum(0),
+            dweight=lambda norm: rounded(norm.partials(rows_each), norm.dtype).sum(0),
         ),
     )
 
-
-RMSNORM = (
-    _norm_mistake(
-        "`ds` treats `scale` as a constant. It depends on the whole row, and that path gives the second term: "
-        "subtract `normalised * overlap`.",
-        ds=lambda norm: norm.ds(0),
-    ),
-    _norm_mistake(
-        "`overlap` is a sum, and should be a mean: divide it by `n`.",
-        ds=lambda norm: norm.ds(norm.overlap * norm.s.shape[1]),
-    ),
-    _norm_mistake(
-        "`overlap` is a mean over the block. The padding does not count: divide by `n`.",
-        ds=lambda norm: norm.ds(norm.overlap * norm.s.shape[1] / triton.next_power_of_2(norm.s.shape[1])),
-    ),
-    _norm_mistake(
-        "`overlap` is made from `s`. It is the mean of `dnormalised * normalised`, and `normalised` is `s * scale`.",
-        ds=lambda norm: norm.ds(norm.overlap / norm.scale),
-    ),
-    _norm_mistake(
-        "`overlap` is subtracted by itself, as softmax's average was. Subtract `normalised * overlap`.",
-        ds=lambda norm: norm.scale * (norm.dnormalised - norm.overlap),
-    ),
-    _norm_mistake(
-        "The `scale` that you recompute has the sum of the squares. The forward pass had their mean: divide by `n`.",
-        divisor=lambda n: 1,
-    ),
-    _norm_mistake(
-        "The `scale` that you recompute has a mean over the block. The padding does not count: divide by `n`.",
-        divisor=triton.next_power_of_2,
-    ),
-    _norm_mistake(
-        "The second term of `ds` is added. A larger element makes `scale` smaller, so it is subtracted.",
-        ds=lambda norm: norm.ds(-norm.overlap),
-    ),
-    _norm_mistake(
-        "The weight is missing from `overlap`. It is the mean of `dy * weight * normalised`.",
-        ds=lambda norm: norm.ds(norm.terms.mean(1, keepdim=True)),
-    ),
-    _norm_mistake(
-        "The weight is missing from `ds`. Going back, `dy` meets the weight first: use `dy * weight`.",
-        ds=lambda norm: norm.scale * (norm.dy - norm.normalised * norm.terms.mean(1, keepdim=True)),
-    ),
-    _norm_mistake(
-        "`ds` lacks its last factor: multiply the whole difference by `scale`.",
-        ds=lambda norm: norm.ds(norm.overlap) / norm.scale,
-    ),
-    _norm_mistake(
-        "`dweight` adds up `dy * s`. What the weight multiplied was the normalised row, `s * scale`.",
-        dweight=lambda norm: (norm.dy * norm.s).sum(0),
-    ),
-    _norm_mistake(
-        "`dweight` has the weight in it. The slope of `normalised * weight` with the weight is just `normalised`.",
-        dweight=lambda norm: norm.terms.sum(0) * norm.weight,
-    ),
-    _norm_mistake(
-        "`dweight` is the mean over the rows. Every row used the whole weight, so it is their sum.",
-        dweight=lambda norm: norm.terms.mean(0),
-    ),
-    _norm_mistake(
-        "The residual is left out. The forward pass normalised `x + residual`.",
-        s=lambda x, residual, dtype: x,
-    ),
-    _norm_mistake(
-        "`x + residual` is rounded to 16 bits. The forward pass kept it in float32, and what you recompute "
-        "must be what it computed: convert both before you add.",
-        s=lambda x, residual, dtype: rounded(x + residual, dtype),
-    ),
-    _norm_mistake("`eps` is missing from the `scale` that you recompute. The forward pass had it.", eps=0.0),
-    *(mistake for rows_each in (1, 2, 4, 8, 16, 32, 64) for mistake in _partial_mistakes(rows_each)),
-)
 
 NEAR_ZERO = "eps, and rows near zero"
 
@@ -258,10 +159,82 @@ rmsnorm_backward = Exercise(
         "In the wrapper, `count = triton.cdiv(m, ROWS)` is both the first grid and the scratch tensor's number of "
         "rows. The scratch is float32. The second grid covers the `n` columns.",
     ),
-    mistakes=(*RMSNORM, *about_dy(_rmsnorm_backward)),
+    mistakes=(
+        _norm_mistake(
+            "`ds` treats `scale` as a constant. It depends on the whole row, and that path gives the second term: "
+            "subtract `normalised * overlap`.",
+            ds=lambda norm: norm.ds(0),
+        ),
+        _norm_mistake(
+            "`overlap` is a sum, and should be a mean: divide it by `n`.",
+            ds=lambda norm: norm.ds(norm.overlap * norm.s.shape[1]),
+        ),
+        _norm_mistake(
+            "`overlap` is a mean over the block. The padding does not count: divide by `n`.",
+            ds=lambda norm: norm.ds(norm.overlap * norm.s.shape[1] / triton.next_power_of_2(norm.s.shape[1])),
+        ),
+        _norm_mistake(
+            "`overlap` is made from `s`. It is the mean of `dnormalised * normalised`, "
+            "and `normalised` is `s * scale`.",
+            ds=lambda norm: norm.ds(norm.overlap / norm.scale),
+        ),
+        _norm_mistake(
+            "`overlap` is subtracted by itself, as softmax's average was. Subtract `normalised * overlap`.",
+            ds=lambda norm: norm.scale * (norm.dnormalised - norm.overlap),
+        ),
+        _norm_mistake(
+            "The `scale` that you recompute has the sum of the squares. "
+            "The forward pass had their mean: divide by `n`.",
+            divisor=lambda n: 1,
+        ),
+        _norm_mistake(
+            "The `scale` that you recompute has a mean over the block. The padding does not count: divide by `n`.",
+            divisor=triton.next_power_of_2,
+        ),
+        _norm_mistake(
+            "The second term of `ds` is added. A larger element makes `scale` smaller, so it is subtracted.",
+            ds=lambda norm: norm.ds(-norm.overlap),
+        ),
+        _norm_mistake(
+            "The weight is missing from `overlap`. It is the mean of `dy * weight * normalised`.",
+            ds=lambda norm: norm.ds(norm.terms.mean(1, keepdim=True)),
+        ),
+        _norm_mistake(
+            "The weight is missing from `ds`. Going back, `dy` meets the weight first: use `dy * weight`.",
+            ds=lambda norm: norm.scale * (norm.dy - norm.normalised * norm.terms.mean(1, keepdim=True)),
+        ),
+        _norm_mistake(
+            "`ds` lacks its last factor: multiply the whole difference by `scale`.",
+            ds=lambda norm: norm.ds(norm.overlap) / norm.scale,
+        ),
+        _norm_mistake(
+            "`dweight` adds up `dy * s`. What the weight multiplied was the normalised row, `s * scale`.",
+            dweight=lambda norm: (norm.dy * norm.s).sum(0),
+        ),
+        _norm_mistake(
+            "`dweight` has the weight in it. The slope of `normalised * weight` with the weight is just `normalised`.",
+            dweight=lambda norm: norm.terms.sum(0) * norm.weight,
+        ),
+        _norm_mistake(
+            "`dweight` is the mean over the rows. Every row used the whole weight, so it is their sum.",
+            dweight=lambda norm: norm.terms.mean(0),
+        ),
+        _norm_mistake(
+            "The residual is left out. The forward pass normalised `x + residual`.",
+            s=lambda x, residual, dtype: x,
+        ),
+        _norm_mistake(
+            "`x + residual` is rounded to 16 bits. The forward pass kept it in float32, and what you recompute "
+            "must be what it computed: convert both before you add.",
+            s=lambda x, residual, dtype: rounded(x + residual, dtype),
+        ),
+        _norm_mistake("`eps` is missing from the `scale` that you recompute. The forward pass had it.", eps=0.0),
+        *(mistake for rows_each in (1, 2, 4, 8, 16, 32, 64) for mistake in _partial_mistakes(rows_each)),
+        *about_dy(_rmsnorm_backward),
+    ),
     workload=row_workload(
-        lambda random, m, n: (*norm_arguments(random, m, n), random(m, n)),
-        norm_in_pytorch,
+        lambda random, m, n: (*timed_norm(random, m, n), random(m, n)),
+        eager_norm,
         smaller=(4096, 4096),
         flops_each=12,
         peers={"liger": functools.partial(_bind_backward, _forward_in_liger)},

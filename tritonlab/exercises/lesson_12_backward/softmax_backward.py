@@ -28,41 +28,6 @@ def _padded_with_infinity(dy_padding: float) -> Mistake:
     )
 
 
-SOFTMAX = (
-    *map(_padded_with_infinity, (0, -torch.inf)),
-    Mistake(
-        "That is only the Jacobian's diagonal, `y * (1 - y)`. A logit moves every result in its row, so its "
-        "gradient needs the row's sum of `y * dy`.",
-        lambda y, dy: y * (1 - y) * dy,
-    ),
-    Mistake(
-        "That is the path through the numerator alone. Subtract the row's sum of `y * dy` from `dy` first.",
-        lambda y, dy: y * dy,
-    ),
-    Mistake(
-        "The sum is of `dy` alone. Each term must be weighted by its probability: `y * dy`.",
-        lambda y, dy: y * (dy - row_sums(dy)),
-    ),
-    Mistake(
-        "The sum of `y * dy` is divided by N. The probabilities add up to 1, so it is an average already.",
-        lambda y, dy: y * (dy - row_sums(y * dy) / y.shape[1]),
-    ),
-    Mistake(
-        "`y` multiplies only `dy`. It multiplies the whole difference: `y * (dy - average)`.",
-        lambda y, dy: y * dy - row_sums(y * dy),
-    ),
-    Mistake(
-        "The sign is reversed. The average is subtracted from `dy`.",
-        lambda y, dy: y * (row_sums(y * dy) - dy),
-    ),
-    Mistake(
-        "The arithmetic is done in 16 bits. `dy - average` can cancel, and leave little but rounding error. "
-        "Convert both inputs to float32 as you load them.",
-        _in_16_bits,
-    ),
-)
-
-
 def probabilities(spread: float) -> Values:
     """The softmax of logits that have this standard deviation."""
     return lambda rng, shape: torch.from_numpy(rng.normal(0, spread, shape)).softmax(1).numpy()
@@ -117,7 +82,40 @@ softmax_backward = Exercise(
         "Load both with `other=0.0`, since both reach the sum, and convert both to float32. "
         "`average = tl.sum(y * dy, axis=0)`, and the result is `y * (dy - average)`.",
     ),
-    mistakes=(*SOFTMAX, *about_dy(_softmax_backward)),
+    mistakes=(
+        *map(_padded_with_infinity, (0, -torch.inf)),
+        Mistake(
+            "That is only the Jacobian's diagonal, `y * (1 - y)`. A logit moves every result in its row, so its "
+            "gradient needs the row's sum of `y * dy`.",
+            lambda y, dy: y * (1 - y) * dy,
+        ),
+        Mistake(
+            "That is the path through the numerator alone. Subtract the row's sum of `y * dy` from `dy` first.",
+            lambda y, dy: y * dy,
+        ),
+        Mistake(
+            "The sum is of `dy` alone. Each term must be weighted by its probability: `y * dy`.",
+            lambda y, dy: y * (dy - row_sums(dy)),
+        ),
+        Mistake(
+            "The sum of `y * dy` is divided by N. The probabilities add up to 1, so it is an average already.",
+            lambda y, dy: y * (dy - row_sums(y * dy) / y.shape[1]),
+        ),
+        Mistake(
+            "`y` multiplies only `dy`. It multiplies the whole difference: `y * (dy - average)`.",
+            lambda y, dy: y * dy - row_sums(y * dy),
+        ),
+        Mistake(
+            "The sign is reversed. The average is subtracted from `dy`.",
+            lambda y, dy: y * (row_sums(y * dy) - dy),
+        ),
+        Mistake(
+            "The arithmetic is done in 16 bits. `dy - average` can cancel, and leave little but rounding error. "
+            "Convert both inputs to float32 as you load them.",
+            _in_16_bits,
+        ),
+        *about_dy(_softmax_backward),
+    ),
     workload=row_workload(
         lambda random, m, n: (random(m, n).softmax(1), random(m, n)),
         lambda y, dy: torch.ops.aten._softmax_backward_data(dy, y, 1, y.dtype),

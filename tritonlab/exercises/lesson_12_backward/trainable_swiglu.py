@@ -30,42 +30,6 @@ def _overflowing(gate: torch.Tensor, up: torch.Tensor, dy: torch.Tensor) -> Grad
     return gate * sigmoid * up, dy * up * sigmoid * (1 + gate * (1 - sigmoid)), dy * gate * sigmoid
 
 
-SWIGLU = (
-    Mistake(
-        "`exp(gate)` overflows for a large gate, and `inf / inf` is NaN. Use `tl.sigmoid`, or `1 / (1 + exp(-gate))`.",
-        _overflowing,
-    ),
-    _swiglu_mistake(
-        "The two gradients are exchanged. `backward` returns them in the order of `forward`'s arguments.",
-        lambda gate, up, dy, sigmoid, slope: (dy * gate * sigmoid, dy * up * slope),
-    ),
-    _swiglu_mistake(
-        "`dgate` treats the sigmoid as a constant. `gate` is used twice, so add the path through the sigmoid.",
-        lambda gate, up, dy, sigmoid, slope: (dy * up * sigmoid, dy * gate * sigmoid),
-    ),
-    _swiglu_mistake(
-        "`dgate` has only the path through the sigmoid. `gate` is also a factor itself, so add that path.",
-        lambda gate, up, dy, sigmoid, slope: (dy * up * (slope - sigmoid), dy * gate * sigmoid),
-    ),
-    _swiglu_mistake(
-        "`dgate` uses the slope of the sigmoid alone. You need that of `gate * sigmoid(gate)`, in which `gate` is "
-        "used twice. Each use has a slope, multiplied by the other factor, and the two add.",
-        lambda gate, up, dy, sigmoid, slope: (dy * up * sigmoid * (1 - sigmoid), dy * gate * sigmoid),
-    ),
-    _swiglu_mistake(
-        "In `dgate`, the path through the sigmoid lacks the factor `gate`, which multiplies whatever the sigmoid does.",
-        lambda gate, up, dy, sigmoid, slope: (dy * up * sigmoid * (2 - sigmoid), dy * gate * sigmoid),
-    ),
-    _swiglu_mistake(
-        "`dgate` lacks the factor `up`, which multiplies whatever the gate does.",
-        lambda gate, up, dy, sigmoid, slope: (dy * slope, dy * gate * sigmoid),
-    ),
-    _swiglu_mistake(
-        "`dup` lacks the factor `gate`. What multiplied `up` was `gate * sigmoid(gate)`.",
-        lambda gate, up, dy, sigmoid, slope: (dy * up * slope, dy * sigmoid),
-    ),
-)
-
 STRIDED_AND_LARGE = "strided rows, and large gates"
 
 
@@ -112,5 +76,42 @@ trainable_swiglu = Exercise(
         "`forward(ctx, gate, up)` saves both with `ctx.save_for_backward`. `backward(ctx, dy)` returns "
         "`(dgate, dup)`. `trainable_swiglu` calls the class's `apply`.",
     ),
-    mistakes=(*SWIGLU, *about_dy(_trainable_swiglu)),
+    mistakes=(
+        Mistake(
+            "`exp(gate)` overflows for a large gate, and `inf / inf` is NaN. "
+            "Use `tl.sigmoid`, or `1 / (1 + exp(-gate))`.",
+            _overflowing,
+        ),
+        _swiglu_mistake(
+            "The two gradients are exchanged. `backward` returns them in the order of `forward`'s arguments.",
+            lambda gate, up, dy, sigmoid, slope: (dy * gate * sigmoid, dy * up * slope),
+        ),
+        _swiglu_mistake(
+            "`dgate` treats the sigmoid as a constant. `gate` is used twice, so add the path through the sigmoid.",
+            lambda gate, up, dy, sigmoid, slope: (dy * up * sigmoid, dy * gate * sigmoid),
+        ),
+        _swiglu_mistake(
+            "`dgate` has only the path through the sigmoid. `gate` is also a factor itself, so add that path.",
+            lambda gate, up, dy, sigmoid, slope: (dy * up * (slope - sigmoid), dy * gate * sigmoid),
+        ),
+        _swiglu_mistake(
+            "`dgate` uses the slope of the sigmoid alone. You need that of `gate * sigmoid(gate)`, in which `gate` is "
+            "used twice. Each use has a slope, multiplied by the other factor, and the two add.",
+            lambda gate, up, dy, sigmoid, slope: (dy * up * sigmoid * (1 - sigmoid), dy * gate * sigmoid),
+        ),
+        _swiglu_mistake(
+            "In `dgate`, the path through the sigmoid lacks the factor `gate`, "
+            "which multiplies whatever the sigmoid does.",
+            lambda gate, up, dy, sigmoid, slope: (dy * up * sigmoid * (2 - sigmoid), dy * gate * sigmoid),
+        ),
+        _swiglu_mistake(
+            "`dgate` lacks the factor `up`, which multiplies whatever the gate does.",
+            lambda gate, up, dy, sigmoid, slope: (dy * slope, dy * gate * sigmoid),
+        ),
+        _swiglu_mistake(
+            "`dup` lacks the factor `gate`. What multiplied `up` was `gate * sigmoid(gate)`.",
+            lambda gate, up, dy, sigmoid, slope: (dy * up * slope, dy * sigmoid),
+        ),
+        *about_dy(_trainable_swiglu),
+    ),
 )

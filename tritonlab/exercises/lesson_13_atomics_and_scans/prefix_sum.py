@@ -3,8 +3,9 @@ from collections import defaultdict
 import torch
 
 from tritonlab.exercises.common.arithmetic import blocks
-from tritonlab.exercises.inputs import Tensor, Values, exactly, whole_numbers
-from tritonlab.exercises.model import Bounds, Case, Exercise, FaultError, Mistake
+from tritonlab.exercises.common.cases import vector_case
+from tritonlab.exercises.inputs import exactly, whole_numbers
+from tritonlab.exercises.model import Bounds, Exercise, FaultError, Mistake
 from tritonlab.runtime.recording import Recording
 
 _MOST_READ = 4096
@@ -39,10 +40,6 @@ def _shifted(totals: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.pad(totals[:-1], (1, 0))
 
 
-def integers(n: int, values: Values) -> Tensor:
-    return Tensor((n,), torch.int32, values)
-
-
 _LARGE = whole_numbers(2**30, 2**31 - 1)
 
 prefix_sum = Exercise(
@@ -52,18 +49,18 @@ prefix_sum = Exercise(
     spec=lambda x: x.cumsum(0),
     requirement=_shares_the_work,
     cases=(
-        Case("one block or several", integers(5, exactly([3, 1, 4, 1, 5]))),
-        Case("one block or several", integers(1, whole_numbers(1, 9))),
-        Case("one block or several", integers(389, whole_numbers(-9, 99))),
-        Case("long vectors", integers(8209, whole_numbers(-9, 99))),
-        Case("long vectors", integers(17_003, whole_numbers(-9, 99)), tier="stretch"),
-        Case("long vectors", integers(66_001, whole_numbers(-9, 99)), tier="stretch"),
-        Case("long vectors", integers(2**18 - 3, _LARGE), tier="gpu"),
-        Case("large totals", integers(7, _LARGE)),
+        vector_case("one block or several", 5, torch.int32, exactly([3, 1, 4, 1, 5])),
+        vector_case("one block or several", 1, torch.int32, whole_numbers(1, 9)),
+        vector_case("one block or several", 389, torch.int32, whole_numbers(-9, 99)),
+        vector_case("long vectors", 8209, torch.int32, whole_numbers(-9, 99)),
+        vector_case("long vectors", 17_003, torch.int32, whole_numbers(-9, 99), tier="stretch"),
+        vector_case("long vectors", 66_001, torch.int32, whole_numbers(-9, 99), tier="stretch"),
+        vector_case("long vectors", 2**18 - 3, torch.int32, _LARGE, tier="gpu"),
+        vector_case("large totals", 7, torch.int32, _LARGE),
         # Longer than the largest block allowed, so that some carry is large too.
-        Case("large totals", integers(_MOST_READ + 3, _LARGE)),
+        vector_case("large totals", _MOST_READ + 3, torch.int32, _LARGE),
     ),
-    bounds=Bounds("", Case("long vectors", integers(2**18, _LARGE))),
+    bounds=Bounds("", vector_case("long vectors", 2**18, torch.int32, _LARGE)),
     hints=(
         "Launch 1 is `split_sum`'s first: program `pid` stores its block's total in `totals[pid]`. Convert to "
         "`tl.int64` at the load, and allocate the scratch as `torch.int64`.",

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from tritonlab.exercises.common.arithmetic import rounded
+from tritonlab.exercises.common.logits import shifted
 from tritonlab.exercises.model import Bounds, Exercise, Mistake
 
 from .definition import Head, Tensors, by_head, forward, head_tolerances, product_error, weight_error
@@ -44,10 +45,6 @@ def _stale(in_sum: bool, tile: int, head: Head) -> Tensors:
     return (fresh if in_sum else stale) @ head.v / total[:, None], tops[:, -1] + total.log()
 
 
-def _hidden_at_zero(tile: int, head: Head) -> Tensors:
-    return _from_scores(head, head.scores.masked_fill(~head.visible, 0))
-
-
 def _loaded_as_zeros(tile: int, head: Head) -> Tensors:
     """Keys from `length` to the end of its tile are zeros, and only the causal test hides any."""
     beyond = torch.arange(len(head.k))[:, None] >= head.length
@@ -74,10 +71,6 @@ def _without_diagonal(tile: int, head: Head) -> Tensors:
     return scores.softmax(1) @ head.v, scores.logsumexp(1)
 
 
-def _undivided(head: Head) -> Tensors:
-    return (head.scores - head.scores.amax(1, keepdim=True)).exp() @ head.v, forward(head)[1]
-
-
 def _starting_at(start: float, head: Head) -> Tensors:
     # In float32, so that the weights underflow where the kernel's do.
     top = head.scores.amax(1).clamp(min=start).float()
@@ -89,58 +82,6 @@ def _scaled_first(q: torch.Tensor, *rest: Any, dtype: torch.dtype) -> Tensors:
     scale = q.shape[-1] ** -0.5
     return by_head(forward, rounded(q.float() * scale, dtype) / scale, *rest)
 
-
-ATTENTION_MISTAKES = (
-    *visibility_mistakes(forward),
-    of_heads(
-        "The scores were not multiplied by `1 / sqrt(D)`.",
-        lambda head: _from_scores(head, head.scores / head.scale),
-    ),
-    *for_each_tile(
-        "Hidden keys were given a score of 0, whose weight is not 0. Give them -inf.",
-        partial(in_whole_tiles, _hidden_at_zero),
-    ),
-    *finite_masks(_from_scores),
-    *for_each_tile(
-        "Keys that were loaded as zeros score 0, and took a share of the weight. "
-        "Set the scores to -inf from `length` on.",
-        partial(in_whole_tiles, _loaded_as_zeros),
-    ),
-    *for_each_tile(
-        "The causal loop stopped short of the tile on the diagonal. The last query of a tile sees the keys "
-        "below `first + BLOCK`.",
-        _without_diagonal,
-    ),
-    *for_each_tile(spread_along_keys("new_top"), partial(in_whole_tiles, _confused_walk)),
-    *for_each_tile(
-        "The maximum was taken over the queries. Each query needs the maximum of its own row: `axis=1`.",
-        partial(in_whole_tiles, partial(_confused_walk, max_of_columns=True)),
-    ),
-    of_heads(NEVER_UPDATED, lambda head: (forward(head)[0], torch.full_like(head.q[:, 0], -math.inf))),
-    of_heads(
-        "A query must see its own key, so the causal test is `j <= i`. With `<`, query 0 sees nothing.",
-        lambda head: _from_scores(
-            head, head.scores.clone().fill_diagonal_(-math.inf) if head.causal else head.scores
-        ),
-    ),
-    of_heads("The accumulator was never divided by the sum of the weights.", _undivided),
-    of_heads(
-        "`lse` lacks the maximum: it is `maximum + log(sum)`.",
-        lambda head: (forward(head)[0], forward(head)[1] - head.scores.amax(1)),
-    ),
-    of_heads(
-        "`lse` is a logarithm to base 2. Multiply it by log(2).",
-        lambda head: (forward(head)[0], forward(head)[1] / math.log(2)),
-    ),
-    *for_each_tile(
-        "The sum was rescaled when the maximum rose, and the accumulator was not. Both need the factor.",
-        partial(_stale, False),
-    ),
-    *for_each_tile(NOT_RESCALED, partial(_stale, True)),
-    of_heads(STARTS_AT_ZERO, partial(_starting_at, 0)),
-    of_heads(STARTS_FINITE, partial(_starting_at, FLOOR)),
-    Mistake("`q` was scaled and then rounded to 16 bits again. Scale the float32 product.", _scaled_first),
-)
 
 attention = Exercise(
     id="attention",
@@ -163,6 +104,64 @@ attention = Exercise(
         "After the loop, store `acc / total[:, None]` and `top + tl.log(total)`, for every row below `n`. "
         "The loop can stop at `length` or, if causal, at `tl.minimum(length, first + BLOCK)`.",
     ),
-    mistakes=ATTENTION_MISTAKES,
+    mistakes=(
+        *visibility_mistakes(forward),
+        of_heads(
+            "The scores were not multiplied by `1 / sqrt(D)`.",
+            lambda head: _from_scores(head, head.scores / head.scale),
+        ),
+        *for_each_tile(
+            "Hidden keys were given a score of 0, whose weight is not 0. Give them -inf.",
+            partial(
+                in_whole_tiles,
+                lambda tile, head: _from_scores(head, head.scores.masked_fill(~head.visible, 0)),
+            ),
+        ),
+        *finite_masks(_from_scores),
+        *for_each_tile(
+            "Keys that were loaded as zeros score 0, and took a share of the weight. "
+            "Set the scores to -inf from `length` on.",
+            partial(in_whole_tiles, _loaded_as_zeros),
+        ),
+        *for_each_tile(
+            "The causal loop stopped short of the tile on the diagonal. The last query of a tile sees the keys "
+            "below `first + BLOCK`.",
+            _without_diagonal,
+        ),
+        *for_each_tile(spread_along_keys("new_top"), partial(in_whole_tiles, _confused_walk)),
+        *for_each_tile(
+            "The maximum was taken over the queries. Each query needs the maximum of its own row: `axis=1`.",
+            partial(in_whole_tiles, partial(_confused_walk, max_of_columns=True)),
+        ),
+        of_heads(NEVER_UPDATED, lambda head: (forward(head)[0], torch.full_like(head.q[:, 0], -math.inf))),
+        of_heads(
+            "A query must see its own key, so the causal test is `j <= i`. With `<`, query 0 sees nothing.",
+            lambda head: _from_scores(
+                head, head.scores.clone().fill_diagonal_(-math.inf) if head.causal else head.scores
+            ),
+        ),
+        of_heads(
+            "The accumulator was never divided by the sum of the weights.",
+            lambda head: (shifted(head.scores).exp() @ head.v, forward(head)[1]),
+        ),
+        of_heads(
+            "`lse` lacks the maximum: it is `maximum + log(sum)`.",
+            lambda head: (forward(head)[0], forward(head)[1] - head.scores.amax(1)),
+        ),
+        of_heads(
+            "`lse` is a logarithm to base 2. Multiply it by log(2).",
+            lambda head: (forward(head)[0], forward(head)[1] / math.log(2)),
+        ),
+        *for_each_tile(
+            "The sum was rescaled when the maximum rose, and the accumulator was not. Both need the factor.",
+            partial(_stale, False),
+        ),
+        *for_each_tile(NOT_RESCALED, partial(_stale, True)),
+        of_heads(STARTS_AT_ZERO, partial(_starting_at, 0)),
+        of_heads(STARTS_FINITE, partial(_starting_at, FLOOR)),
+        Mistake(
+            "`q` was scaled and then rounded to 16 bits again. Scale the float32 product.", _scaled_first
+        ),
+    ),
     workload=heads_workload(whole_heads, flops_each=4, target=1.5),
 )

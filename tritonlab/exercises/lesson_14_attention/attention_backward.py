@@ -61,6 +61,10 @@ def _dv_error(head: Head) -> torch.Tensor:
     return product_error(head, head.p.T, head.dout) + (head.p * weight_error(head)).T @ head.dout.abs()
 
 
+def _delta(head: Head) -> torch.Tensor:
+    return (head.dout * head.out).sum(1)
+
+
 @dataclass(frozen=True)
 class _Backward:
     """The lesson's formulas, from the saved `lse`. Each default is right, and any other value is a mistake."""
@@ -78,10 +82,6 @@ class _Backward:
             ds.T @ head.q * (head.scale if self.scales_dk else 1),
             p.T @ head.dout,
         )
-
-
-def _delta(head: Head) -> torch.Tensor:
-    return (head.dout * head.out).sum(1)
 
 
 def _gradients_from_scores(head: Head, scores: torch.Tensor) -> Tensors:
@@ -153,55 +153,12 @@ def _spoilt_dk(head: Head) -> Tensors:
     return dq, torch.full_like(dk, math.nan), dv
 
 
-def _dense_dout(*args: Any) -> Tensors:
-    *rest, dout = args
-    return by_head(_gradients, *rest, restrided(dout, *rest[0].stride()))
-
-
 def _dense_in_second_loop(*args: Any) -> Tensors:
     def gradients(head: Head) -> Tensors:
         dense = replace(head, dout=restrided(head.dout, *head.q.stride()))
         return _gradients(head)[0], *_Backward(delta=lambda _: _delta(head)[:, None])(dense)[1:]
 
     return by_head(gradients, *args)
-
-
-BACKWARD_MISTAKES = (
-    *visibility_mistakes(_gradients),
-    *(of_heads(text, formulas) for text, formulas in _WRONG_FORMULAS.items()),
-    *(
-        mistake
-        for text, names in _CONFUSED_AXES.items()
-        for mistake in for_each_tile(text, partial(in_whole_tiles, partial(_confused_axes, names)))
-    ),
-    *(
-        Mistake(
-            "`delta` was computed in 16 bits. Convert `out` and `dout` to float32 before you multiply them.",
-            partial(_coarse_delta, sum_too),
-        )
-        for sum_too in (True, False)
-    ),
-    *for_each_tile(
-        "The walk down the queries stopped at `length`. Queries in the padding have outputs too: go on to `n`.",
-        partial(_short_walk, lambda head, tile, tiles: tiles[:, None] * tile < head.length),
-    ),
-    *for_each_tile(
-        "The walk down the queries began at this tile of keys. Earlier queries can be skipped only if `causal`.",
-        partial(_short_walk, lambda head, tile, tiles: tiles[:, None] >= tiles),
-    ),
-    *for_each_tile("`dq` holds only the last tile's terms. Add each step to it, with `+=`.", _last_tile_only),
-    of_heads(
-        "`dv` is right and `dk` is NaN, so look at `q` and `delta`. Queries past N are terms in `dk`'s sums: "
-        "are both loaded with `other=0.0`?",
-        _spoilt_dk,
-    ),
-    *finite_masks(_gradients_from_scores),
-    Mistake("`dout` was read as if it were contiguous. Use all four of its strides.", _dense_dout),
-    Mistake(
-        "The walk down the queries read `dout` as if it were contiguous. Load it with `load_strided`.",
-        _dense_in_second_loop,
-    ),
-)
 
 
 def _saved(index: int, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *rest: Any) -> torch.Tensor:
@@ -261,6 +218,46 @@ attention_backward = Exercise(
         "The loop over queries runs to `n` and not to `length`, since every query has an output. If causal it "
         "can start at `first`: no earlier query sees these keys.",
     ),
-    mistakes=BACKWARD_MISTAKES,
+    mistakes=(
+        *visibility_mistakes(_gradients),
+        *(of_heads(text, formulas) for text, formulas in _WRONG_FORMULAS.items()),
+        *(
+            mistake
+            for text, names in _CONFUSED_AXES.items()
+            for mistake in for_each_tile(text, partial(in_whole_tiles, partial(_confused_axes, names)))
+        ),
+        *(
+            Mistake(
+                "`delta` was computed in 16 bits. Convert `out` and `dout` to float32 before you multiply them.",
+                partial(_coarse_delta, sum_too),
+            )
+            for sum_too in (True, False)
+        ),
+        *for_each_tile(
+            "The walk down the queries stopped at `length`. Queries in the padding have outputs too: go on to `n`.",
+            partial(_short_walk, lambda head, tile, tiles: tiles[:, None] * tile < head.length),
+        ),
+        *for_each_tile(
+            "The walk down the queries began at this tile of keys. Earlier queries can be skipped only if `causal`.",
+            partial(_short_walk, lambda head, tile, tiles: tiles[:, None] >= tiles),
+        ),
+        *for_each_tile(
+            "`dq` holds only the last tile's terms. Add each step to it, with `+=`.", _last_tile_only
+        ),
+        of_heads(
+            "`dv` is right and `dk` is NaN, so look at `q` and `delta`. Queries past N are terms in `dk`'s sums: "
+            "are both loaded with `other=0.0`?",
+            _spoilt_dk,
+        ),
+        *finite_masks(_gradients_from_scores),
+        Mistake(
+            "`dout` was read as if it were contiguous. Use all four of its strides.",
+            lambda *args: by_head(_gradients, *args[:-1], restrided(args[-1], *args[0].stride())),
+        ),
+        Mistake(
+            "The walk down the queries read `dout` as if it were contiguous. Load it with `load_strided`.",
+            _dense_in_second_loop,
+        ),
+    ),
     workload=heads_workload(_heads_after_forward, _bind_backward, flops_each=10),
 )

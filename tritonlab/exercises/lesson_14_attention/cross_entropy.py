@@ -14,7 +14,7 @@ from .row_mistakes import WRONG_WALKS, one_hot
 from .wide_rows import PAST_32_BITS, VAST_CASES, WIDE_CASES, WIDE_SWEEP, wide_tolerance
 
 
-def _losses_and_gradient(logits: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _losses_and_gradient(logits: torch.Tensor, targets: torch.Tensor) -> Tensors:
     with torch.enable_grad():
         logits = logits.detach().requires_grad_()
         losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
@@ -39,36 +39,6 @@ def _with_losses(explanation: str, losses: Callable[..., torch.Tensor]) -> Mista
         return losses(right, logits), gradient
 
     return Mistake(explanation, result)
-
-
-LOSS_MISTAKES = (
-    *(Mistake(text, walk.cross_entropy) for text, walk in WRONG_WALKS),
-    _with_gradient("That is the softmax. Subtract 1 in the target's column.", lambda p, hot, block: p),
-    _with_gradient("The sign is reversed: it is `p - 1` at the target.", lambda p, hot, block: hot - p),
-    _with_gradient(
-        "That is the gradient of the mean loss. Each row's own loss has no factor of 1 / M.",
-        lambda p, hot, block: (p - hot) / len(p),
-    ),
-    _with_gradient(
-        "The target was compared with the lane's number. Compare it with the column, which includes `start`.",
-        lambda p, hot, block: p - hot[:, torch.arange(hot.shape[1]) % block],
-    ),
-    _with_losses("That is log p, and the loss is minus that.", lambda losses, logits: -losses),
-    _with_losses(
-        "The target's probability underflowed before its logarithm was taken. "
-        "Use `(maximum - logit) + log(sum)`, in which no tiny number is made.",
-        lambda losses, logits: -(-losses).float().exp().log().double(),
-    ),
-    _with_losses(
-        "`maximum + log(sum)` was rounded to float32 before the logit was taken off, and a large maximum leaves "
-        "few digits for the logarithm. Subtract first: `(maximum - logit) + log(sum)`.",
-        lambda losses, logits: losses + (logits.logsumexp(1).float() - logits.logsumexp(1)),
-    ),
-    _with_losses(
-        "The loss is too low by the row's maximum. `log(sum)` is of shifted values: add the maximum back.",
-        lambda losses, logits: losses - logits.amax(1),
-    ),
-)
 
 
 def _spread_targets(logits: torch.Tensor) -> torch.Tensor:
@@ -125,7 +95,34 @@ cross_entropy = Exercise(
         "The loss is `top - logit + tl.log(total)`, with the logit converted to float32.",
         "In the second loop, subtract `tl.where(columns == target, 1.0, 0.0)` before the store.",
     ),
-    mistakes=LOSS_MISTAKES,
+    mistakes=(
+        *(Mistake(text, walk.cross_entropy) for text, walk in WRONG_WALKS),
+        _with_gradient("That is the softmax. Subtract 1 in the target's column.", lambda p, hot, block: p),
+        _with_gradient("The sign is reversed: it is `p - 1` at the target.", lambda p, hot, block: hot - p),
+        _with_gradient(
+            "That is the gradient of the mean loss. Each row's own loss has no factor of 1 / M.",
+            lambda p, hot, block: (p - hot) / len(p),
+        ),
+        _with_gradient(
+            "The target was compared with the lane's number. Compare it with the column, which includes `start`.",
+            lambda p, hot, block: p - hot[:, torch.arange(hot.shape[1]) % block],
+        ),
+        _with_losses("That is log p, and the loss is minus that.", lambda losses, logits: -losses),
+        _with_losses(
+            "The target's probability underflowed before its logarithm was taken. "
+            "Use `(maximum - logit) + log(sum)`, in which no tiny number is made.",
+            lambda losses, logits: -(-losses).float().exp().log().double(),
+        ),
+        _with_losses(
+            "`maximum + log(sum)` was rounded to float32 before the logit was taken off, and a large maximum leaves "
+            "few digits for the logarithm. Subtract first: `(maximum - logit) + log(sum)`.",
+            lambda losses, logits: losses + (logits.logsumexp(1).float() - logits.logsumexp(1)),
+        ),
+        _with_losses(
+            "The loss is too low by the row's maximum. `log(sum)` is of shifted values: add the maximum back.",
+            lambda losses, logits: losses - logits.amax(1),
+        ),
+    ),
     workload=Workload(
         lambda random, m, n: (random(m, n), (torch.special.ndtr(random(m).double()) * (n - 1)).long()),
         _in_pytorch,

@@ -13,11 +13,6 @@ from .footprint import require_two_passes
 from .row_mistakes import WRONG_WALKS
 from .wide_rows import PAST_32_BITS, VAST_CASES, WIDE_CASES, WIDE_SWEEP, wide_tolerance
 
-WIDE_MISTAKES = (
-    *(Mistake(text, walk.softmax) for text, walk in WRONG_WALKS),
-    NORMALISED_BY_BLOCK,
-)
-
 softmax_wide = Exercise(
     id="softmax_wide",
     parameters=("x",),
@@ -38,7 +33,10 @@ softmax_wide = Exercise(
         'Choose the shift with `tl.where(new_top == -float("inf"), 0.0, new_top)`. The second loop needs no '
         "such guard, because by then `top` is finite.",
     ),
-    mistakes=WIDE_MISTAKES,
+    mistakes=(
+        *(Mistake(text, walk.softmax) for text, walk in WRONG_WALKS),
+        NORMALISED_BY_BLOCK,
+    ),
     workload=softmax_workload(
         headline=((1024, 131072),), sweep=WIDE_SWEEP, smaller=(256, 131072), target=1.3
     ),

@@ -40,7 +40,7 @@ def _windows_from(
     """The right number of windows, `step` apart, the first of them `margin` above and left of the image."""
     height, width = (output_length(x.shape[i], weight.shape[i], stride, padding) for i in (2, 3))
     padded = functional.pad(x, (margin, 2 * padding, margin, 2 * padding))
-    return functional.conv2d(padded, weight, stride=step)[:, :, :height, :width]
+    return _convolved(padded, weight, step, 0)[:, :, :height, :width]
 
 
 def _split_wrongly(
@@ -66,58 +66,6 @@ def _split_wrongly(
 def _filters_last(x: torch.Tensor, weight: torch.Tensor, stride: int, padding: int) -> torch.Tensor:
     right = _convolved(x, weight, stride, padding)
     return right.permute(0, 2, 3, 1).reshape(right.shape)
-
-
-CONV_MISTAKES = (
-    *(
-        Mistake(
-            "A column beyond the side of the image reads the neighbouring row, where it should read 0. "
-            "Test the image's row and column by themselves, each at both ends.",
-            partial(_masked_by_offset, first_axis=axis),
-        )
-        for axis in (0, 2)
-    ),
-    Mistake(
-        "The first window starts at the image's corner. It should start `padding` above it and to its left.",
-        lambda x, weight, stride, padding: _windows_from(x, weight, stride, padding, step=stride, margin=0),
-    ),
-    Mistake(
-        "The windows are one pixel apart. Multiply the result's row and column by `stride`.",
-        lambda x, weight, stride, padding: _windows_from(x, weight, stride, padding, step=1, margin=padding),
-    ),
-    Mistake(
-        "The filter is turned upside down and back to front. A network's convolution does not flip it.",
-        lambda x, weight, *rest: _convolved(x, weight.flip(2, 3), *rest),
-    ),
-    _split_wrongly(
-        "The filter's rows and columns have changed places. Along K, its column varies fastest.",
-        lambda inner, height, width: (inner % height, inner // height % width),
-    ),
-    _split_wrongly(
-        "The filter's height and width have changed places. A row of it has S weights, so an index along K "
-        "is in column `inner % S`.",
-        lambda inner, height, width: (inner // height % width, inner % height),
-    ),
-    _split_wrongly(
-        "The filter's row goes on growing from one channel to the next. It must start again, with `% R`.",
-        lambda inner, height, width: (inner // width, inner % width),
-    ),
-    Mistake(
-        "Every image gets the first one's result. The offsets into `x` need the image's number.",
-        lambda x, *rest: _convolved(x[:1].expand(x.shape), *rest),
-    ),
-    Mistake(
-        "The tile is stored as a matrix of windows by filters. In the result each filter has a whole plane, so "
-        "neighbouring filters are `H_out * W_out` apart.",
-        _filters_last,
-    ),
-    Mistake(
-        "The padding is not zero: it repeats the pixels at the edge. Mask those lanes, with `other=0.0`.",
-        lambda x, weight, stride, padding: _convolved(
-            functional.pad(x, (padding,) * 4, mode="replicate"), weight, stride, 0
-        ),
-    ),
-)
 
 
 def convolution(
@@ -186,5 +134,58 @@ conv2d = Exercise(
         "The result is `[B, F, H_out, W_out]`, so a lane's offset there is "
         "`((image * F + columns) * out_h + out_row) * out_w + out_column`.",
     ),
-    mistakes=CONV_MISTAKES,
+    mistakes=(
+        *(
+            Mistake(
+                "A column beyond the side of the image reads the neighbouring row, where it should read 0. "
+                "Test the image's row and column by themselves, each at both ends.",
+                partial(_masked_by_offset, first_axis=axis),
+            )
+            for axis in (0, 2)
+        ),
+        Mistake(
+            "The first window starts at the image's corner. It should start `padding` above it and to its left.",
+            lambda x, weight, stride, padding: _windows_from(
+                x, weight, stride, padding, step=stride, margin=0
+            ),
+        ),
+        Mistake(
+            "The windows are one pixel apart. Multiply the result's row and column by `stride`.",
+            lambda x, weight, stride, padding: _windows_from(
+                x, weight, stride, padding, step=1, margin=padding
+            ),
+        ),
+        Mistake(
+            "The filter is turned upside down and back to front. A network's convolution does not flip it.",
+            lambda x, weight, *rest: _convolved(x, weight.flip(2, 3), *rest),
+        ),
+        _split_wrongly(
+            "The filter's rows and columns have changed places. Along K, its column varies fastest.",
+            lambda inner, height, width: (inner % height, inner // height % width),
+        ),
+        _split_wrongly(
+            "The filter's height and width have changed places. A row of it has S weights, so an index along K "
+            "is in column `inner % S`.",
+            lambda inner, height, width: (inner // height % width, inner % height),
+        ),
+        _split_wrongly(
+            "The filter's row goes on growing from one channel to the next. It must start again, with `% R`.",
+            lambda inner, height, width: (inner // width, inner % width),
+        ),
+        Mistake(
+            "Every image gets the first one's result. The offsets into `x` need the image's number.",
+            lambda x, *rest: _convolved(x[:1].expand(x.shape), *rest),
+        ),
+        Mistake(
+            "The tile is stored as a matrix of windows by filters. In the result each filter has a whole plane, so "
+            "neighbouring filters are `H_out * W_out` apart.",
+            _filters_last,
+        ),
+        Mistake(
+            "The padding is not zero: it repeats the pixels at the edge. Mask those lanes, with `other=0.0`.",
+            lambda x, weight, stride, padding: _convolved(
+                functional.pad(x, (padding,) * 4, mode="replicate"), weight, stride, 0
+            ),
+        ),
+    ),
 )

@@ -54,54 +54,7 @@ def _overflowing_silu(z: torch.Tensor) -> torch.Tensor:
     return z * grown / (1 + grown)
 
 
-LINEAR_MISTAKES = (
-    Mistake(
-        "The bias is added after the activation. It goes in first.",
-        lambda x, weight, bias, silu: _epilogue(_epilogue(x @ weight.T, None, silu), bias, False),
-    ),
-    Mistake("The bias is never added.", lambda x, weight, bias, silu: _epilogue(x @ weight.T, None, silu)),
-    Mistake(
-        "SiLU is applied even when `silu` is False.",
-        lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, True),
-    ),
-    Mistake("SiLU is never applied.", lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, False)),
-    Mistake(
-        "SiLU is applied only when there is a bias. The two choices are independent.",
-        lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, silu and bias is not None),
-    ),
-    Mistake(
-        "That is the sigmoid alone. SiLU is `z * tl.sigmoid(z)`.",
-        lambda x, weight, *rest: _epilogue(x @ weight.T, *rest, torch.sigmoid),
-    ),
-    Mistake(
-        "For a large sum `tl.exp(z)` is `inf`, and `inf / inf` is NaN. `tl.sigmoid(z)` has no such trouble.",
-        lambda x, weight, *rest: _epilogue(x @ weight.T, *rest, _overflowing_silu),
-    ),
-    _wrong_epilogue(
-        "The bias runs down the rows. It has one value for each column of the result.",
-        lambda z, bias, silu, dtype: _epilogue(z, functional.pad(bias, (0, len(z)))[: len(z), None], silu),
-    ),
-    _wrong_epilogue(
-        "The product is rounded to 16 bits before the epilogue. Work on the float32 accumulator, and let the "
-        "store round it.",
-        lambda z, bias, silu, dtype: _epilogue(rounded(z, dtype), bias, silu),
-    ),
-    _wrong_epilogue(
-        "The sum is rounded to 16 bits before the activation. Keep it in float32.",
-        lambda z, bias, silu, dtype: _epilogue(rounded(z + bias, dtype), None, silu),
-    ),
-    *(
-        Mistake(f"{what} at every step along K. It belongs after the loop.", partial(result, step=step))
-        for what, result in [
-            ("The bias is added", _bias_each_step),
-            ("The epilogue runs", _finished_each_step),
-        ]
-        for step in (16, 32, 64, 128)
-    ),
-)
-
-
-def require_fusion(recording: Recording, *args: object) -> None:
+def _require_fusion(recording: Recording, *args: object) -> None:
     title, advice = "The epilogue is not fused", "Finish the accumulator first, and then store it once."
     limit_scratch(recording, title=title, advice=advice)
     stored = 0
@@ -153,7 +106,7 @@ fused_linear = Exercise(
     spec=lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, silu),
     tolerance=_linear_tolerance,
     rounds_once=True,
-    requirement=require_fusion,
+    requirement=_require_fusion,
     cases=(
         linear_case("neither", (3, 5, 7), bias=False, silu=False),
         linear_case("a bias alone", (5, 5, 7), bias=True, silu=False),
@@ -178,5 +131,53 @@ fused_linear = Exercise(
         "In the wrapper, `n` is `weight.shape[0]`. Pass `bias` as it is, whether a tensor or None, and test "
         "`bias_ptr is not None` in the kernel.",
     ),
-    mistakes=LINEAR_MISTAKES,
+    mistakes=(
+        Mistake(
+            "The bias is added after the activation. It goes in first.",
+            lambda x, weight, bias, silu: _epilogue(_epilogue(x @ weight.T, None, silu), bias, False),
+        ),
+        Mistake(
+            "The bias is never added.", lambda x, weight, bias, silu: _epilogue(x @ weight.T, None, silu)
+        ),
+        Mistake(
+            "SiLU is applied even when `silu` is False.",
+            lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, True),
+        ),
+        Mistake("SiLU is never applied.", lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, False)),
+        Mistake(
+            "SiLU is applied only when there is a bias. The two choices are independent.",
+            lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, silu and bias is not None),
+        ),
+        Mistake(
+            "That is the sigmoid alone. SiLU is `z * tl.sigmoid(z)`.",
+            lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, silu, torch.sigmoid),
+        ),
+        Mistake(
+            "For a large sum `tl.exp(z)` is `inf`, and `inf / inf` is NaN. `tl.sigmoid(z)` has no such trouble.",
+            lambda x, weight, bias, silu: _epilogue(x @ weight.T, bias, silu, _overflowing_silu),
+        ),
+        _wrong_epilogue(
+            "The bias runs down the rows. It has one value for each column of the result.",
+            lambda z, bias, silu, dtype: _epilogue(
+                z, functional.pad(bias, (0, len(z)))[: len(z), None], silu
+            ),
+        ),
+        _wrong_epilogue(
+            "The product is rounded to 16 bits before the epilogue. Work on the float32 accumulator, and let the "
+            "store round it.",
+            lambda z, bias, silu, dtype: _epilogue(rounded(z, dtype), bias, silu),
+        ),
+        _wrong_epilogue(
+            "The sum is rounded to 16 bits before the activation. Keep it in float32.",
+            lambda z, bias, silu, dtype: _epilogue(rounded(z + bias, dtype), None, silu),
+        ),
+        *(
+            Mistake(f"{what} at every step along K. It belongs after the loop.", partial(result, step=step))
+            for what, result in [
+                ("The bias is added", _bias_each_step),
+                ("The epilogue runs", _finished_each_step),
+            ]
+            for step in (16, 32, 64, 128)
+        ),
+    ),
 )

@@ -42,42 +42,6 @@ def _high_nibble_kept(codes: torch.Tensor) -> torch.Tensor:
     return codes - ZERO_CODE
 
 
-INT4_MISTAKES = (
-    _decoded("The codes are used as they are. Subtract 8 from each.", lambda codes: codes),
-    _decoded(
-        "The subtraction wraps round: in uint8, 3 − 8 is 251. Convert the codes before you subtract 8.",
-        lambda codes: (codes - ZERO_CODE) % 256,
-    ),
-    _decoded(
-        "The nibbles have changed places. The even row is in the low four bits.",
-        lambda codes: codes[torch.arange(len(codes)) ^ 1] - ZERO_CODE,
-    ),
-    _decoded(
-        "Both rows of a pair get the low nibble. For an odd row, shift the byte right by 4.",
-        lambda codes: codes[0::2].repeat_interleave(2, 0) - ZERO_CODE,
-    ),
-    _decoded("The even rows get the whole byte. Keep four bits of it, with `& 15`.", _high_nibble_kept),
-    Mistake(
-        "Every group uses the first row of `scales`. The row must move on with the loop.",
-        lambda x, packed, scales, group_size: x @ _weights_in(packed, scales, x.shape[1]),
-    ),
-    Mistake(
-        "Each scale multiplies the whole accumulator, earlier groups included. Scale only this step's product.",
-        lambda x, packed, scales, size: x @ _weights_in(packed, scales.flip(0).cumprod(0).flip(0), size),
-    ),
-    Mistake(
-        "Each weight is multiplied by its scale and rounded to 16 bits before `tl.dot`. Give `tl.dot` the "
-        "whole numbers, and scale its float32 result.",
-        lambda x, *stored, dtype: x @ rounded(_weights_in(*stored), dtype),
-    ),
-    Mistake(
-        "The scaled weights went into `tl.dot` as float32, and it cut them to tf32. Give it the whole numbers, "
-        "and scale its result.",
-        lambda x, packed, scales, group_size: x @ tf32(_weights_in(packed, scales, group_size)),
-    ),
-)
-
-
 def quantised(
     group: str, sizes: Sizes, group_size: int, dtype: torch.dtype = torch.float16, *,
     x_values: Values | None = None, scale: float = 0.1, tier: Tier = "always",
@@ -144,5 +108,38 @@ int4_matmul = Exercise(
         "This step's scales are row `start // GROUP_SIZE` of `scales`, a `[1, BLOCK_N]` block. Add "
         "`tl.dot(x, levels) * scale` to the accumulator.",
     ),
-    mistakes=INT4_MISTAKES,
+    mistakes=(
+        _decoded("The codes are used as they are. Subtract 8 from each.", lambda codes: codes),
+        _decoded(
+            "The subtraction wraps round: in uint8, 3 − 8 is 251. Convert the codes before you subtract 8.",
+            lambda codes: (codes - ZERO_CODE) % 256,
+        ),
+        _decoded(
+            "The nibbles have changed places. The even row is in the low four bits.",
+            lambda codes: codes[torch.arange(len(codes)) ^ 1] - ZERO_CODE,
+        ),
+        _decoded(
+            "Both rows of a pair get the low nibble. For an odd row, shift the byte right by 4.",
+            lambda codes: codes[0::2].repeat_interleave(2, 0) - ZERO_CODE,
+        ),
+        _decoded("The even rows get the whole byte. Keep four bits of it, with `& 15`.", _high_nibble_kept),
+        Mistake(
+            "Every group uses the first row of `scales`. The row must move on with the loop.",
+            lambda x, packed, scales, group_size: x @ _weights_in(packed, scales, x.shape[1]),
+        ),
+        Mistake(
+            "Each scale multiplies the whole accumulator, earlier groups included. Scale only this step's product.",
+            lambda x, packed, scales, size: x @ _weights_in(packed, scales.flip(0).cumprod(0).flip(0), size),
+        ),
+        Mistake(
+            "Each weight is multiplied by its scale and rounded to 16 bits before `tl.dot`. Give `tl.dot` the "
+            "whole numbers, and scale its float32 result.",
+            lambda x, *stored, dtype: x @ rounded(_weights_in(*stored), dtype),
+        ),
+        Mistake(
+            "The scaled weights went into `tl.dot` as float32, and it cut them to tf32. Give it the whole numbers, "
+            "and scale its result.",
+            lambda x, packed, scales, group_size: x @ tf32(_weights_in(packed, scales, group_size)),
+        ),
+    ),
 )

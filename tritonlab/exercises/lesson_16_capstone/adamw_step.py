@@ -48,50 +48,6 @@ def _adamw(
     return result
 
 
-ADAMW_MISTAKES = (
-    Mistake(
-        "Neither mean is corrected for its start at 0. Divide each by `1 - beta ** step`.",
-        _adamw(corrected=(False, False)),
-    ),
-    Mistake("`v` needs its correction too, with `beta2`.", _adamw(corrected=(True, False))),
-    Mistake("`m` needs its correction too, with `beta1`.", _adamw(corrected=(False, True))),
-    Mistake("The corrections are a step ahead. `step` already counts from 1.", _adamw(steps_ahead=1)),
-    Mistake(
-        "The corrected means were stored, so the next step would correct them again. Store the plain ones.",
-        _adamw(stores_corrected=True),
-    ),
-    Mistake(
-        "`eps` is under the root, as in RMSNorm. Here it is added after the root is taken.",
-        _adamw(eps_in="square"),
-    ),
-    Mistake(
-        "`eps` is added before `v` is corrected, which magnifies it. Add it to the root of the corrected `v`.",
-        _adamw(eps_in="plain root"),
-    ),
-    Mistake(
-        "The gradient is squared in 16 bits, where a small one becomes 0. Convert it to float32 as you load it.",
-        _adamw(in_16_bits="the square"),
-    ),
-    Mistake(
-        "A 16-bit gradient times a constant is still in 16 bits. Convert it to float32 as you load it.",
-        _adamw(in_16_bits="every product"),
-    ),
-    Mistake("The move uses the old means. Bring them up to date first.", _adamw(old_means=True)),
-    Mistake(
-        "The decay is missing: the weights shrink by `lr * decay` of themselves.", _adamw(decay_in="nothing")
-    ),
-    Mistake(
-        "The decay shrinks the move too. Shrink the old weight, and then move it.",
-        _adamw(decay_in="moved weights"),
-    ),
-    Mistake("The decay is not multiplied by `lr`.", _adamw(decay_in="weights, with no lr")),
-    Mistake(
-        "The decay was added to the gradient, so it passes through the means. That is Adam, and not AdamW.",
-        _adamw(decay_in="gradient"),
-    ),
-)
-
-
 def _adamw_step(
     weights: torch.Tensor, gradient: torch.Tensor, m: torch.Tensor, v: torch.Tensor,
     step: int, lr: float, beta1: float, beta2: float, eps: float, decay: float,
@@ -183,5 +139,47 @@ adamw_step = Exercise(
         "Update `m` and `v`, and store them as they are. The corrected values appear only in the move: `lr` times "
         "the corrected `m`, over `eps` plus `tl.sqrt` of the corrected `v`.",
     ),
-    mistakes=ADAMW_MISTAKES,
+    mistakes=(
+        Mistake(
+            "Neither mean is corrected for its start at 0. Divide each by `1 - beta ** step`.",
+            _adamw(corrected=(False, False)),
+        ),
+        Mistake("`v` needs its correction too, with `beta2`.", _adamw(corrected=(True, False))),
+        Mistake("`m` needs its correction too, with `beta1`.", _adamw(corrected=(False, True))),
+        Mistake("The corrections are a step ahead. `step` already counts from 1.", _adamw(steps_ahead=1)),
+        Mistake(
+            "The corrected means were stored, so the next step would correct them again. Store the plain ones.",
+            _adamw(stores_corrected=True),
+        ),
+        Mistake(
+            "`eps` is under the root, as in RMSNorm. Here it is added after the root is taken.",
+            _adamw(eps_in="square"),
+        ),
+        Mistake(
+            "`eps` is added before `v` is corrected, which magnifies it. Add it to the root of the corrected `v`.",
+            _adamw(eps_in="plain root"),
+        ),
+        Mistake(
+            "The gradient is squared in 16 bits, where a small one becomes 0. Convert it to float32 as you load it.",
+            _adamw(in_16_bits="the square"),
+        ),
+        Mistake(
+            "A 16-bit gradient times a constant is still in 16 bits. Convert it to float32 as you load it.",
+            _adamw(in_16_bits="every product"),
+        ),
+        Mistake("The move uses the old means. Bring them up to date first.", _adamw(old_means=True)),
+        Mistake(
+            "The decay is missing: the weights shrink by `lr * decay` of themselves.",
+            _adamw(decay_in="nothing"),
+        ),
+        Mistake(
+            "The decay shrinks the move too. Shrink the old weight, and then move it.",
+            _adamw(decay_in="moved weights"),
+        ),
+        Mistake("The decay is not multiplied by `lr`.", _adamw(decay_in="weights, with no lr")),
+        Mistake(
+            "The decay was added to the gradient, so it passes through the means. That is Adam, and not AdamW.",
+            _adamw(decay_in="gradient"),
+        ),
+    ),
 )

@@ -17,39 +17,6 @@ def _at_positions(position_of: Callable[..., torch.Tensor]) -> Callable[..., tor
     return result
 
 
-EMBEDDING_MISTAKES = (
-    Mistake(
-        "The position's row is missing from the sum.",
-        lambda token_table, position_table, tokens: token_table[tokens],
-    ),
-    Mistake(
-        "Every token got position 0. Move along the position table by `position * d`.",
-        _at_positions(lambda row, b, t, p: 0 * row),
-    ),
-    Mistake(
-        "`row // t` says which window a token is in. Its position in that window is `row % t`.",
-        _at_positions(lambda row, b, t, p: row // t),
-    ),
-    Mistake(
-        "The positions run on from one window into the next. Each window starts again at 0: use `row % t`.",
-        _at_positions(lambda row, b, t, p: row % p),
-    ),
-    Mistake(
-        "The token table is read at the program's own row. Load the token, and read the row that it names.",
-        lambda token_table, position_table, tokens: (
-            token_table[: tokens.numel()].view(*tokens.shape, -1) + position_table[: tokens.shape[1]]
-        ),
-    ),
-    Mistake(
-        "The token is used as an offset, but it counts rows. A row is `d` elements long.",
-        lambda token_table, position_table, tokens: (
-            token_table.flatten().unfold(0, token_table.shape[1], 1)[tokens]
-            + position_table[: tokens.shape[1]]
-        ),
-    ),
-)
-
-
 def lookup(
     group: str, batch: tuple[int, int], d: int, dtype: torch.dtype = torch.float32, *,
     alphabet: int = 11, spare_positions: int = 0, tier: Tier = "always",
@@ -94,5 +61,35 @@ embed_tokens = Exercise(
         "Load `token_table_ptr + token * d + columns` and the same for the position, both with the mask "
         "`columns < d`. Store their sum at `out_ptr + row * d + columns`.",
     ),
-    mistakes=EMBEDDING_MISTAKES,
+    mistakes=(
+        Mistake(
+            "The position's row is missing from the sum.",
+            lambda token_table, position_table, tokens: token_table[tokens],
+        ),
+        Mistake(
+            "Every token got position 0. Move along the position table by `position * d`.",
+            _at_positions(lambda row, b, t, p: 0 * row),
+        ),
+        Mistake(
+            "`row // t` says which window a token is in. Its position in that window is `row % t`.",
+            _at_positions(lambda row, b, t, p: row // t),
+        ),
+        Mistake(
+            "The positions run on from one window into the next. Each window starts again at 0: use `row % t`.",
+            _at_positions(lambda row, b, t, p: row % p),
+        ),
+        Mistake(
+            "The token table is read at the program's own row. Load the token, and read the row that it names.",
+            lambda token_table, position_table, tokens: (
+                token_table[: tokens.numel()].view(*tokens.shape, -1) + position_table[: tokens.shape[1]]
+            ),
+        ),
+        Mistake(
+            "The token is used as an offset, but it counts rows. A row is `d` elements long.",
+            lambda token_table, position_table, tokens: (
+                token_table.flatten().unfold(0, token_table.shape[1], 1)[tokens]
+                + position_table[: tokens.shape[1]]
+            ),
+        ),
+    ),
 )

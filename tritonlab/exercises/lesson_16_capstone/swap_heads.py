@@ -11,23 +11,6 @@ def _axes_confused(x: torch.Tensor) -> torch.Tensor:
     return restrided(x, x.stride(0), x.stride(2), x.stride(1), 1).reshape(b, n, m, d)
 
 
-SWAP_MISTAKES = (
-    Mistake(
-        "The result's rows are counted as if it were `[B, M, N]`. It is `[B, N, M]`, so `i` starts again after "
-        "`m` rows.",
-        _axes_confused,
-    ),
-    Mistake(
-        "The shape has changed, but the rows are in their old order. That is `view`, and not a transpose.",
-        lambda x: x.reshape(x.transpose(1, 2).shape),
-    ),
-    Mistake(
-        "The first of the batch is right, and the others start in the wrong place. Use `x`'s own first stride.",
-        lambda x: restrided(x, x[0].numel(), *x.stride()[1:]).transpose(1, 2),
-    ),
-)
-
-
 def a_third(b: int, m: int, n: int, d: int, dtype: torch.dtype = torch.float32) -> Tensor:
     """The middle one of three tensors whose rows lie side by side, as `k` does between `q` and `v`."""
     return Tensor((b, m, n, d), dtype, strides=(3 * m * n * d, 3 * n * d, d, 1), offset=n * d)
@@ -64,5 +47,19 @@ swap_heads = Exercise(
         "start again? Where does `x[1]` begin? And how long is a row of the result?",
         "`i = rows % m` and `j = rows // m % n`. Pass `x.stride(0)` and use it. Store at `rows * d`.",
     ),
-    mistakes=SWAP_MISTAKES,
+    mistakes=(
+        Mistake(
+            "The result's rows are counted as if it were `[B, M, N]`. It is `[B, N, M]`, so `i` starts again after "
+            "`m` rows.",
+            _axes_confused,
+        ),
+        Mistake(
+            "The shape has changed, but the rows are in their old order. That is `view`, and not a transpose.",
+            lambda x: x.reshape(x.transpose(1, 2).shape),
+        ),
+        Mistake(
+            "The first of the batch is right, and the others start in the wrong place. Use `x`'s own first stride.",
+            lambda x: restrided(x, x[0].numel(), *x.stride()[1:]).transpose(1, 2),
+        ),
+    ),
 )
