@@ -41,10 +41,12 @@ def _add_and_rmsnorm(
 
 
 def _mistake(explanation: str, recipe: Recipe) -> Mistake:
-    return Mistake(
-        explanation,
-        lambda x, r, *rest, block, dtype: (recipe.residual_rmsnorm(x, r, *rest, block, dtype), x + r),
-    )
+    def result(
+        x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float, block: int, dtype: torch.dtype
+    ) -> tuple[torch.Tensor, torch.Tensor]:  # fmt: skip
+        return recipe.residual_rmsnorm(x, residual, weight, eps, block, dtype), x + residual
+
+    return Mistake(explanation, result)
 
 
 def _with_bugs(bugs: tuple[tuple[str, dict[str, Any]], ...]) -> Mistake:
