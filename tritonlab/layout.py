@@ -32,7 +32,7 @@ class Course:
     @classmethod
     def at(cls, folder: Path) -> Self:
         course = cls(folder.resolve())
-        if not course._exists():
+        if not course.all_lessons():
             raise CourseError(
                 f"{course.root} is not a course folder: it has no lessons in source/ or release/. "
                 "Go to the course, or name it with --course."
@@ -43,10 +43,7 @@ class Course:
     def around(cls, folder: Path) -> Self | None:
         """The course that a folder is in, if any."""
         folder = folder.resolve()
-        return next((course for course in map(cls, [folder, *folder.parents]) if course._exists()), None)
-
-    def _exists(self) -> bool:
-        return bool(self.all_lessons())
+        return next((course for course in map(cls, [folder, *folder.parents]) if course.all_lessons()), None)
 
     @property
     def source(self) -> Path:

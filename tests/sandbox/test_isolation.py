@@ -453,7 +453,8 @@ def test_the_server_never_asks_about_the_gpu():
         torch.version.cuda = "12.8"
         torch.cuda.is_available = torch.cuda._lazy_init = lambda: os._exit(9)
         from tritonlab.checking import worker
-        worker.prepare()
+        worker.fork_server.serve = lambda *arguments: None
+        worker.main(None)
         import tritonlab.notebook
     """
     assert subprocess.run([sys.executable, "-c", textwrap.dedent(code)], cwd=ROOT).returncode == 0

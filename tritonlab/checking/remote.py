@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import functools
 import os
 import re
 import shutil
@@ -169,14 +170,8 @@ def judge_answer(
     hidden: Hidden | None = None,
     target: int | None = None,
 ) -> Report:
-    return with_worker(
-        exercise,
-        answer,
-        server,
-        lambda run: judge(exercise, run, hidden=hidden, target=target),
-        target,
-        hidden is not None,
-    )
+    use = functools.partial(judge, exercise, hidden=hidden, target=target)
+    return with_worker(exercise, answer, server, use, target, has_hidden=hidden is not None)
 
 
 def with_worker(

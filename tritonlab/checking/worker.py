@@ -45,16 +45,8 @@ class _NoReferences:
             raise ImportError("an answer may not use the course's references")
 
 
-def prepare() -> None:
-    """Work that every forked worker would otherwise repeat. It must not touch CUDA."""
-    torch.set_num_threads(1)
-    compiler.warm_up()
-    torch.empty_like(torch.empty(0, device="meta"))  # Imports what a sample at full size needs.
-    gc.freeze()  # Or a worker's first collection would copy every page of the server.
-
-
 def _prepare_for(needs: Iterable[str]) -> None:
-    """The same, for what only some answers need. If it fails, the worker meets the fault and reports it."""
+    """Slow work that only some answers need. If it fails, the worker meets the fault and reports it."""
     for need in set(needs) - _prepared:
         _prepared.add(need)
         with contextlib.suppress(Exception):
@@ -144,7 +136,10 @@ def _work(connection: socket.socket, scratch: Path) -> None:
 
 
 def main(parent: socket.socket, *arguments: str) -> None:
-    """The fork server's."""
-    prepare()
+    """The fork server's. It does what every worker would otherwise repeat, and must not touch CUDA."""
+    torch.set_num_threads(1)
+    compiler.warm_up()
+    torch.empty_like(torch.empty(0, device="meta"))  # Imports what a sample at full size needs.
+    gc.freeze()  # Or a worker's first collection would copy every page of the server.
     with role.Grading():
         fork_server.serve(parent, arguments, _work, _prepare_for)

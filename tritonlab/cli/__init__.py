@@ -7,7 +7,9 @@ from tritonlab.cli.common import CourseOption, refusing
 from tritonlab.layout import CourseError
 from tritonlab.systems import why_unsupported
 
-_OFFSETS_ARE_NOT_OPTIONS = {"ignore_unknown_options": True}
+#: `lab` passes options on, and an offset such as -0500 is no option.
+_SETTINGS = {name: {"ignore_unknown_options": True} for name in ("lab", "due", "extend", "received")}
+_SETTINGS["lab"]["allow_extra_args"] = True
 
 app = typer.Typer(
     help="Learn to write GPU kernels in Triton, and grade them.",
@@ -18,26 +20,16 @@ app = typer.Typer(
 
 
 @app.callback()
+@refusing()
 def main(context: typer.Context, course: CourseOption = None) -> None:
     context.obj = course
-    with refusing():
-        if context.invoked_subcommand != "doctor" and (reason := why_unsupported()):
-            raise CourseError(reason)
+    if context.invoked_subcommand != "doctor" and (reason := why_unsupported()):
+        raise CourseError(reason)
 
 
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(learning.lab)
-app.command()(learning.update)
-app.command()(learning.doctor)
-app.command()(checking.check)
-app.command()(benchmarking.bench)
-app.command()(authoring.verify)
-app.command()(releasing.release)
-app.command()(releasing.bundle)
-app.command()(grading.grade)
-app.command()(reporting.report)
-app.command()(records.roster)
-app.command()(records.collect)
-app.command(context_settings=_OFFSETS_ARE_NOT_OPTIONS)(records.due)
-app.command(context_settings=_OFFSETS_ARE_NOT_OPTIONS)(records.extend)
-app.command(context_settings=_OFFSETS_ARE_NOT_OPTIONS)(records.received)
-app.command()(records.export)
+for command in (
+    learning.lab, learning.update, learning.doctor, checking.check, benchmarking.bench, authoring.verify,
+    releasing.release, releasing.bundle, grading.grade, reporting.report,
+    records.roster, records.collect, records.due, records.extend, records.received, records.export,
+):  # fmt: skip
+    app.command(context_settings=_SETTINGS.get(command.__name__))(refusing()(command))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tritonlab.cli.common import CourseOption, find_course, refusing, say
+from tritonlab.cli.common import CourseOption, find_course, say
 from tritonlab.course_code import explain
 from tritonlab.layout import Course, CourseError
 
@@ -41,7 +41,6 @@ def _verify(course: Course, name: str, records: bool) -> bool:
 
 
 def verify(
-    context: typer.Context,
     exercises: Annotated[
         list[str] | None,
         typer.Argument(metavar="[EXERCISE]...", help="Default: the course's own or, if it has none, all."),
@@ -55,16 +54,13 @@ def verify(
 
     Exits 0 if there is no fault, 1 if there is, 2 for a wrong call.
     """
-    with refusing():
-        found = find_course(context, course)
-        if not (found.root / "kernels_ref").is_dir() and not found.source.is_dir():
-            raise CourseError(
-                f"{found.root} is a student's copy: it has no source/ or kernels_ref/ to verify."
-            )
+    found = find_course(course)
+    if not (found.root / "kernels_ref").is_dir() and not found.source.is_dir():
+        raise CourseError(f"{found.root} is a student's copy: it has no source/ or kernels_ref/ to verify.")
 
-        from tritonlab.authoring.selection import what_to_verify
+    from tritonlab.authoring.selection import what_to_verify
 
-        names, faults = what_to_verify(found, exercises or [])
+    names, faults = what_to_verify(found, exercises or [])
     for fault in faults:
         say(fault, "failed")
     failed = [name for name in names if not _verify(found, name, record)]

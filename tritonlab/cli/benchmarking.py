@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tritonlab.cli.common import CourseOption, find_course, refusing, say
+from tritonlab.cli.common import CourseOption, find_course, say
 from tritonlab.layout import CourseError
 
 if TYPE_CHECKING:
     from tritonlab.benchmarks.contest import Contest
 
 
-def _chosen(names: list[str] | None, known: Iterable[str], what: str) -> list[str]:
-    known = list(known)
+def _chosen(names: list[str] | None, known: Collection[str], what: str) -> list[str]:
     if unknown := [name for name in names or [] if name not in known]:
         raise CourseError(f"There is no {what} {unknown[0]!r} here. There are: {', '.join(known)}.")
     return list(dict.fromkeys(names or known))
@@ -37,7 +36,6 @@ def _print_contest(contest: "Contest") -> None:
 
 
 def bench(
-    context: typer.Context,
     workloads: Annotated[
         list[str] | None, typer.Argument(metavar="WORKLOAD...", help="Default: all.")
     ] = None,
@@ -62,23 +60,21 @@ def bench(
     from tritonlab.references import load_reference, load_tuned
     from tritonlab.runtime import machine
 
-    with refusing(OSError):
-        suite = all_benchmarks(found := find_course(context, course))
-        if (faults := declarations(found).unreadable) and not (workloads and suite.keys() >= set(workloads)):
-            raise CourseError("\n".join(faults.values()))
-        # A course with lessons of its own may lack the references for the package's.
-        at_hand = [name for name in suite if (found.root / "kernels_ref" / f"{name}.py").is_file()]
-        chosen = [suite[name] for name in _chosen(workloads or at_hand, suite, "workload")]
-        rivals = _chosen(peer, peers.installed(one.workload for one in suite.values()), "peer")
-        if not machine.has_gpu():
-            raise CourseError(records.NO_GPU.strip())
-        references = {
-            one.name: (None if plain else load_tuned(found, one.exercise))
-            or load_reference(found, one.exercise)
-            for one in chosen
-        }
-        if plots:
-            plots.mkdir(parents=True, exist_ok=True)
+    suite = all_benchmarks(found := find_course(course))
+    if (faults := declarations(found).unreadable) and not (workloads and suite.keys() >= set(workloads)):
+        raise CourseError("\n".join(faults.values()))
+    # A course with lessons of its own may lack the references for the package's.
+    at_hand = [name for name in suite if (found.root / "kernels_ref" / f"{name}.py").is_file()]
+    chosen = [suite[name] for name in _chosen(workloads or at_hand, suite, "workload")]
+    rivals = _chosen(peer, peers.installed(one.workload for one in suite.values()), "peer")
+    if not machine.has_gpu():
+        raise CourseError(records.NO_GPU.strip())
+    references = {
+        one.name: (None if plain else load_tuned(found, one.exercise)) or load_reference(found, one.exercise)
+        for one in chosen
+    }
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
 
     about, roofs = records.environment(), ceilings.measure()
     source = (
@@ -105,6 +101,5 @@ def bench(
     if plots:
         from tritonlab.benchmarks.plots import save
 
-        with refusing(OSError):
-            save(held, source, plots)
+        save(held, source, plots)
     raise typer.Exit(0 if len(held) == len(jobs) else 1)

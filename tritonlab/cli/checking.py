@@ -9,7 +9,7 @@ import typer
 
 from tritonlab.answers.answer_file import read_answer
 from tritonlab.answers.notebooks import UnreadableFileError
-from tritonlab.cli.common import CourseOption, find_course, refusing, say
+from tritonlab.cli.common import CourseOption, find_course, say
 from tritonlab.layout import Course, CourseError
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ def _print_report(file: str, report: "Report", as_json: bool) -> None:
 
 
 def check(
-    context: typer.Context,
     exercise: Annotated[str, typer.Argument(help="The name of the function to write.")],
     files: Annotated[list[str] | None, typer.Argument(metavar="FILE...", help=".py or .ipynb files.")] = None,
     hidden: Annotated[bool, typer.Option("--hidden", help="Add the hidden cases, as grading does.")] = False,
@@ -35,25 +34,21 @@ def check(
     course: CourseOption = None,
 ) -> None:
     """Judge answers to one exercise. Exits 0 if all pass, 1 if not, 2 for a wrong call."""
-    with refusing():
-        if solution == bool(files):
-            raise CourseError("Give either the files to judge or --solution.")
-        if missing := [file for file in files or [] if not Path(file).is_file()]:
-            raise CourseError(f"There is no file {missing[0]}.")
-        if strange := [file for file in files or [] if Path(file).suffix.lower() not in (".py", ".ipynb")]:
-            raise CourseError(f"{strange[0]} is neither a .py nor an .ipynb file.")
-        found = find_course(context, course) if hidden or solution else None
-        in_a_course = found or course or context.obj or Course.around(Path.cwd())
+    if solution == bool(files):
+        raise CourseError("Give either the files to judge or --solution.")
+    if missing := [file for file in files or [] if not Path(file).is_file()]:
+        raise CourseError(f"There is no file {missing[0]}.")
+    if strange := [file for file in files or [] if Path(file).suffix.lower() not in (".py", ".ipynb")]:
+        raise CourseError(f"{strange[0]} is neither a .py nor an .ipynb file.")
+    found = find_course(course) if hidden or solution or course or Course.around(Path.cwd()) else None
 
-        from tritonlab.course.marking.sandbox_policy import protection, start_server
+    from tritonlab.course.marking.sandbox_policy import protection, start_server
 
-        # The reference is judged in this process, so it needs no sandbox.
-        around = find_course(context, course) if in_a_course and not solution else None
-        if hidden and files and (unprotected := protection(around)):
-            print(f"tritonlab: {unprotected}", file=sys.stderr)
-        server = start_server(around, grades=False)
-
-    with server:
+    # The reference is judged in this process, so it needs no sandbox.
+    around = None if solution else found
+    if hidden and files and (unprotected := protection(around)):
+        print(f"tritonlab: {unprotected}", file=sys.stderr)
+    with start_server(around, grades=False) as server:
         from tritonlab.checking.judge import in_process, judge
         from tritonlab.checking.remote import judge_answer
         from tritonlab.checking.report import Report
@@ -62,16 +57,15 @@ def check(
         from tritonlab.exercises import find_exercise
         from tritonlab.references import load_reference
 
-        with refusing():
-            task = find_exercise(exercise, found or around)
-            cases, target = (
-                (load_hidden(found, task), compile_target(found)) if found and hidden else (None, None)
-            )
-            if found and solution:
-                report = judge(task, in_process(load_reference(found, task)), hidden=cases, target=target)
-                report.note += " This is the course's reference solution, not your work."
-                _print_report(f"kernels_ref/{task.id}.py", report, as_json)
-                raise typer.Exit(0 if report.passed else 1)
+        task = find_exercise(exercise, found)
+        cases, target = (
+            (load_hidden(found, task), compile_target(found)) if found and hidden else (None, None)
+        )
+        if found and solution:
+            report = judge(task, in_process(load_reference(found, task)), hidden=cases, target=target)
+            report.note += " This is the course's reference solution, not your work."
+            _print_report(f"kernels_ref/{task.id}.py", report, as_json)
+            raise typer.Exit(0 if report.passed else 1)
 
         all_passed = True
         for file in files or []:

@@ -12,9 +12,16 @@ from rich.text import Text
 
 from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
-CourseOption = Annotated[
-    Path | None, typer.Option("--course", metavar="DIR", help="The course folder. Default: here.")
-]
+
+def _or_named_before(context: typer.Context, folder: Path | None) -> Path | None:
+    """`--course` may also stand before the command."""
+    return folder or context.obj
+
+
+_COURSE = typer.Option(
+    "--course", metavar="DIR", help="The course folder. Default: here.", callback=_or_named_before
+)
+CourseOption = Annotated[Path | None, _COURSE]
 LessonArgument = Annotated[str, typer.Argument(metavar="LESSON", help="Its folder's name, or its number.")]
 
 WRONG_CALL = 2
@@ -29,17 +36,19 @@ def say(text: str, status: str = "") -> None:
 
 
 @contextmanager
-def refusing(*errors: type[Exception]) -> Iterator[None]:
-    refused: tuple[type[Exception], ...] = (CourseError, *errors)
+def refusing() -> Iterator[None]:
+    """Every command runs within this."""
     try:
         yield
-    except refused as error:
+    except BrokenPipeError:
+        raise  # Typer ends quietly, as `| head` expects.
+    except (CourseError, OSError) as error:
         print(f"tritonlab: {error}", file=sys.stderr)
         raise typer.Exit(WRONG_CALL) from None
 
 
-def find_course(context: typer.Context, folder: Path | None) -> Course:
-    if named := folder or context.obj:
+def find_course(named: Path | None) -> Course:
+    if named:
         return Course.at(named)
     here = Path.cwd()
     return Course.around(here) or Course.around(here / STUDENT_FOLDER) or Course.at(here)

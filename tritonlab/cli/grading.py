@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
+from tritonlab.cli.common import CourseOption, LessonArgument, find_course, say
 from tritonlab.course.records.marks import cell_title
 from tritonlab.layout import CourseError
 from tritonlab.units import count
@@ -45,7 +45,6 @@ def _slow(times: dict[str, dict[str, tuple[float, bool]]]) -> Iterator[str]:
 
 
 def grade(
-    context: typer.Context,
     lesson: LessonArgument,
     student: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Only this student. Repeatable.")
@@ -58,9 +57,8 @@ def grade(
         str | None, typer.Option(metavar="ADDRESS", help="Judge on this Dask cluster instead.")
     ] = None,
     wait: Annotated[
-        int | None,
-        typer.Option(metavar="SECONDS", min=0, help="How long the cluster may have no worker. Default: 30."),
-    ] = None,
+        int, typer.Option(metavar="SECONDS", min=0, help="How long the cluster may have no worker.")
+    ] = 30,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show which scores would move, and why.")
     ] = False,
@@ -71,35 +69,34 @@ def grade(
 ) -> None:
     """Autograde submitted/*/LESSON and write feedback. Exits 1 if anything was not graded."""
     from tritonlab.course.converters import course_directory
-    from tritonlab.course.marking import pools, sandbox_policy, whole_class
+    from tritonlab.course.marking import sandbox_policy, whole_class
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        lesson, directory = found.find_lesson(lesson), course_directory(found)
-        submitters = whole_class.students_of(found, lesson)
-        if not submitters or set(student or []) - set(submitters):
-            who = next((name for name in student or [] if name not in submitters), "STUDENT")
-            raise CourseError(
-                f"Nothing to grade: there is no {found.root / directory.submitted_directory / who / lesson}."
-            )
-        if scheduler and workers:
-            raise CourseError("With --scheduler the cluster decides how many workers there are.")
-        if not scheduler and (unprotected := sandbox_policy.for_grading(found, may_lack_sandbox=trusted)):
-            print(f"tritonlab: {unprotected}", file=sys.stderr)
-        students, incomplete, moved = list(dict.fromkeys(student or submitters)), 0, []
-        times: dict[str, dict[str, tuple[float, bool]]] = defaultdict(dict)
-        say(f"Grading {lesson} for {count(len(students), 'student')}.")
-        outcomes = whole_class.grade(
-            found, lesson, students, force=force, workers=workers, scheduler=scheduler,
-            wait=pools.WAIT_SECONDS if wait is None else wait, dry_run=dry_run, may_lack_sandbox=trusted,
-        )  # fmt: skip
-        for done, outcome in enumerate(outcomes, 1):
-            say(f"[{done}/{len(students)}] {_lines(outcome, dry_run)}", "failed" if outcome.problems else "")
-            incomplete += bool(outcome.problems) or (outcome.row.score is None and not dry_run)
-            moved += [outcome.row.student_id] * bool(outcome.moves)
-            for cell, verdict in outcome.result.verdicts.items():
-                if any(report["status"] in ("passed", "failed") for report in verdict.reports):
-                    times[cell][outcome.row.student_id] = verdict.seconds, verdict.timed_out
+    found = find_course(course)
+    lesson, directory = found.find_lesson(lesson), course_directory(found)
+    submitters = whole_class.students_of(found, lesson)
+    if not submitters or set(student or []) - set(submitters):
+        who = next((name for name in student or [] if name not in submitters), "STUDENT")
+        raise CourseError(
+            f"Nothing to grade: there is no {found.root / directory.submitted_directory / who / lesson}."
+        )
+    if scheduler and workers:
+        raise CourseError("With --scheduler the cluster decides how many workers there are.")
+    if not scheduler and (unprotected := sandbox_policy.for_grading(found, may_lack_sandbox=trusted)):
+        print(f"tritonlab: {unprotected}", file=sys.stderr)
+    students, incomplete, moved = list(dict.fromkeys(student or submitters)), 0, []
+    times: dict[str, dict[str, tuple[float, bool]]] = defaultdict(dict)
+    say(f"Grading {lesson} for {count(len(students), 'student')}.")
+    outcomes = whole_class.grade(
+        found, lesson, students, force=force, workers=workers, scheduler=scheduler,
+        wait=wait, dry_run=dry_run, may_lack_sandbox=trusted,
+    )  # fmt: skip
+    for done, outcome in enumerate(outcomes, 1):
+        say(f"[{done}/{len(students)}] {_lines(outcome, dry_run)}", "failed" if outcome.problems else "")
+        incomplete += bool(outcome.problems) or (outcome.row.score is None and not dry_run)
+        moved += [outcome.row.student_id] * bool(outcome.moves)
+        for cell, verdict in outcome.result.verdicts.items():
+            if any(report["status"] in ("passed", "failed") for report in verdict.reports):
+                times[cell][outcome.row.student_id] = verdict.seconds, verdict.timed_out
     for line in _slow(times):
         say(line)
     if moved:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tritonlab.cli.common import CourseOption, find_course, refusing, say
+from tritonlab.cli.common import CourseOption, find_course, say
 from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
 
@@ -16,14 +16,14 @@ def _is_vacant(folder: Path) -> bool:
     return not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
 
 
-def _find_or_make_course(context: typer.Context, named: Path | None) -> Course:
+def _find_or_make_course(named: Path | None) -> Course:
     from tritonlab.course.student.packaged import unpack
 
     try:
-        return find_course(context, named)
+        return find_course(named)
     except CourseError:
         here = Path.cwd()
-        folder = named or context.obj or (here if _is_vacant(here) else here / STUDENT_FOLDER)
+        folder = named or (here if _is_vacant(here) else here / STUDENT_FOLDER)
         if not _is_vacant(folder):
             raise
     unpack(course := Course(folder.resolve()))
@@ -45,10 +45,9 @@ def lab(context: typer.Context, course: CourseOption = None) -> None:
     """Open the course in JupyterLab, or make one here. Other options, such as --no-browser, are passed on."""
     from tritonlab.course.student.workspace import START_PAGE, newer_editions
 
-    with refusing(OSError):
-        _refresh(found := _find_or_make_course(context, course))
-        if newer := ", ".join(path.stem for path in newer_editions(found)):
-            say(f"There is a newer edition of {newer}. `tritonlab update` carries your work over to it.")
+    _refresh(found := _find_or_make_course(course))
+    if newer := ", ".join(path.stem for path in newer_editions(found)):
+        say(f"There is a newer edition of {newer}. `tritonlab update` carries your work over to it.")
     os.chdir(found.root)
     start = f"--LabApp.default_url=/lab/tree/{found.work.name}/{START_PAGE}"
     # Jupyter refuses to start as root unless told, and in a container everyone is root.
@@ -58,7 +57,6 @@ def lab(context: typer.Context, course: CourseOption = None) -> None:
 
 
 def update(
-    context: typer.Context,
     lessons: Annotated[
         list[str] | None, typer.Argument(metavar="LESSON...", help="Default: every notebook.")
     ] = None,
@@ -67,14 +65,13 @@ def update(
     """Take newer editions of your notebooks, with your answers carried over and a backup kept."""
     from tritonlab.course.student import updating
 
-    with refusing(OSError):
-        _refresh(found := find_course(context, course))
-        folders = [found.release / found.find_lesson(name, found.release) for name in lessons or []]
-        behind = {
-            original: mine
-            for original, mine in updating.behind(found).items()
-            if not folders or any(map(original.is_relative_to, folders))
-        }
+    _refresh(found := find_course(course))
+    folders = [found.release / found.find_lesson(name, found.release) for name in lessons or []]
+    behind = {
+        original: mine
+        for original, mine in updating.behind(found).items()
+        if not folders or any(map(original.is_relative_to, folders))
+    }
     failed = False
     for original, mine in behind.items():
         try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
+from tritonlab.cli.common import CourseOption, LessonArgument, find_course, say
 from tritonlab.layout import CourseError
 
 if TYPE_CHECKING:
@@ -37,18 +37,16 @@ def _pair(value: str, option: str, form: str) -> tuple[str, str]:
 
 
 @contextmanager
-def _lesson_books(context: typer.Context, folder: Path | None, name: str) -> Iterator[tuple["Books", str]]:
-    """The course's books and the lesson's id, with any refusal printed."""
+def _lesson_books(folder: Path | None, name: str) -> Iterator[tuple["Books", str]]:
+    """The course's books and the lesson's id."""
     from tritonlab.course.records.books import open_books
 
-    with refusing(OSError):
-        lesson = (course := find_course(context, folder)).find_lesson(name)
-        with open_books(course) as books:
-            yield books, lesson
+    lesson = (course := find_course(folder)).find_lesson(name)
+    with open_books(course) as books:
+        yield books, lesson
 
 
 def roster(
-    context: typer.Context,
     file: Annotated[
         Path | None,
         typer.Argument(
@@ -66,17 +64,16 @@ def roster(
     from tritonlab.course.records.books import open_books
     from tritonlab.course.records.roster import import_roster
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        if file is None:
-            with open_books(found) as books:
-                students = sorted(books.gradebook.students, key=lambda student: student.id)
-                for student in students:
-                    name = ", ".join(filter(None, [student.last_name, student.first_name]))
-                    say("  ".join(filter(None, [student.id, name, student.email])))
-            say(f"{len(students)} on the roster.")
-            return
-        change = import_roster(found, file, id_column=id_column, encoding=encoding, sheet=sheet)
+    found = find_course(course)
+    if file is None:
+        with open_books(found) as books:
+            students = sorted(books.gradebook.students, key=lambda student: student.id)
+            for student in students:
+                name = ", ".join(filter(None, [student.last_name, student.first_name]))
+                say("  ".join(filter(None, [student.id, name, student.email])))
+        say(f"{len(students)} on the roster.")
+        return
+    change = import_roster(found, file, id_column=id_column, encoding=encoding, sheet=sheet)
     say(
         f"{len(change.added)} added, {len(change.updated)} updated, {len(change.unchanged)} unchanged. "
         f"Ids are from the column {change.id_column!r}."
@@ -87,7 +84,6 @@ def roster(
 
 
 def collect(
-    context: typer.Context,
     lesson: LessonArgument,
     archive: Annotated[
         Path | None,
@@ -123,16 +119,15 @@ def collect(
     from tritonlab.course.collecting import downloads, inbound
     from tritonlab.course.collecting.collector import collecting
 
-    with refusing():
-        given: dict[str, list[str]] = {}
-        for number, student in (_pair(value, "--match", "NUMBER=STUDENT") for value in match or []):
-            given.setdefault(number, []).append(student)
-        if archive is None and (given or worksheet or groups or drafts):
-            raise CourseError(
-                "--match, --worksheet, --groups and --drafts are for a zip. Name it after the lesson."
-            )
+    given: dict[str, list[str]] = {}
+    for number, student in (_pair(value, "--match", "NUMBER=STUDENT") for value in match or []):
+        given.setdefault(number, []).append(student)
+    if archive is None and (given or worksheet or groups or drafts):
+        raise CourseError(
+            "--match, --worksheet, --groups and --drafts are for a zip. Name it after the lesson."
+        )
     with (
-        _lesson_books(context, course, lesson) as (books, lesson),
+        _lesson_books(course, lesson) as (books, lesson),
         collecting(books, lesson, force=force, before_duedate=before_duedate) as collector,
     ):
         if archive is None:
@@ -146,7 +141,6 @@ def collect(
 
 
 def due(
-    context: typer.Context,
     lesson: LessonArgument,
     when: Annotated[
         list[str] | None, typer.Argument(metavar="WHEN", help=f"{_TIME} `none` removes it. Omit to show it.")
@@ -156,14 +150,13 @@ def due(
     """Set or show a lesson's due date, with its extensions and late work."""
     from tritonlab.course.records import deadlines
 
-    with _lesson_books(context, course, lesson) as (books, lesson):
+    with _lesson_books(course, lesson) as (books, lesson):
         if when and (students := deadlines.set_due_date(books, lesson, " ".join(when))):
             say(f"Extensions went with the due date for: {', '.join(students)}.")
         _say_each(deadlines.describe_standing(books, lesson))
 
 
 def extend(
-    context: typer.Context,
     lesson: LessonArgument,
     student: StudentArgument,
     until: Annotated[
@@ -174,13 +167,12 @@ def extend(
     """Give one student a later due date, before or after they hand in."""
     from tritonlab.course.records import deadlines
 
-    with _lesson_books(context, course, lesson) as (books, lesson):
+    with _lesson_books(course, lesson) as (books, lesson):
         deadlines.extend(books, lesson, student, " ".join(until))
         _say_each(deadlines.describe_standing(books, lesson))
 
 
 def received(
-    context: typer.Context,
     lesson: LessonArgument,
     student: StudentArgument,
     when: Annotated[list[str], typer.Argument(metavar="WHEN", help=_TIME)],
@@ -189,14 +181,13 @@ def received(
     """Record when a submission came in, where the LMS's download does not say."""
     from tritonlab.course.records import deadlines
 
-    with _lesson_books(context, course, lesson) as (books, lesson):
+    with _lesson_books(course, lesson) as (books, lesson):
         time = deadlines.set_received(books, lesson, student, " ".join(when))
         say(f"{student} handed in {lesson} at {books.policy.show(time)}.")
         _say_each(deadlines.describe_standing(books, lesson))
 
 
 def export(
-    context: typer.Context,
     to: Annotated[
         Path | None,
         typer.Option(
@@ -218,20 +209,19 @@ def export(
     """Write the gradebook as CSV, as an Excel workbook, or for import into Canvas."""
     from tritonlab.course.reports import export as exporting
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        layout = layout or (Layout.xlsx if to and to.suffix.lower() == ".xlsx" else Layout.csv)
-        if column and layout != Layout.canvas:
-            raise CourseError("--column is for --format canvas.")
-        titles: dict[str, str] = {}
-        for name, title in (_pair(value, "--column", "LESSON=TITLE") for value in column or []):
-            if titles.setdefault(found.find_lesson(name), title) != title:
-                raise CourseError(f"--column names {name} twice.")
-        written, notes = exporting.export(
-            found,
-            to or found.root / exporting.DEFAULT_FILES[layout],
-            layout,
-            lessons=[found.find_lesson(name) for name in lesson or []],
-            canvas_columns=titles,
-        )
+    found = find_course(course)
+    layout = layout or (Layout.xlsx if to and to.suffix.lower() == ".xlsx" else Layout.csv)
+    if column and layout != Layout.canvas:
+        raise CourseError("--column is for --format canvas.")
+    titles: dict[str, str] = {}
+    for name, title in (_pair(value, "--column", "LESSON=TITLE") for value in column or []):
+        if titles.setdefault(found.find_lesson(name), title) != title:
+            raise CourseError(f"--column names {name} twice.")
+    written, notes = exporting.export(
+        found,
+        to or found.root / exporting.DEFAULT_FILES[layout],
+        layout,
+        lessons=[found.find_lesson(name) for name in lesson or []],
+        canvas_columns=titles,
+    )
     _say_each([*(f"Wrote {path}" for path in written), *notes])

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
+from tritonlab.cli.common import CourseOption, LessonArgument, find_course, say
 
 
 def release(
-    context: typer.Context,
     lesson: LessonArgument,
     no_db: Annotated[bool, typer.Option("--no-db", help="Leave the gradebook alone.")] = False,
     course: CourseOption = None,
@@ -17,14 +16,12 @@ def release(
     """Write a lesson's student edition to release/, and record its tests in the gradebook."""
     from tritonlab.course.publish import releasing
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        for note in releasing.release(found, found.find_lesson(lesson), record=not no_db):
-            say(note)
+    found = find_course(course)
+    for note in releasing.release(found, found.find_lesson(lesson), record=not no_db):
+        say(note)
 
 
 def bundle(
-    context: typer.Context,
     lessons: Annotated[
         list[str], typer.Argument(metavar="LESSON...", help="Their folders' names, or their numbers.")
     ],
@@ -34,10 +31,9 @@ def bundle(
     """Write a hand-out for students: these lessons and the package, with no solution or hidden case."""
     from tritonlab.course.publish.bundle import default_file, write_bundle
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        lessons = sorted({found.find_lesson(name) for name in lessons})
-        written = write_bundle(found, lessons, to := to or default_file(found, lessons))
+    found = find_course(course)
+    lessons = sorted({found.find_lesson(name) for name in lessons})
+    written = write_bundle(found, lessons, to := to or default_file(found, lessons))
     say(f"Wrote {to}, with {', '.join(lessons)}. Students unpack it and run `make lab`.")
     if written.borrowed:
         say(f"It also gives away the cases, hints or questions of {', '.join(written.borrowed)}.")

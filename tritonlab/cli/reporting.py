@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tritonlab.cli.common import CourseOption, LessonArgument, find_course, refusing, say
+from tritonlab.cli.common import CourseOption, LessonArgument, find_course, say
 from tritonlab.files import write_whole
 from tritonlab.layout import CourseError
 
@@ -30,7 +30,6 @@ def _lines(exercise: "ExerciseSummary") -> list[str]:
 
 
 def report(
-    context: typer.Context,
     lesson: LessonArgument,
     to: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: reports/LESSON.html in the course.")
@@ -44,17 +43,16 @@ def report(
     from tritonlab.course.reports import pages
     from tritonlab.course.reports.class_report import class_report
 
-    with refusing(OSError):
-        found = find_course(context, course)
-        lesson = found.find_lesson(lesson)
-        if to and to.suffix.lower() not in (".html", ".htm"):
-            raise CourseError(f"The report is a web page. Name an .html file, not {to}.")
-        summary = class_report(found, lesson)
-        if to is None:
-            to = found.root / "reports" / f"{lesson}.html"
-        elif not to.parent.is_dir():
-            raise CourseError(f"Cannot write {to}: there is no such folder.")
-        write_whole(to, pages.render("report", report=summary, named=not anonymous))
+    found = find_course(course)
+    lesson = found.find_lesson(lesson)
+    if to and to.suffix.lower() not in (".html", ".htm"):
+        raise CourseError(f"The report is a web page. Name an .html file, not {to}.")
+    summary = class_report(found, lesson)
+    if to is None:
+        to = found.root / "reports" / f"{lesson}.html"
+    elif not to.parent.is_dir():
+        raise CourseError(f"Cannot write {to}: there is no such folder.")
+    write_whole(to, pages.render("report", report=summary, named=not anonymous))
     say("\n".join([lesson, *summary.overview]))
     for exercise in summary.exercises:
         say("\n".join(["", *_lines(exercise)]))

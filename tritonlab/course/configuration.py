@@ -1,12 +1,11 @@
 """Wires tritonlab into nbgrader, so that its commands, the formgrader and ours all do the same."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 from traitlets.config import Config
 
-from tritonlab.course.nbgrader_mends import mend_nbgrader
-from tritonlab.course.reports.formgrader_api import mend_formgrader
 from tritonlab.course.settings import site_config
 
 _STOCK = "nbgrader.preprocessors."
@@ -14,8 +13,13 @@ _STOCK = "nbgrader.preprocessors."
 
 def configure(c: Config, root: Path) -> None:
     site = site_config()
-    mend_nbgrader(site, c)
-    mend_formgrader(root)
+    # A judge and `tritonlab check` want only a setting or two, and nbgrader takes a second to import.
+    if "nbgrader" in sys.modules:
+        from tritonlab.course.nbgrader_mends import mend_nbgrader
+        from tritonlab.course.reports.formgrader_api import mend_formgrader
+
+        mend_nbgrader(site, c)
+        mend_formgrader(root)
 
     def default(section: str, **values: Any) -> None:
         """This file is read last, and would otherwise undo a hub's or a user's own settings."""

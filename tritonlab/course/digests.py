@@ -5,11 +5,12 @@ import hashlib
 import importlib.metadata
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import tritonlab
+from tritonlab.answers.notebooks import LARGEST_NOTEBOOK
 from tritonlab.course_code import python_files, visible_files
 from tritonlab.layout import Course
 
@@ -21,13 +22,18 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def digest_file(path: Path | str) -> str:
+def digest_file(path: Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def digest_files(root: Path, paths: Iterable[Path]) -> str:
-    return digest([(path.relative_to(root), digest_file(path)) for path in sorted(paths) if path.is_file()])
+def digest_files(root: Path, paths: Iterable[Path], of: Callable[[Path], object] = digest_file) -> str:
+    return digest([(path.relative_to(root), of(path)) for path in sorted(paths) if path.is_file()])
+
+
+def digest_students_file(path: Path) -> str:
+    """One over the limit is never read, so its size stands for it. A sparse file could take hours to hash."""
+    return str(size) if (size := path.stat().st_size) > LARGEST_NOTEBOOK else digest_file(path)
 
 
 def digest_course_code(course: Course) -> str:
@@ -53,7 +59,7 @@ def students_files(folder: Path) -> list[Path]:
 def digest_submission(folder: Path) -> str:
     """Empty if there is none, or it cannot be read."""
     try:
-        return digest_files(folder, students_files(folder)) if folder.is_dir() else ""
+        return digest_files(folder, students_files(folder), digest_students_file) if folder.is_dir() else ""
     except OSError:
         return ""
 

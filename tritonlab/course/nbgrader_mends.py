@@ -1,16 +1,19 @@
 """Mends what nbgrader has no setting or plugin for. `reports/formgrader_api.py` does so for the formgrader."""
 
+import contextlib
 import functools
 import os
 import re
 import sqlite3
 import sys
 import warnings
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
+from nbgrader import utils
 from nbgrader.converters import BaseConverter
 from sqlalchemy import Engine, event
 from traitlets.config import Config
@@ -34,6 +37,19 @@ def _write_notebook(converter: BaseConverter, output: str, resources: Any) -> No
     names = resources["nbgrader"]
     folder = converter.writer.build_directory = converter._format_dest(names["assignment"], names["student"])
     write_whole(Path(folder, resources["unique_key"] + resources["output_extension"]), output)
+
+
+@contextlib.contextmanager
+def _setenv(**values: str) -> Iterator[None]:
+    """In place of nbgrader's own. After one failure, that tells every later kernel that it is being graded."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 @functools.cache
@@ -93,3 +109,4 @@ def mend_nbgrader(site: Config, course: Config) -> None:
     _read_times_as_we_do(site, course)
     _print_refusals_plainly()
     BaseConverter.write_single_notebook = _write_notebook
+    utils.setenv = _setenv

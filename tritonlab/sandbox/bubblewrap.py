@@ -58,7 +58,7 @@ class Sandbox:
         readable, writable = os.pipe()
         options = ["--info-fd", str(writable), *["--die-with-parent"] * dies_with_thread]
         with open(readable) as info:
-            try:
+            with theirs, open(writable, "wb"):
                 self._process = subprocess.Popen(
                     [*command, *options, "cat"],
                     stdin=theirs.fileno(),
@@ -68,9 +68,6 @@ class Sandbox:
                     env={"PATH": os.defpath},
                     start_new_session=True,
                 )
-            finally:
-                theirs.close()
-                os.close(writable)
             # The echo proves that the sandbox is complete. Anything else is bubblewrap's complaint.
             with contextlib.suppress(OSError):
                 self._line.sendall(b"\0")

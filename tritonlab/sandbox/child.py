@@ -67,9 +67,6 @@ class Child(ABC):
     @abstractmethod
     def _explain_loss(self) -> NoReturn: ...
 
-    @abstractmethod
-    def close(self) -> None: ...
-
 
 class Process(Child):
     """A new interpreter, which calls `main(connection, *arguments)` of a module. It runs only our own code.

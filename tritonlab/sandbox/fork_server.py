@@ -13,7 +13,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 from tritonlab.sandbox import bubblewrap, keeper, linux, protocol
 from tritonlab.sandbox.child import ChildError, Process
@@ -80,7 +79,7 @@ def serve(
             os._exit(0)  # Shutting torch down in good order takes a second.
 
 
-class ForkServer:
+class ForkServer(contextlib.AbstractContextManager):
     """If it dies, the request that needed it raises `ChildError`, and the next starts another."""
 
     def __init__(self, module: str, *, sandboxed: bool, courses: Iterable[Path]) -> None:
@@ -142,9 +141,6 @@ class ForkServer:
     def close(self) -> None:
         self.process = None
         self._resources.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

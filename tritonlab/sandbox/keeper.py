@@ -130,18 +130,12 @@ def _watch(worker: int, owner: socket.socket, alarms: int, meter: Meter, death: 
             protocol.reply(owner, meter.spent_in_call())
 
 
-def _pipe() -> tuple[int, int]:
-    readable, writable = os.pipe()
-    os.set_blocking(writable, False)
-    return readable, writable
-
-
 def _run(
     work: Work, connection: socket.socket, owner: socket.socket, limits: Limits, place: Path | list[str]
 ) -> Ending | None:
     os.setsid()
     linux.adopt_orphans()
-    alarms, ringing = _pipe()
+    alarms, ringing = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     # If memory runs out, the kernel should take the worker before the owner. The worker inherits this.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -162,7 +156,7 @@ def _run(
             work(connection, scratch)
         finally:
             os._exit(1)
-    death, tolling = _pipe()
+    death, tolling = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(tolling, warn_on_full_buffer=False)
     return _watch(worker, owner, alarms, Meter(limits, disk_usage, worker), death)

@@ -69,9 +69,6 @@ class Worker(Child):
             with contextlib.suppress(psutil.NoSuchProcess):
                 if psutil.Process(self._pid).status() == psutil.STATUS_STOPPED:
                     raise ChildError("The process that watches the worker was stopped.")
-        self._hear_keeper()
-
-    def _hear_keeper(self) -> None:
         try:
             news = codec.decode(functools.partial(protocol.read, self._keeper), Spent | Ending)
         except (EOFError, ConnectionError):

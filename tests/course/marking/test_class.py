@@ -28,6 +28,7 @@ from tests.course.small_class import (
     enrol,
     run,
 )
+from tritonlab import role
 from tritonlab.cli.grading import _slow
 from tritonlab.course.marking import allowance, judge_process, pools, scoring, whole_class
 from tritonlab.files import write_whole
@@ -279,3 +280,4 @@ def test_a_student_whose_writing_fails_halfway_leaves_nothing_in_the_gradebook(
     monkeypatch.setattr(scoring, "save_basis", save_basis)
     assert "The disk is full." in grade(small)["student-0"].problems
     assert automatic_scores(small) == {"student-0": None}
+    assert role.current() == "reading"

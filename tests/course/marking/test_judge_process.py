@@ -1,5 +1,6 @@
 """A judge in a process of its own, with its workers as isolated as this machine allows."""
 
+from tests.answers import solution
 from tritonlab.answers.answer_file import Answer
 from tritonlab.course.marking.judge_process import JudgeProcess
 from tritonlab.course.marking.results import Paper, Task
@@ -38,6 +39,14 @@ def cases(rng):
 """,
 }
 CELL = "from tritonlab.course.grading import grade\ngrade('area')"
+
+
+def test_a_judge_reads_the_settings_and_grades_with_no_nbgrader(course):
+    cell = "import sys, tritonlab.course.grading as grading\ngrading.grade('block_ranges')\n"
+    paper = Paper(str(course.root), "own", {"test": cell + "assert 'nbgrader' not in sys.modules"}, "")
+    with JudgeProcess() as process:
+        result = process.judge(Task(paper, "student", Answer([solution("block_ranges")], False, {}), ""))
+    assert (result.verdicts["test"].share, result.verdicts["test"].reason) == (1, "")
 
 
 def test_a_courses_own_dataclasses_are_graded_and_like_fields_do_not_make_them_alike(course):

@@ -17,6 +17,7 @@ from tests.answers import ROOT
 from tritonlab.answers import definitions, notebooks
 from tritonlab.answers.answer_file import answer_from_notebook
 from tritonlab.answers.rebuild import as_text, rebuild
+from tritonlab.course import digests
 from tritonlab.course.records.intake import Intake, released_notebook, take_in
 from tritonlab.exercises import lessons
 from tritonlab.layout import Course
@@ -298,6 +299,16 @@ def test_of_rival_notebooks_the_fullest_is_graded_and_the_instructor_told(hand_i
 )
 def test_what_cannot_be_read_says_why(hand_in, files, cause):
     assert cause in Intake.of(hand_in(files)).problem
+
+
+def test_a_file_past_the_limit_is_known_by_its_size_and_never_hashed(tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "digest_file", pytest.fail)
+    found = set()
+    for extra in (1, 2):
+        with (tmp_path / "data.bin").open("wb") as file:
+            file.truncate(notebooks.LARGEST_NOTEBOOK + extra)
+        found.add(digests.digest_submission(tmp_path))
+    assert len(found) == 2
 
 
 def test_a_file_past_the_limit_or_a_link_is_refused_unread(hand_in, tmp_path):

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,8 +17,8 @@ from tritonlab.course.collecting.unpacking import Member, Unpacker
 from tritonlab.course.lock import sole_writer
 from tritonlab.course.records import intake
 from tritonlab.course.records.books import Books
-from tritonlab.course.records.deadlines import describe_late_work, due_date
-from tritonlab.course.records.entries import HandWork
+from tritonlab.course.records.deadlines import describe_late_work
+from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.records.history import Change, History, Version
 from tritonlab.course.records.standing import standings
 from tritonlab.course.records.timestamps import UnclearTimeError, read_timestamp
@@ -71,7 +71,7 @@ class Collector:
         self.extensions: dict[str, datetime | None] = {}
         #: Asking also records what older scores rest on, while those files are still in place.
         self.before = standings(books, lesson)
-        self.duedate = due_date(books, lesson)
+        self.duedate = read_scheme(books.gradebook, lesson).duedate
         self.before_duedate = before_duedate or books.directory.config.ExchangeCollect.get(
             "before_duedate", False
         )
@@ -149,9 +149,6 @@ class Collector:
         result.remarks += describe_late_work(rows)
         return result
 
-    def _hand_work(self, student: str) -> Iterable[HandWork]:
-        return self.before[student].entry.by_hand.values() if student in self.before else []
-
     def _current_time(self, history: History) -> datetime | None:
         try:
             return read_timestamp(history.current, self.books.policy.local_zones)
@@ -179,7 +176,8 @@ class Collector:
             notes.append(f"the {which} version is in {shelved.relative_to(self.books.submitted.parent)}")
         if is_first or change == "replaced":
             result.changes[student] = change
-        if change == "replaced" and any(work.has_points for work in self._hand_work(student)):
+        by_hand = self.before[student].entry.by_hand if student in self.before else {}
+        if change == "replaced" and any(work.has_points for work in by_hand.values()):
             notes.append("keeps manual grades only for answers that have not changed")
         if is_first and fault and change != "draft":
             notes.append(

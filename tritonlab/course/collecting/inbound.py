@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tritonlab.course.collecting.collector import Collector
-from tritonlab.course.collecting.unpacking import STUDENT_LIMITS, ArchiveError, Member, Unpacker, list_folder
+from tritonlab.course.collecting.unpacking import ArchiveError, Member, Unpacker, list_folder
 from tritonlab.course.digests import TIMESTAMP_FILE
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.history import Version, digest_work
@@ -46,7 +46,7 @@ def _altered_at(attempt: Path, time: datetime) -> datetime | None:
 
 
 def _files_in(attempt: Path) -> list[Member]:
-    members = list_folder(attempt, STUDENT_LIMITS)
+    members = list_folder(attempt)
     return [replace(m, label=f"{attempt.name}/{m.label}") for m in members if m.label != TIMESTAMP_FILE]
 
 

@@ -92,7 +92,7 @@ def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
     return _member(name, info.file_size, partial(archive.open, info), fault)
 
 
-def check_limits(members: Sequence[Member], limits: Limits) -> None:
+def _check_limits(members: Sequence[Member], limits: Limits) -> None:
     if len(members) > limits.members:
         raise ArchiveError(f"it holds more than {limits.members:,} files, the limit")
     if (size := sum(member.size for member in members)) > limits.expanded:
@@ -124,7 +124,7 @@ def open_zip(path: Path, limits: Limits) -> Iterator[list[Member]]:
             raise ArchiveError("it is not a zip file, or its download was cut short") from None
         files = [info for info in archive.infolist() if not info.filename.endswith(("/", "\\"))]
         members = [_zip_member(archive, info) for info in files[: limits.members + 1]]
-        check_limits(members, limits)
+        _check_limits(members, limits)
         yield members
 
 
@@ -133,7 +133,7 @@ def _open_plain_file(path: Path) -> IO[bytes]:
     return open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK))
 
 
-def list_folder(folder: Path, limits: Limits) -> list[Member]:
+def list_folder(folder: Path) -> list[Member]:
     def refuse(error: OSError) -> None:
         raise ArchiveError(f"{error.filename} cannot be read: {error.strerror}")
 
@@ -145,9 +145,9 @@ def list_folder(folder: Path, limits: Limits) -> list[Member]:
                 fault = None if stat.S_ISREG(status.st_mode) else "it is a link or a special file"
                 name = str(path.relative_to(folder))
                 members.append(_member(name, status.st_size, partial(_open_plain_file, path), fault))
-        if len(members) > limits.members:
+        if len(members) > STUDENT_LIMITS.members:
             break
-    check_limits(members, limits)
+    _check_limits(members, STUDENT_LIMITS)
     return members
 
 

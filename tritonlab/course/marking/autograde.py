@@ -17,8 +17,9 @@ from tritonlab.answers.rebuild import as_text
 from tritonlab.course.converters import OneStudent
 from tritonlab.course.marking import sandbox_policy
 from tritonlab.course.marking.judge_process import JudgeProcess
-from tritonlab.course.marking.results import Paper, Result, Task, Verdict
+from tritonlab.course.marking.results import Result, Verdict
 from tritonlab.course.marking.scoring import Scoring, complete_bases
+from tritonlab.course.marking.tasks import paper_for, task_for
 from tritonlab.course.publish.releasing import ASSETS
 from tritonlab.course.records.books import Books, books_of
 from tritonlab.course.records.entries import read_entries, read_scheme
@@ -47,7 +48,7 @@ def _get_ready(converter: Autograde) -> None:
             if unprotected := sandbox_policy.for_grading(books.course):
                 converter.log.warning(unprotected)
             for lesson in {folder.name for folder in folders}:
-                Paper.of(books, lesson)
+                paper_for(books, lesson)
                 complete_bases(books, lesson, {folder.parent.name for folder in folders})
     except CourseError as error:
         converter.log.error(error)
@@ -97,7 +98,7 @@ class Judge(NbGraderPreprocessor):
     """Takes the place of `Execute` and `SaveAutoGrades`. Only the gradebook's test cells run, in another process."""
 
     def _score(self, books: Books, nb: NotebookNode, lesson: str, student: str) -> Scoring:
-        task = Task.of(Paper.of(books, lesson), student, nb, books.folder(lesson, student))
+        task = task_for(paper_for(books, lesson), student, nb, books.folder(lesson, student))
         if problem := Intake.of(nb).problem:
             result = Result.not_graded(task, problem)
         else:

@@ -11,7 +11,6 @@ import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from tritonlab.checking.worker_server import WorkerServer
 from tritonlab.course.marking import sandbox_policy
@@ -34,7 +33,7 @@ class _RunTests(protocol.Request[Result]):
         return run_tests(self.task, state)
 
 
-class JudgeProcess:
+class JudgeProcess(contextlib.AbstractContextManager):
     """Started on first use, and again if it dies or the course changes. `gpu` is the only one that it sees."""
 
     def __init__(self, gpu: str | None = None) -> None:
@@ -78,15 +77,9 @@ class JudgeProcess:
         if process is not None:
             process.close()
 
-    def close(self) -> None:
+    def __exit__(self, *exception: object) -> None:
         self._closed = True
         self._stop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def _end_with(parent: socket.socket) -> None:

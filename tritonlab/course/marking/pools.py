@@ -20,8 +20,6 @@ _BYTES_A_JUDGE = 3 << 29
 #: Set aside, so that one answer can go to its limits on memory and files while the others run.
 _SPARE_BYTES = 4 << 30
 _CONNECT_SECONDS = 10
-#: For a cluster that has no worker.
-WAIT_SECONDS = 30
 
 
 @dataclass(frozen=True)

@@ -51,16 +51,13 @@ class Recorder:
         self.books, self.paper = books, paper
         self.directory = course_directory(books.course, assignment_id=paper.lesson)
 
-    def _standing(self, student: str) -> Standing:
-        return standing(self.books, self.paper.lesson, student, self.paper.grounds)
-
     def _write(self, scoring: Scoring) -> tuple[Standing, list[str]]:
         """Returns where the student now stands, and what went wrong."""
         lesson, student = self.paper.lesson, scoring.task.student
         self.books.feedback_page(lesson, student).unlink(missing_ok=True)
         problems = convert(AutogradeScored, self.directory, student=student, scoring=scoring)
         self.books.gradebook.db.rollback()  # If that failed halfway, none of it may go in with the next student.
-        row = self._standing(student)
+        row = standing(self.books, lesson, student, self.paper.grounds)
         if self.books.graded_notebook(lesson, student).exists():
             problems += write_feedback(self.directory, student, row)
         if row.lapse and not problems:
@@ -69,7 +66,8 @@ class Recorder:
 
     def record(self, task: Task, rebuilt: NotebookNode, result: Result, *, was_judged: bool) -> Outcome:
         """The receipt is written last, so a run that is killed before then does this student again."""
-        row, receipt = self._standing(task.student), task.result_file.with_suffix(".receipt")
+        row = standing(self.books, self.paper.lesson, task.student, self.paper.grounds)
+        receipt = task.result_file.with_suffix(".receipt")
         scoring = Scoring(self.books, task, rebuilt, result, row.entry)
         notes = [f"{cell_title(cell)}: {note}" for cell, note in scoring.outdated.items()]
         outcome = Outcome(

@@ -5,17 +5,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from nbformat import NotebookNode
-from nbgrader import utils
-
-from tritonlab.answers.answer_file import Answer, answer_from_notebook
-from tritonlab.course.digests import digest, digest_course_code, digest_files
-from tritonlab.course.records.books import Books
-from tritonlab.course.records.entries import read_scheme
-from tritonlab.course.records.grounds import lesson_grounds, release_differs, source_differs
-from tritonlab.course.records.seed import secret_seed
+from tritonlab.answers.answer_file import Answer
 from tritonlab.files import write_whole
-from tritonlab.layout import Course, CourseError
+from tritonlab.layout import Course
 
 FORMAT = 1
 
@@ -33,30 +25,6 @@ class Paper:
     points: dict[str, float] = field(default_factory=dict)
     grounds: dict[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, books: Books, lesson: str) -> Self:
-        course, scheme = books.course, read_scheme(books.gradebook, lesson)
-        if not scheme.points:
-            raise CourseError(f"{lesson} is not in the gradebook. Run `tritonlab release {lesson}` first.")
-        if difference := release_differs(course, scheme) or source_differs(course, scheme):
-            raise CourseError(
-                f"{lesson} has changed since it was released: {difference}. "
-                f"Run `tritonlab release {lesson}` to grade by the change, or undo it."
-            )
-        secret_seed(course)
-        grounds = lesson_grounds(books, scheme)
-        references = digest_course_code(course)
-        version = digest(references, [grounds[name] for name in ("seed", "target", "checker")])
-        return cls(str(course.root), lesson, scheme.tests, version, scheme.points, grounds)
-
-
-def answer_in(rebuilt: NotebookNode, folder: Path) -> Answer:
-    answer = answer_from_notebook(rebuilt, str(folder))
-    for index, cell in enumerate(rebuilt.cells):
-        if utils.is_grade(cell) and not utils.is_solution(cell):
-            answer.cells[index] = ""  # By now it may hold the hidden tests, which no worker gets.
-    return answer
-
 
 @dataclass(frozen=True)
 class Task:
@@ -68,14 +36,6 @@ class Task:
     #: Its result is only looked at, and is not kept.
     is_trial: bool = False
     may_lack_sandbox: bool = False
-
-    @classmethod
-    def of(cls, paper: Paper, student: str, rebuilt: NotebookNode, folder: Path, **options: bool) -> Self:
-        answer = answer_in(rebuilt, folder)
-        code = [cell for cell in answer.cells if cell]
-        checks = {name: sum(map(bool, answer.cells[:index])) for name, index in answer.checked_at.items()}
-        key = digest(paper.version, paper.tests, code, checks, digest_files(folder, folder.rglob("*.py")))
-        return cls(paper, student, answer, key, **options)
 
     @property
     def result_file(self) -> Path:
@@ -112,15 +72,12 @@ class Result:
         return cls(task.key, {name: Verdict(None, reason) for name in task.paper.tests})
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["key"], {name: Verdict(**verdict) for name, verdict in fields["verdicts"].items()})
-
-    @classmethod
     def load(cls, path: Path) -> Self | None:
         """None for a file that is missing, torn or of another format: it is simply made again."""
         try:
             fields = json.loads(path.read_text(encoding="utf-8"))
-            return cls.from_json(fields) if fields["format"] == FORMAT else None
+            verdicts = {name: Verdict(**verdict) for name, verdict in fields["verdicts"].items()}
+            return cls(fields["key"], verdicts) if fields["format"] == FORMAT else None
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
 

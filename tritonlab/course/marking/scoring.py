@@ -13,7 +13,8 @@ from tritonlab.answers.definitions import needed_for, statements_of
 from tritonlab.answers.notebooks import ANSWER_CELL_PREFIX, TEST_CELL_PREFIX
 from tritonlab.answers.rebuild import gist
 from tritonlab.course.digests import digest
-from tritonlab.course.marking.results import Result, Task, answer_in
+from tritonlab.course.marking.results import Result, Task
+from tritonlab.course.marking.tasks import answer_in
 from tritonlab.course.records import grounds
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.entries import Basis, Earlier, Entry, save_basis

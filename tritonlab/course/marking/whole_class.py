@@ -8,10 +8,11 @@ from nbformat import NotebookNode
 from tritonlab.course.converters import course_directory
 from tritonlab.course.lock import sole_writer
 from tritonlab.course.marking import sandbox_policy
-from tritonlab.course.marking.pools import WAIT_SECONDS, cluster_pool, local_pool
+from tritonlab.course.marking.pools import cluster_pool, local_pool
 from tritonlab.course.marking.recorder import Outcome, Recorder
-from tritonlab.course.marking.results import Paper, Result, Task
+from tritonlab.course.marking.results import Result, Task
 from tritonlab.course.marking.scoring import complete_bases
+from tritonlab.course.marking.tasks import paper_for, task_for
 from tritonlab.course.records.books import ensure_recorded, open_books, submitters
 from tritonlab.course.records.intake import Intake, released_notebook, take_in
 from tritonlab.layout import Course
@@ -42,11 +43,14 @@ def grade(
     force: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
-    wait: float = WAIT_SECONDS,
+    wait: float = 0,
     dry_run: bool = False,
     may_lack_sandbox: bool = False,
 ) -> Iterator[Outcome]:
-    """Yields each student's outcome as it is written. One bad submission does not stop the rest."""
+    """Yields each student's outcome as it is written. One bad submission does not stop the rest.
+
+    `wait` is for how many seconds a cluster may have no worker.
+    """
     template = released_notebook(course, lesson)
     if not scheduler:  # On a cluster it is each worker's own machine that counts.
         sandbox_policy.for_grading(course, may_lack_sandbox=may_lack_sandbox)
@@ -56,9 +60,9 @@ def grade(
         open_books(course) as books,
     ):
         ensure_recorded(books, lesson)
-        recorder = Recorder(books, paper := Paper.of(books, lesson))
+        recorder = Recorder(books, paper := paper_for(books, lesson))
         complete_bases(books, lesson, set(students))
-        waiting = list(dict.fromkeys(students))[::-1]
+        waiting = students[::-1]
         running: dict[futures.Future[Result], tuple[Task, NotebookNode]] = {}
         finished: list[tuple[Task, NotebookNode, Result]] = []
         while waiting or running or finished:
@@ -66,7 +70,7 @@ def grade(
             while waiting and len(running) < room:
                 folder = books.folder(lesson, student := waiting.pop())
                 rebuilt = take_in(folder, lesson, template)
-                task = Task.of(
+                task = task_for(
                     paper, student, rebuilt, folder, is_trial=dry_run, may_lack_sandbox=may_lack_sandbox
                 )
                 if result := _result_without_judging(task, rebuilt, force):

@@ -16,6 +16,7 @@ import nbformat
 from nbconvert.preprocessors import ClearOutputPreprocessor
 
 import tritonlab
+from tritonlab.answers.notebooks import UnreadableFileError, read_node
 from tritonlab.course.publish.releasing import shipped_files, student_edition
 from tritonlab.course.student.workspace import STAMPS, STUDENT_PAGES, companions
 from tritonlab.files import write_whole
@@ -104,12 +105,9 @@ class Bundle:
     borrowed: list[str]
 
 
-def _number(lesson: str) -> str:
-    return lesson.partition("-")[0]
-
-
 def default_file(course: Course, lessons: Sequence[str]) -> Path:
-    return course.root / "dist" / f"tritonlab-{'-'.join(map(_number, lessons))}.zip"
+    numbers = "-".join(lesson.partition("-")[0] for lesson in lessons)
+    return course.root / "dist" / f"tritonlab-{numbers}.zip"
 
 
 def _requirements() -> tuple[list[str], list[str]]:
@@ -139,11 +137,11 @@ def _project_files(lessons: Sequence[str]) -> dict[str, bytes]:
 
 def _without_outputs(path: Path) -> bytes:
     try:
-        notebook = nbformat.read(path, 4)
-    except (ValueError, nbformat.ValidationError):
+        notebook = read_node(path)
+    except UnreadableFileError:
         raise CourseError(f"{path} is not a notebook. Mend it, or move it out of that folder.") from None
     notebook.metadata.pop("widgets", None)
-    return str(nbformat.writes(ClearOutputPreprocessor().preprocess(notebook, {})[0])).encode()
+    return str(nbformat.v4.writes(ClearOutputPreprocessor().preprocess(notebook, {})[0])).encode()
 
 
 def _zipped(files: dict[str, bytes]) -> bytes:

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from nbgrader.api import MissingEntry, SubmittedAssignment
 
 from tritonlab.course.records.books import Books, ensure_recorded
+from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.records.history import History
 from tritonlab.course.records.standing import UNCLEAR_TIME, Standing, standings
 from tritonlab.course.records.timestamps import UnclearTimeError, show_duration
@@ -19,13 +20,6 @@ _LENGTH = re.compile(r"(\d{1,4}(?:\.\d+)?) *(weeks?|w|days?|d|hours?|h|minutes?|
 _UNITS = {"w": timedelta(weeks=1), "d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1)}
 
 
-def due_date(books: Books, lesson: str) -> datetime | None:
-    try:
-        return books.gradebook.find_assignment(lesson).duedate
-    except MissingEntry:
-        return None
-
-
 def _is_untouched(submission: SubmittedAssignment) -> bool:
     """Whether a gradebook entry holds nothing, or only an extension granted ahead of the work."""
     return submission.timestamp is None and not any(
@@ -33,11 +27,6 @@ def _is_untouched(submission: SubmittedAssignment) -> bool:
         or any(comment.manual_comment for comment in notebook.comments)
         for notebook in submission.notebooks
     )
-
-
-def _extended(books: Books, lesson: str) -> list[SubmittedAssignment]:
-    submissions = books.gradebook.assignment_submissions(lesson)
-    return sorted((entry for entry in submissions if entry.extension), key=lambda entry: entry.student_id)
 
 
 def _withdraw_extension(books: Books, submission: SubmittedAssignment) -> None:
@@ -50,8 +39,9 @@ def _withdraw_extension(books: Books, submission: SubmittedAssignment) -> None:
 def set_due_date(books: Books, lesson: str, when: str) -> list[str]:
     """Returns the students whose extensions went with a removed due date."""
     time = None if when.lower() == NONE else books.policy.read(when)
-    withdrawn = _extended(books, lesson) if time is None else []
-    students = [submission.student_id for submission in withdrawn]
+    submissions = books.gradebook.assignment_submissions(lesson) if time is None else []
+    withdrawn = [submission for submission in submissions if submission.extension]
+    students = sorted(submission.student_id for submission in withdrawn)
     for submission in withdrawn:
         _withdraw_extension(books, submission)
     books.gradebook.update_or_create_assignment(lesson, duedate=time)
@@ -78,7 +68,7 @@ def _read_extension(books: Books, text: str, due: datetime) -> timedelta:
 
 def extend(books: Books, lesson: str, student: str, until: str) -> None:
     books.require_student(student, lesson)
-    if (due := due_date(books, lesson)) is None:
+    if (due := read_scheme(books.gradebook, lesson).duedate) is None:
         raise CourseError(f"{lesson} has no due date to extend. Set one with `tritonlab due {lesson} WHEN`.")
     gradebook = books.gradebook
     if until.lower() != NONE:
@@ -106,7 +96,7 @@ def set_received(books: Books, lesson: str, student: str, when: str) -> datetime
 
 def _describe_deadline(books: Books, lesson: str) -> Iterator[str]:
     policy = books.policy
-    if (due := due_date(books, lesson)) is None:
+    if (due := read_scheme(books.gradebook, lesson).duedate) is None:
         yield f"{lesson} has no due date."
         return
     yield f"{lesson} is due {policy.show(due)}."

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tritonlab.answers.notebooks import UnreadableFileError, read_cells
-from tritonlab.course.digests import TIMESTAMP_FILE, digest, digest_file, students_files
+from tritonlab.course.digests import TIMESTAMP_FILE, digest, digest_file, digest_students_file, students_files
 from tritonlab.course.records.books import read_record
 from tritonlab.course.records.timestamps import write_timestamp
 from tritonlab.files import write_whole
@@ -59,7 +59,7 @@ def digest_work(folder: Path) -> str:
         if path.suffix.lower() == ".ipynb":
             with contextlib.suppress(UnreadableFileError):
                 return digest([(cell.text, cell.is_code) for cell in read_cells(path)])
-        return digest_file(path)
+        return digest_students_file(path)
 
     # A student's zip lies beside what was unpacked from it.
     return digest(sorted(content(path) for path in students_files(folder) if path.suffix.lower() != ".zip"))

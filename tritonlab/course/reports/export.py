@@ -16,8 +16,7 @@ from tritonlab.course.reports import canvas_upload
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
-DEFAULT_FILE = "grades.csv"
-DEFAULT_FILES = {"csv": DEFAULT_FILE, "xlsx": "grades.xlsx", "canvas": "grades-canvas.csv"}
+DEFAULT_FILES = {"csv": "grades.csv", "xlsx": "grades.xlsx", "canvas": "grades-canvas.csv"}
 _COLUMNS = (
     "assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email", "raw_score",
     "late_submission_penalty", "score", "max_score", "status", "extended_to",
@@ -54,7 +53,7 @@ class GradeTable(ExportPlugin):
             rows = [
                 row for row in _rows(books, self.assignment) if not students or row.student_id in students
             ]
-        _write(Path(self.to or DEFAULT_FILE), _table(rows))
+        _write(Path(self.to or DEFAULT_FILES["csv"]), _table(rows))
         for note in [*lapses(rows), *untimed_work(rows)]:
             self.log.warning(note)
 
