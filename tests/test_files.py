@@ -34,3 +34,10 @@ def test_a_notebook_is_not_read_by_what_one_of_its_cells_claims(claim):
 def test_control_codes_do_not_hide_the_encoding(encoding):
     text = "id,name\n1,\x1b[32mJosé\x1b[0m\n\x1a"
     assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("code_page", ["cp437", "mac_roman"])
+def test_another_code_page_is_used_only_for_what_is_not_unicode(code_page):
+    for encoding in (code_page, "utf-8"):
+        assert decode("Test Béta".encode(encoding), code_page) == "Test Béta"

@@ -14,7 +14,9 @@ def encoding_of(data: bytes, code_page: str = "cp1252") -> str:
     """`code_page` is for a file that is not Unicode. One or two names are too few to tell code pages apart."""
     import chardet  # Only now, so that a script can be checked on a machine that lacks it.
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=[*_UNICODE, code_page])
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=[*_UNICODE, code_page], no_match_encoding=code_page
+    )
     return (found["encoding"] or code_page).lower()  # It names none for text that is full of control codes.
 
 

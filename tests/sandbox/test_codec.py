@@ -161,3 +161,8 @@ def test_plain_data_needs_no_large_library():
         assert not {"torch", "numpy", "pydantic"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(code)], check=True)
+
+
+def test_a_few_bytes_cannot_stand_for_vast_arguments():
+    with pytest.raises(codec.TooLargeError):
+        check_run(sent(Run(arguments=[torch.zeros(1).expand(1 << 40)]), Run), on_gpu=False)

@@ -54,7 +54,8 @@ def _check_launch(launch: Launch) -> None:
 def _check_recording(recording: Recording, samples: bool) -> None:
     _require(all(buffer.nbytes >= 0 for buffer in recording.buffers), "a buffer's size")
     walked = [*recording.outputs, *(view for buffer in recording.buffers for view in buffer.filled)]
-    views = [*walked, *(view for launch in recording.launches for view in launch.views.values())]
+    launched = [view for launch in recording.launches for view in launch.views.values()]
+    views = walked + launched
     for view in views:
         _check_view(view, recording)
     for launch in recording.launches:
@@ -66,7 +67,7 @@ def _check_recording(recording: Recording, samples: bool) -> None:
     if (size := sum(buffer.nbytes for buffer in recording.buffers)) > _MOST_BYTES:
         raise TooLargeError(f"tensors of {size >> 20:,} MB")
     # The judge goes over a buffer once for each launch that has it, and for each result that is in it.
-    used = [view for launch in recording.launches for view in launch.views.values()] + recording.outputs
+    used = launched + recording.outputs
     if (size := sum(recording.buffers[view.buffer].nbytes for view in used)) > 16 * _MOST_BYTES:
         raise TooLargeError(f"launches over {size >> 20:,} MB of tensors")
     if (size := sum(view.size for view in walked)) > _MOST_ELEMENTS:
@@ -76,7 +77,7 @@ def _check_recording(recording: Recording, samples: bool) -> None:
 def check_run(run: Run, *, on_gpu: bool, samples: bool = False) -> Run:
     run.result = result_from(run.result)
     # Strides of 0 let a few bytes stand for any number of elements.
-    size = sum(tensor.numel() for tensor in tensors_in(run.result))
+    size = sum(tensor.numel() for tensor in tensors_in([run.result, run.arguments]))
     if size > (_MOST_BYTES if on_gpu else _MOST_ELEMENTS):
         raise TooLargeError(f"results of {size:,} elements")
     if on_gpu:

@@ -75,13 +75,13 @@ def update(
     failed = False
     for original, mine in behind.items():
         try:
-            done = updating.update(found.work, original, mine)
+            backup, carried = updating.update(found.work, original, mine)
         except (CourseError, OSError) as error:
             say(f"{mine.relative_to(found.root)} was not updated. {error}", "problem")
             failed = True
             continue
-        lines = [f"Updated {mine.relative_to(found.root)}.", f"Backup: {done.backup.relative_to(found.root)}"]
-        if carried := done.carried:
+        lines = [f"Updated {mine.relative_to(found.root)}.", f"Backup: {backup.relative_to(found.root)}"]
+        if carried:
             lines += [
                 f"Answers carried over: {carried.answers}. Cells of your own: {carried.own_cells}.",
                 *carried.notes,

@@ -22,14 +22,14 @@ from tritonlab.cli import app
 from tritonlab.course.converters import course_directory
 from tritonlab.course.exchange import ExchangeFetchAssignment, ExchangeList, ExchangeReleaseAssignment
 from tritonlab.course.publish import releasing
-from tritonlab.course.publish.bundle import write_bundle
+from tritonlab.course.publish.bundle import _without_outputs, write_bundle
 from tritonlab.course.publish.shipped_code import shipped_code
 from tritonlab.course.records.seed import secret_seed
 from tritonlab.course.student import updating
 from tritonlab.course.student.workspace import prepare_workspace
 from tritonlab.exercises import lessons
 from tritonlab.exercises.usage import lesson_cells
-from tritonlab.layout import STUDENT_FOLDER, Course
+from tritonlab.layout import STUDENT_FOLDER, Course, CourseError
 
 FIRST, SECOND, CUDA = "01-grids-and-masks", "02-strides", "09-cuda-warps"
 STRAY = "An answer that the instructor left lying about."
@@ -284,3 +284,15 @@ def test_a_wrong_call_is_refused_and_nothing_overwritten(used, tmp_path, lesson,
     result = bundle(used, lesson, "--to", tmp_path / name)
     assert result.exit_code == 2 and words in result.output
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("class.zip", "submissions")]
+
+
+def test_a_companion_goes_out_however_it_was_saved_and_a_torn_one_is_named(tmp_path):
+    cell = nbformat.v4.new_code_cell("'é'", outputs=[nbformat.v4.new_output("stream", text="made-up")])
+    (path := tmp_path / "a.ipynb").write_text(
+        nbformat.writes(nbformat.v4.new_notebook(cells=[cell])), "utf-16"
+    )
+    (shipped,) = nbformat.reads(_without_outputs(path).decode(), 4).cells
+    assert (shipped.source, shipped.outputs) == ("'é'", [])
+    path.write_text("[]")
+    with pytest.raises(CourseError, match="is not a notebook"):
+        _without_outputs(path)

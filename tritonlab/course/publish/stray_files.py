@@ -7,6 +7,7 @@ from typing import Any
 from nbformat import NotebookNode
 from nbgrader.preprocessors import NbGraderPreprocessor
 
+from tritonlab.course.digests import SECRET_FILE, TIMESTAMP_FILE
 from tritonlab.course.publish.releasing import ASSETS
 
 
@@ -35,4 +36,4 @@ class DropFromRelease(_DropCopies):
 
 class DropFromFeedback(_DropCopies):
     # The exchange needs these two to deliver the page.
-    kept = ("timestamp.txt", "submission_secret.txt")
+    kept = (TIMESTAMP_FILE, SECRET_FILE)

@@ -1,10 +1,11 @@
 """How a class did on a lesson: scores from the gradebook, and mistakes from the result files."""
 
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from tritonlab.answers.notebooks import cells_of
 from tritonlab.course.marking.results import Result, results_folder
 from tritonlab.course.records.books import has_gradebook, open_books
 from tritonlab.course.records.intake import released_notebook
@@ -144,10 +145,8 @@ def _exercises(course: Course, lesson: str, rows: list[Standing]) -> list[Exerci
         for mark in marks:
             summary = summaries.setdefault(mark.name, ExerciseSummary(mark.title, mark.points))
             summary.add(student, mark, _reports(result, mark), was_read)
-    place: dict[str, int] = defaultdict(int)
-    for index, cell in enumerate(released_notebook(course, lesson).cells):
-        place[cell.metadata.get("nbgrader", {}).get("grade_id")] = index
-    return [summaries[name] for name in sorted(summaries, key=place.__getitem__)]
+    place = {cell.grade_id: index for index, cell in enumerate(cells_of(released_notebook(course, lesson)))}
+    return [summaries[name] for name in sorted(summaries, key=lambda name: place.get(name, 0))]
 
 
 def class_report(course: Course, lesson: str) -> ClassReport:

@@ -74,9 +74,9 @@ def fetch(course: Course, released: Path, mine: Path) -> Iterator[str]:
         if not copy.exists():
             give_copy(work, original, copy)
         elif is_new and updating.is_behind(work, original, copy):
-            done = updating.update(work, original, copy)
-            yield f"Updated {copy.name}, with your answers carried over. Your earlier copy is {done.backup}."
-            yield from done.carried.notes if done.carried else []
+            backup, carried = updating.update(work, original, copy)
+            yield f"Updated {copy.name}, with your answers carried over. Your earlier copy is {backup}."
+            yield from carried.notes if carried else []
         # Or `tritonlab update` would go back to the edition that came with the course.
         if is_new and course.release.is_dir() and not course.source.exists():
             write_whole(

@@ -35,13 +35,6 @@ class Carried:
     notes: list[str]
 
 
-@dataclass
-class Update:
-    backup: Path
-    #: None for a file that is no notebook, which is simply replaced.
-    carried: Carried | None
-
-
 def _own(cell: NotebookNode) -> NotebookNode:
     new = nbformat.v4.new_code_cell if cell.cell_type == "code" else nbformat.v4.new_markdown_cell
     return new(cell.source, id=secrets.token_hex(4))
@@ -119,8 +112,8 @@ def behind(course: Course) -> dict[Path, Path]:
     }
 
 
-def update(work: Path, original: Path, mine: Path) -> Update:
-    """Nothing is changed until the backup is written."""
+def update(work: Path, original: Path, mine: Path) -> tuple[Path, Carried | None]:
+    """Returns the backup, which is written first. A file that is no notebook is simply replaced."""
     content, edition, carried = original.read_bytes(), edition_of(work, mine), None
     if mine.suffix == ".ipynb":
         try:
@@ -134,4 +127,4 @@ def update(work: Path, original: Path, mine: Path) -> Update:
         mine, json.dumps(carried.notebook, indent=1, ensure_ascii=False) + "\n" if carried else content
     )
     write_whole(edition, content)
-    return Update(backup, carried)
+    return backup, carried

@@ -6,6 +6,7 @@ from pathlib import Path
 import nbformat
 
 from tritonlab.answers.notebooks import UnreadableFileError, read_cells
+from tritonlab.course.settings import CONFIG_FILE
 from tritonlab.files import write_whole
 from tritonlab.layout import Course
 
@@ -14,7 +15,6 @@ START_PAGE = "start-here.ipynb"
 STUDENT_PAGES = ("docs/glossary.md", "docs/triton.md")
 #: The folder that says when each lesson was handed out, so that fetching never goes back in time.
 STAMPS = ".handed-out"
-_CONFIG_FILE = "nbgrader_config.py"
 _USE_COURSE_CONFIG = """\
 # nbgrader's assignment list reads its settings from this folder. They are the course's.
 from pathlib import Path
@@ -95,6 +95,6 @@ def prepare_workspace(course: Course) -> list[Path]:
             give_copy(course.work, original, copy)
             added.append(copy)
     _leave_notices(course, [path for path in copies if path.suffix == ".ipynb"])
-    if (course.root / _CONFIG_FILE).is_file() and not (course.work / _CONFIG_FILE).exists():
-        write_whole(course.work / _CONFIG_FILE, _USE_COURSE_CONFIG)
+    if (course.root / CONFIG_FILE).is_file() and not (course.work / CONFIG_FILE).exists():
+        write_whole(course.work / CONFIG_FILE, _USE_COURSE_CONFIG)
     return added
