@@ -1,5 +1,6 @@
 """Watches what a wrapper does with tensors between its launches."""
 
+import gc
 import importlib
 import sys
 import weakref
@@ -192,6 +193,9 @@ def watch(session: Session) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(on_the_card(session))
         session.is_watched = True
+        if session.options.traces_draws and gc.isenabled():
+            gc.disable()  # Each lane has a set, and so many new objects would set off full collections.
+            stack.callback(gc.enable)
         # A backward pass on a GPU would run in a thread of its own, outside the session.
         stack.enter_context(torch.autograd.set_multithreading_enabled(False))
         stack.enter_context(set_wrap_triton_enabled(False))  # Nothing is being traced.
