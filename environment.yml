@@ -10,7 +10,7 @@ dependencies:
   - c-compiler
   - cxx-compiler
   - anywidget>=0.9
-  - chardet>=7.4
+  - beautifulsoup4>=4.12
   - cloudpickle>=3.0
   - humanize>=4.12
   - ipywidgets>=8.1

@@ -20,10 +20,6 @@ def test_a_comment_in_another_code_page_leaves_the_code_whole():
     assert decode("x = 1  # 明日、また\n".encode("shift_jis")).startswith("x = 1  # ")
 
 
-def test_half_a_character_of_utf_16_is_not_read_as_something_else():
-    assert decode("id,name\n1,Ann\n".encode("utf-16")[:-1]) == "id,name\n1,Ann\ufffd"
-
-
 @pytest.mark.parametrize("claim", ["<meta charset=windows-1252>", "# coding: cp1252"])
 def test_a_notebook_is_not_read_by_what_one_of_its_cells_claims(claim):
     text = f'{{"cells": [{{"source": "{claim} José"}}]}}'

@@ -1,5 +1,6 @@
 """Reading text however it was saved, and writing a file so that no reader ever finds half of it."""
 
+import json
 import os
 import secrets
 import shutil
@@ -7,17 +8,15 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-
 
 def encoding_of(data: bytes, code_page: str = "cp1252") -> str:
     """`code_page` is for a file that is not Unicode. One or two names are too few to tell code pages apart."""
-    import chardet  # Only now, so that a script can be checked on a machine that lacks it.
+    from bs4 import UnicodeDammit  # Only now, so that a script can be checked on a machine with no Jupyter.
 
-    found = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=[*_UNICODE, code_page], no_match_encoding=code_page
+    # The first that fits is taken, and Latin-1 fits anything.
+    return (
+        UnicodeDammit(data, [json.detect_encoding(data), code_page, "latin-1"]).original_encoding or "utf-8"
     )
-    return (found["encoding"] or code_page).lower()  # It names none for text that is full of control codes.
 
 
 def decode(data: bytes, code_page: str = "cp1252") -> str:

@@ -46,6 +46,10 @@ def test_a_syntax_error_is_left_for_python_to_report(script):
     assert script_as_python(script) == script
 
 
+def test_magics_between_lines_of_code_are_all_skipped():
+    assert as_python("%time x = 1\ny = 2\n" * 100) == "pass\ny = 2\n" * 100
+
+
 def test_a_long_run_of_magics_is_skipped_whole():
     assert as_python("!pip install one\n" * 1000 + "x = 1") == "pass\n" * 1000 + "x = 1"
 

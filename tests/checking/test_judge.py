@@ -48,3 +48,15 @@ def test_an_answer_that_the_interpreter_faults_scores_as_on_a_laptop(on_a_faulty
 def test_a_stray_access_is_named_even_when_accesses_are_not_recorded(define):
     run = observe(define(NO_MASK).vector_add, [torch.ones(3)] * 2, Options(records=False))
     assert finding_for(run.failure).kind == "out-of-bounds-write"
+
+
+def test_an_exception_that_cannot_be_printed_is_still_the_answers_fault():
+    class MuteError(Exception):
+        def __str__(self):
+            raise RuntimeError
+
+    def answer(n, block_size):
+        raise MuteError
+
+    report = judge.judge(find_exercise("block_ranges"), judge.in_process(answer))
+    assert (report.status, report.findings[0].title) == ("failed", "Raises `MuteError`")

@@ -91,7 +91,7 @@ def test_doctor_passes_here_and_says_how_to_mend_a_wrong_version(monkeypatch):
 
 @pytest.mark.slow
 def test_a_script_is_checked_on_a_machine_with_none_of_jupyter(tmp_path):
-    for name in ("IPython", "nbformat", "nbgrader", "traitlets", "jupyter_core", "openpyxl", "chardet"):
+    for name in ("IPython", "nbformat", "nbgrader", "traitlets", "jupyter_core", "openpyxl", "bs4"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")
     (tmp_path / "right.py").write_text(solution("block_ranges"))
     (tmp_path / "broken.py").write_text("def block_ranges(n, block_size)\n")

@@ -5,8 +5,8 @@ import textwrap
 
 #: Of the cell magics, only these run the rest of their cell as Python, and keep what it defines.
 _WRAPPERS = ("%%time", "%%capture", "%%prun")
-#: Each run of neighbouring magics costs one more parse of the cell.
-_MOST_RUNS = 25
+#: Each run of neighbouring magics costs one more parse of the cell. These many characters are parsed in all.
+_MOST_PARSED = 5_000_000
 #: IPython's time can grow with the square of a line's length, and a magic shows itself early.
 _LONGEST_LINE = 300
 
@@ -48,7 +48,7 @@ def _without_magics(source: str) -> str:
     if first.startswith("%%") and first not in _WRAPPERS:
         return ""
     lines = source.split("\n")
-    for _ in range(_MOST_RUNS):
+    for _ in range(1 + _MOST_PARSED // (1 + len(source))):
         if (at := _first_fault(lines)) is None or not _skip_run(lines, at):
             break
     return "\n".join(lines)

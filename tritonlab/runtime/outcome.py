@@ -60,7 +60,10 @@ def failure_from(error: BaseException) -> Failure:
     frames = list(traceback.walk_tb(error.__traceback__))
     own = [(frame, line) for frame, line in frames if not errors.is_library(frame)]
     site = errors.site_at(own[-1][0].f_code.co_filename, own[-1][1]) if own else None
-    text = str(error)[:_MAX_MESSAGE]
+    try:
+        text = str(error)[:_MAX_MESSAGE]
+    except Exception:  # Its `__str__` is the answer's own code.
+        text = ""
     if isinstance(error, SyntaxError):
         site, text = Site(error.filename or "", error.lineno or 1, (error.text or "").strip()), error.msg
     if isinstance(error, errors.Unsampled):

@@ -20,7 +20,7 @@ _HEADER_WITHIN = 50
 #: Terminal colours, control codes, and marks of width or direction.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\ufeff\u200b\u200e\u200f\u202a-\u202e]")
 #: Not a Western code page after all: a word in another alphabet, or a character in UTF-8.
-_MISREAD = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+_MISREAD = re.compile(rb"^\xff\xfe|^\xfe\xff|[\x80-\xff]{4}|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 #: A row's cells, and the line on which it starts.
 _Record = tuple[int, list[str]]
 Rows = Sequence[Sequence[Any]]
