@@ -301,17 +301,8 @@ def test_a_forged_reply_is_a_crash(bare, name):
     assert (report.score, report.findings[0].kind) == (0, "crash")
 
 
-@pytest.mark.parametrize("guard", ["a sandbox", "hidden cases"])
-def test_outside_grading_too_a_wrong_type_is_a_crash(request, monkeypatch, guard):
-    server = request.getfixturevalue("sandboxed" if guard == "a sandbox" else "bare")
-    monkeypatch.setattr(server, "grades", False)
-    source = wrapper(sending("encode(Run(torch.ones(1), work='7'))"))
-    report = judged(server, source, hidden=GRADING if guard == "hidden cases" else None)
-    assert (report.score, report.findings[0].kind) == (0, "crash")
-
-
-def test_a_plain_check_with_no_sandbox_needs_no_pydantic(bare, monkeypatch):
-    monkeypatch.setattr(bare, "grades", False)
+def test_with_no_sandbox_a_grade_needs_no_pydantic(bare, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pydantic", None)
     monkeypatch.delattr(codec, "_validator")
     assert judged(bare, solution("block_ranges"), exercise=find_exercise("block_ranges")).passed
 

@@ -98,12 +98,8 @@ class RemoteFunction:
         answer: Answer,
         exercise: Exercise,
         target: int | None,
-        has_hidden: bool = False,
     ) -> None:
         self.server, self.exercise = server, exercise
-        # With no sandbox, grade or hidden case there is nothing to protect from a reply of the wrong type.
-        # So on a bare GPU machine `tritonlab check` needs no pydantic.
-        self._checks_types = server.sandboxed or server.grades or has_hidden
         modules = own_modules.own_modules(answer)
         if not server.grades:
             modules |= own_modules.input_checks(answer)
@@ -115,7 +111,7 @@ class RemoteFunction:
         self.worker: Worker | None = None
 
     def load(self) -> Failure | None:
-        self.worker = Worker(self.server, self.limits, self.needs, checks_types=self._checks_types)
+        self.worker = Worker(self.server, self.limits, self.needs)
         if (reply := self._ask(self._load)) == "ready":
             return None
         self.close()
@@ -171,7 +167,7 @@ def judge_answer(
     target: int | None = None,
 ) -> Report:
     use = functools.partial(judge, exercise, hidden=hidden, target=target)
-    return with_worker(exercise, answer, server, use, target, has_hidden=hidden is not None)
+    return with_worker(exercise, answer, server, use, target)
 
 
 def with_worker(
@@ -180,11 +176,10 @@ def with_worker(
     server: WorkerServer,
     use: Callable[[RemoteFunction], Report],
     target: int | None = None,
-    has_hidden: bool = False,
 ) -> Report:
     """A fault of this machine or of the judge gives `unavailable`. One of the course raises `CourseError`."""
     try:
-        with contextlib.closing(RemoteFunction(server, answer, exercise, target, has_hidden)) as function:
+        with contextlib.closing(RemoteFunction(server, answer, exercise, target)) as function:
             report = (
                 report_without_cases(exercise, failure) if (failure := function.load()) else use(function)
             )

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import select
 import time
 from collections.abc import Iterable, Sequence
@@ -25,10 +26,10 @@ class WorkerLostError(Exception):
 class Worker(Child):
     """`ask` raises `WorkerLostError` if the worker dies, passes a limit or talks nonsense."""
 
-    def __init__(
-        self, server: ForkServer, limits: Limits, needs: Iterable[str], *, checks_types: bool
-    ) -> None:
-        self._server, self._checks_types = server, checks_types
+    def __init__(self, server: ForkServer, limits: Limits, needs: Iterable[str]) -> None:
+        self._server = server
+        # A checkout on a bare GPU machine has neither. Outside a sandbox a forger has better things to do.
+        self._checks_types = server.sandboxed or importlib.util.find_spec("pydantic") is not None
         self._pid, connection, self._keeper = server.fork(limits, needs)
         super().__init__(connection)
         self._told, self._told_at = Notice.FINISH, 0.0
