@@ -21,7 +21,7 @@ from tritonlab.runtime.formats import rounded
 from tritonlab.runtime.memory import Memory, Place
 from tritonlab.runtime.recording import WARP_SIZE, Launch
 from tritonlab.runtime.resources import registers_in
-from tritonlab.runtime.session import Session
+from tritonlab.runtime.session import Session, unwatched
 from tritonlab.runtime.turns import Turns
 
 GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
@@ -156,8 +156,7 @@ def interpret(kernel: JITFunction, grid: Any, bound: BoundLaunch, session: Sessi
     memory = Memory(session, launch)
     evaluator = Evaluator(memory, compiled)
     evaluator.builder.set_grid_dim(*(*launch.grid, 1, 1)[:3])
-    # Those who watch the wrapper would only slow this down.
-    with np.errstate(all="ignore"), torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+    with np.errstate(all="ignore"), unwatched():
         values = {
             name: _kernel_value(name, v, bound.types[name], evaluator) for name, v in bound.arguments.items()
         }

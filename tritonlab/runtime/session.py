@@ -125,6 +125,13 @@ class Session:
 current: ContextVar[Session | None] = ContextVar("session", default=None)
 
 
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """For our own handling of tensors, which the modes that watch a wrapper would only slow down."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        yield
+
+
 def filler_value(filler: Filler, dtype: torch.dtype) -> float:
     """`tl.max` ignores NaN, so exposing an undefined value also takes extremes of both signs."""
     if dtype == torch.bool:

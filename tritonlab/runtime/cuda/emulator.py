@@ -13,7 +13,7 @@ from tritonlab.runtime.cuda.host_build import HostCode
 from tritonlab.runtime.cuda.job import Fault, Outcome
 from tritonlab.runtime.interpreter import require_on_device
 from tritonlab.runtime.recording import Launch, Remark, View
-from tritonlab.runtime.session import Session, storage_bytes
+from tritonlab.runtime.session import Session, storage_bytes, unwatched
 
 #: Threads run first to last, or last to first. A check treats these as two configurations.
 ORDERS = 2
@@ -96,6 +96,7 @@ def _is_partial(outcome: Outcome, request: job.Request, launch: Launch, session:
     )
 
 
+@unwatched()
 def emulate(
     code: HostCode, launch: Launch, block: tuple[int, ...], args: dict[str, Any], session: Session
 ) -> None:

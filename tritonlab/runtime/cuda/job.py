@@ -93,8 +93,8 @@ def _encode(request: Request, executable: Executable) -> tuple[bytearray, dict[i
             continue
         storage, gaps = (0, (arg.start + arg.span) * arg.itemsize), 0
         if arg.buffer in places:
-            members = np.zeros(arg.span, np.uint8)
-            members[arg.offsets()] = 1
+            members = np.full(arg.span, arg.is_dense, np.uint8)
+            members[[] if arg.is_dense else arg.offsets()] = 1
             storage, gaps = (places[arg.buffer], request.buffers[arg.buffer].nbytes), append(members)
         layout = arg.start * arg.itemsize, arg.itemsize, arg.span, gaps
         job["tensors"][job["tensor_count"]] = slot, *storage, *layout

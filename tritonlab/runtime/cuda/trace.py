@@ -29,9 +29,9 @@ def variables_of(outcome: Outcome, recording: Recording, launch: Launch) -> list
     """In the emulator's order. Adds to the launch a view of each shared array that was touched."""
     variables = [Variable(pointer, view, False) for pointer, view in launch.views.items()]
     blamed = [outcome.culprit] if outcome.fault in (Fault.STRAY, Fault.RACE, Fault.MISALIGNED) else []
-    events = np.concatenate([outcome.events, np.array(blamed, outcome.events.dtype)])
+    events = np.append(outcome.events, np.array(blamed, outcome.events.dtype)) if blamed else outcome.events
     for shared in outcome.executable.shared:
-        own = events[events["variable"] == len(variables)]
+        own = events.compress(events["variable"] == len(variables))
         # The symbol table has no types, so the accesses say how wide an element is.
         narrowest = int(np.gcd.reduce([shared.size, 16, *np.unique(own["size"])]))
         itemsize = 4 if narrowest == 16 else narrowest
@@ -74,9 +74,8 @@ def accesses_of(outcome: Outcome, variables: list[Variable], threads: int) -> li
     by_access = np.lexsort([turn, *place])
     groups = np.split(by_access, _runs(np.vstack([place, turn])[:, by_access])[1:])
     sites = outcome.executable.sites(np.unique(events["pc"]).tolist())
-    return [
-        access_of(events[group], variables, threads, sites) for group in sorted(groups, key=lambda g: g[0])
-    ]
+    groups.sort(key=lambda group: group[0])
+    return [access_of(events.take(group), variables, threads, sites) for group in groups]
 
 
 def access_of(
