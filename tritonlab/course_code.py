@@ -28,7 +28,12 @@ def import_from(course: Course, module: str) -> ModuleType:
         spec.submodule_search_locations = [str(folder)]
         sys.modules[package] = module_from_spec(spec)
     _imported_from[package] = files
-    return importlib.import_module(module)
+    # Cached bytecode would hide an edit that keeps a file's size and is made within the second.
+    writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return importlib.import_module(module)
+    finally:
+        sys.dont_write_bytecode = writes_none
 
 
 def explain(error: Exception, course: Course) -> str:

@@ -17,6 +17,8 @@ from tritonlab.runtime.outcome import Failure, Opaque, Run
 from tritonlab.runtime.recording import Access, Buffer, Launch, Recording, Site, View
 from tritonlab.sandbox import codec
 
+pytest.importorskip("pydantic")
+
 SITE = Site("answer.py", 3, "tl.load(x_ptr)", (3, 0, 3, 14))
 VIEW = View(0, (2,), (1,), 0, "float32", 4)
 ACCESS = Access(0, SITE, "load", "x_ptr", np.arange(2), np.ones(2, bool))

@@ -297,6 +297,7 @@ FORGERIES = {
 
 @pytest.mark.parametrize("name", FORGERIES)
 def test_a_forged_reply_is_a_crash(bare, name):
+    pytest.importorskip("pydantic")
     report = judged(bare, wrapper(sending(FORGERIES[name])))
     assert (report.score, report.findings[0].kind) == (0, "crash")
 
