@@ -1,16 +1,18 @@
 """`bench` times right results only. Here the references are interpreted, and the peers run on the CPU."""
 
-import importlib
 import itertools
 import pickle
 
 import pytest
 import torch
 
+from tests.answers import ROOT
 from tests.benchmarks.workloads import SUITE
 from tritonlab.benchmarks import peers, verify
 from tritonlab.benchmarks.verify import NotTimedError, as_tuple
 from tritonlab.checking.compare import from_spec
+from tritonlab.layout import Course
+from tritonlab.references import load_reference
 from tritonlab.runtime import routing
 from tritonlab.sandbox import pickling
 
@@ -36,7 +38,7 @@ def _seeded():
 @pytest.mark.parametrize("name", SUITE)
 def test_each_reference_is_verified(name):
     routing.install()
-    reference = getattr(importlib.import_module(f"kernels_ref.{name}"), name)
+    reference = load_reference(Course(ROOT), SUITE[name].exercise)
     if SUITE[name].workload.random_faults:
         check_random(name, reference, small(name))
         return
