@@ -154,3 +154,12 @@ def test_the_exchange_brings_it_to_a_student_who_has_only_the_package(own, tmp_p
     cli(own, "release", "30")
     ExchangeFetchAssignment(**api(student)).start()
     assert find_exercise("relu", student).title == "Amended"
+
+
+def test_with_no_start_page_lab_opens_on_the_students_folder(own, monkeypatch):
+    started = []
+    monkeypatch.setattr(os, "execv", lambda program, arguments: started.extend(arguments))
+    monkeypatch.chdir(own.root)
+    cli(own, "release", "30")
+    cli(own, "lab")
+    assert "--LabApp.default_url=/lab/tree/work/" in started and own.notebook(own.work, LESSON).is_file()

@@ -49,7 +49,9 @@ def lab(context: typer.Context, course: CourseOption = None) -> None:
     if newer := ", ".join(path.stem for path in newer_editions(found)):
         say(f"There is a newer edition of {newer}. `tritonlab update` carries your work over to it.")
     os.chdir(found.root)
-    start = f"--LabApp.default_url=/lab/tree/{found.work.name}/{START_PAGE}"
+    # A course that has only lessons of its own may have no start page.
+    page = START_PAGE if (found.work / START_PAGE).exists() else ""
+    start = f"--LabApp.default_url=/lab/tree/{found.work.name}/{page}"
     # Jupyter refuses to start as root unless told, and in a container everyone is root.
     as_root = ["--allow-root"] if os.geteuid() == 0 else []
     extension = "--ServerApp.jpserver_extensions=tritonlab.course.formgrader=True"
