@@ -163,3 +163,15 @@ def test_with_no_start_page_lab_opens_on_the_students_folder(own, monkeypatch):
     cli(own, "release", "30")
     cli(own, "lab")
     assert "--LabApp.default_url=/lab/tree/work/" in started and own.notebook(own.work, LESSON).is_file()
+
+
+@pytest.mark.slow
+def test_it_is_graded_on_a_cluster_whose_workers_start_elsewhere(own):
+    distributed = pytest.importorskip("distributed")
+    cli(own, "release", "30")
+    submit(own, LESSON, "right", [])
+    submit(own, LESSON, "wrong", ABSOLUTE)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=1, **options) as cluster:
+        cli(own, "grade", "30", "--scheduler", cluster.scheduler_address)
+    assert exported(own) == {"right": ("4.0", "graded"), "wrong": ("0.0", "graded")}
