@@ -119,6 +119,7 @@ def test_export_keeps_text_as_text_and_missing_apart_from_zero(graded, tmp_path)
     assert (rows["mixed"]["score"], rows["torn"]["score"]) == ("7.5", "")
 
 
+@pytest.mark.slow
 def test_nbgraders_own_autograde_gives_the_same_score(graded):
     course = graded[0]
     before = scores(course, LESSON, "mixed")

@@ -82,7 +82,9 @@ def hidden_groups(exercise):
     return groups
 
 
-@pytest.fixture(scope="module", params=["in order", pytest.param("shuffled", marks=pytest.mark.slow)])
+@pytest.fixture(
+    scope="module", params=[pytest.param(how, marks=pytest.mark.slow) for how in ("in order", "shuffled")]
+)
 def search(tmp_path_factory, request):
     if why := bubblewrap.why_unusable():
         pytest.skip(f"calling functions at random is safe only in a sandbox: {why}")

@@ -8,6 +8,7 @@ RESULTS = running.load(running.SAMPLE)
 
 
 @pytest.mark.parametrize("result", RESULTS, ids=[str(case["seed"]) for case, _ in RESULTS])
+@pytest.mark.slow
 def test_the_runtime_agrees_with_the_gpu(result):
     assert running.in_runtime(result) is None
 

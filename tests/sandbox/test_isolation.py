@@ -334,6 +334,7 @@ def low_limits(monkeypatch):
 
 @pytest.mark.parametrize("when", ["called", "loaded"])
 @pytest.mark.parametrize("name", RUNAWAYS)
+@pytest.mark.slow
 def test_a_runaway_costs_only_its_exercise(either, low_limits, monkeypatch, name, when):
     code, words = RUNAWAYS[name]
     if name == "flood of output":
