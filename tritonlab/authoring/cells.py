@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tritonlab.answers.notebooks import Cell
+from tritonlab.answers.notebooks import ANSWER_CELL_PREFIX, TEST_CELL_PREFIX, Cell
 from tritonlab.authoring.remarks import Advice, Fault, Remark
 from tritonlab.exercises.model import Exercise
 from tritonlab.exercises.usage import exercises_in, lesson_cells, names_given_to
@@ -12,10 +12,10 @@ from tritonlab.layout import Course
 
 def lessons_with(course: Course, name: str) -> list[str]:
     """Those that use the exercise, or have a cell with one of its ids."""
-    found = []
+    found, ids = [], (ANSWER_CELL_PREFIX + name, TEST_CELL_PREFIX + name)
     for lesson in course.lessons(course.source):
         cells = lesson_cells(course.notebook(course.source, lesson))
-        if name in exercises_in(cells) or cell_index(cells, f"answer-{name}", f"test-{name}") is not None:
+        if name in exercises_in(cells) or cell_index(cells, *ids) is not None:
             found.append(lesson)
     return found
 
@@ -31,7 +31,7 @@ def _plain(markdown: str) -> str:
 def _contract_above(cells: list[Cell]) -> str:
     """The last quotation of a contract since the exercise before."""
     for cell in reversed(cells):
-        if cell.grade_id.startswith("answer-"):
+        if cell.grade_id.startswith(ANSWER_CELL_PREFIX):
             break
         if not cell.is_code and (quotations := re.findall(r"> *\*\*Contract\.\*\*.*(?:\n>.*)*", cell.text)):
             return _plain(quotations[-1])
@@ -40,7 +40,7 @@ def _contract_above(cells: list[Cell]) -> str:
 
 def remarks_on_cells(exercise: Exercise, cells: list[Cell]) -> Iterator[Remark]:
     name = exercise.id
-    answer, test = cell_index(cells, f"answer-{name}"), cell_index(cells, f"test-{name}")
+    answer, test = cell_index(cells, ANSWER_CELL_PREFIX + name), cell_index(cells, TEST_CELL_PREFIX + name)
     if answer is None:
         yield Fault(f"No autograded answer cell has the id `answer-{name}`.")
     if test is None:

@@ -13,6 +13,7 @@ from typing import Any
 from tritonlab import role
 from tritonlab.answers import replay
 from tritonlab.answers.answer_file import Answer, read_answer
+from tritonlab.answers.notebooks import ANSWER_CELL_PREFIX
 from tritonlab.authoring.cells import cell_index, lessons_with, remarks_on_cells
 from tritonlab.authoring.mistakes import faults_in_mistakes
 from tritonlab.authoring.remarks import Advice, Fault, Remark
@@ -72,7 +73,7 @@ class Verification:
         return judge(self.exercise, in_process(loaded), hidden=cases, target=target)
 
     def _remarks_on_signature(self, whose: str, function: Callable[..., Any]) -> Iterator[Remark]:
-        parameters = self.exercise.parameters[: -1 if self.exercise.differentiated else None]
+        parameters = self.exercise.answer_parameters
         if (names := tuple(inspect.signature(function).parameters))[: len(parameters)] != tuple(parameters):
             yield Fault(f"{whose} takes {names}, but `parameters` is {parameters}.")
 
@@ -159,7 +160,7 @@ class Verification:
         if not (variants and self._lessons):
             return
         source = self.course.notebook(self.course.source, self._lessons[0])
-        if (index := cell_index(lesson_cells(source), f"answer-{self.exercise.id}")) is None:
+        if (index := cell_index(lesson_cells(source), ANSWER_CELL_PREFIX + self.exercise.id)) is None:
             return
         answer = read_answer(source)
         for variant in variants:

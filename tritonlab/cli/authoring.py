@@ -10,6 +10,7 @@ import typer
 from tritonlab.cli.common import CourseOption, find_course, say
 from tritonlab.course_code import explain
 from tritonlab.layout import Course, CourseError
+from tritonlab.units import count
 
 
 def _verify(course: Course, name: str, records: bool) -> bool:
@@ -67,4 +68,4 @@ def verify(
     if failed or faults:
         say(f"Failed: {', '.join(failed or ['the files above'])}.", "failed")
         raise typer.Exit(1)
-    say(f"No fault in {len(names)} exercise{'s' * (len(names) != 1)}.", "ok")
+    say(f"No fault in {count(len(names), 'exercise')}.", "ok")

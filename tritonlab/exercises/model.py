@@ -221,9 +221,12 @@ class Exercise:
                 yield f"The mistake {mistake.explanation!r} cannot be called with ({', '.join(self.parameters)})."
 
     @property
+    def answer_parameters(self) -> tuple[str, ...]:
+        return self.parameters[:-1] if self.differentiated else self.parameters
+
+    @property
     def signature(self) -> str:
-        parameters = self.parameters[:-1] if self.differentiated else self.parameters
-        return f"{self.id}({', '.join(parameters)})"
+        return f"{self.id}({', '.join(self.answer_parameters)})"
 
     def dtype_of(self, output: int) -> torch.dtype | None:
         return self.result_dtype[output] if isinstance(self.result_dtype, tuple) else self.result_dtype

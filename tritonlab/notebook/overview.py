@@ -36,9 +36,9 @@ def _row(course: Course, name: str) -> _Row:
     return _Row(name, heading[1] if heading else name, "", exercises_in(cells))
 
 
-def _title(exercise: str) -> str:
+def _title(exercise: str, course: Course | None) -> str:
     try:
-        return find_exercise(exercise).title
+        return find_exercise(exercise, course).title
     except CourseError as error:
         return str(error)
 
@@ -56,7 +56,8 @@ def course_map() -> None:
         for name in row.exercises:
             statuses.append(status_of(course, name))
             mark = _MARKS.get(statuses[-1], "○")
-            marks.append(f'<span title="{escape(_title(name))}">{mark}&nbsp;<code>{name}</code></span>')
+            tip = escape(_title(name, course))
+            marks.append(f'<span title="{tip}">{mark}&nbsp;<code>{name}</code></span>')
         rows.append([title, markup.inline(row.summary), "<br>".join(marks)])
     summary = f"{statuses.count('passed')} of {len(statuses)} exercises passed."
     key = markup.paragraph("✓ passed at its last check, ✗ not yet right, ○ not started.", lead=summary)

@@ -52,9 +52,9 @@ def own_code(course: Course, used: set[str], code: str = "") -> tuple[list[Path]
     modules, entries = python_files(course.exercises), set[str]()
     wanted = {_entry(course, path) for name, path in homes if name in used}
     wanted |= set(re.findall(r"\b(?:from|import) exercises(?:\.| import )(\w+)", code))
-    while wanted - entries:
-        entries |= wanted
-        for path in [path for path in modules if _entry(course, path) in entries]:
+    while new := wanted - entries:
+        entries |= new
+        for path in [path for path in modules if _entry(course, path) in new]:
             if path in found.unreadable:
                 raise CourseError(found.unreadable[path])
             imported = list(_imports(course, path))
