@@ -4,7 +4,6 @@ import torch
 from tritonlab import check, cost, course_map, show
 from tritonlab.checking import progress
 from tritonlab.course.student.workspace import prepare_workspace
-from tritonlab.notebook import calls
 from tritonlab.notebook.calls import CheckFailedError
 
 
@@ -50,7 +49,7 @@ def test_show_explains_when_there_is_nothing_to_draw(capsys):
 
 
 @pytest.mark.parametrize("command", [show, cost])
-def test_a_picture_reports_an_undefined_lane_as_a_check_does(command, define, monkeypatch):
+def test_a_picture_reports_an_undefined_lane_as_a_check_does(command, define):
     module = define("""
         @triton.jit
         def kernel(x_ptr, out_ptr):
@@ -61,8 +60,7 @@ def test_a_picture_reports_an_undefined_lane_as_a_check_does(command, define, mo
             kernel[(1,)](x, out)
             return out
         """)
-    reported = []
-    monkeypatch.setattr(calls, "finding_html", lambda finding: reported.append(finding.kind) or "")
     for function in (module.run, module.kernel[(1,)]):
-        command(function, torch.ones(5), torch.ones(1))
-    assert reported == ["undefined-value"] * 2
+        assert [f.kind for f in command(function, torch.ones(5), torch.ones(1)).findings] == [
+            "undefined-value"
+        ]

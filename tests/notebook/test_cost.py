@@ -12,7 +12,7 @@ from tritonlab import check, cost, role
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.exercises import all_exercises, find_exercise
 from tritonlab.layout import Course
-from tritonlab.notebook import calls
+from tritonlab.notebook import pictures
 from tritonlab.notebook.typical_case import typical_case
 from tritonlab.references import load_reference
 from tritonlab.widgets.kit import markup
@@ -42,7 +42,7 @@ def shown(monkeypatch):
 @pytest.mark.parametrize("name", KERNEL_EXERCISES)
 def test_every_kernel_exercise_has_a_cheap_cost_by_name_alone(name, monkeypatch, shown):
     monkeypatch.setitem(globals(), name, reference(name))
-    monkeypatch.setattr(calls, "_PICTURE_LIMITS", replace(calls._PICTURE_LIMITS, work_limit=CHEAP))
+    monkeypatch.setattr(pictures, "_PICTURE_LIMITS", replace(pictures._PICTURE_LIMITS, work_limit=CHEAP))
     figures = cost(name)
     assert figures is not None, shown
     assert figures.read.minimum_bytes > 0
@@ -99,7 +99,8 @@ def test_cost_explains_when_there_is_nothing_to_count(define, shown):
         cost("block_ranges"),
         cost(kernel[(1,)], torch.ones(3), torch.ones(16)),
     ]
-    assert calls_made == [None] * 4
+    assert calls_made[:2] == [None] * 2
+    assert [[f.kind for f in made.findings] for made in calls_made[2:]] == [[], ["out-of-bounds-read"]]
     undefined, called, plain, stray = shown
     assert "softmax is not defined" in undefined
     assert "cost(f, x)" in called

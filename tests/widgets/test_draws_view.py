@@ -8,7 +8,7 @@ import torch
 
 from tests.answers import IMPORTS
 from tritonlab import show_draws
-from tritonlab.notebook import calls
+from tritonlab.widgets.kit.explorer import Explorer
 
 KERNEL = """
 @triton.jit
@@ -31,7 +31,7 @@ def noise(x, seeds, block):
 def view(define, monkeypatch):
     def go(body, n=10, seeds=(42,), block=4):
         shown = []
-        monkeypatch.setattr(calls, "display", shown.append)
+        monkeypatch.setattr(Explorer, "present", lambda explorer, text: shown.append(explorer))
         module = define(IMPORTS + KERNEL.format(body=textwrap.indent(body, "    ")))
         show_draws(module.noise, torch.zeros(n), list(seeds), block=block)
         return shown[0] if shown else None

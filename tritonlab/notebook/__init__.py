@@ -1,8 +1,9 @@
 """The calls that a student makes in a notebook."""
 
-from tritonlab.notebook.calls import ask, check, cost, hint, setup, show, show_draws
+from tritonlab.notebook.calls import ask, check, hint, setup
 from tritonlab.notebook.measuring import measure, show_harness
 from tritonlab.notebook.overview import course_map
+from tritonlab.notebook.pictures import cost, show, show_draws
 from tritonlab.notebook.racing import race
 from tritonlab.runtime.cuda.kernel import CudaKernel
 

@@ -17,6 +17,8 @@ SECTOR_BYTES = 32
 
 #: A `copy` is a tensor that PyTorch computed in the wrapper; `scratch` is any other that is not returned.
 Role = Literal["input", "output", "scratch", "copy"]
+#: A buffer, and the argument that it was reached by. Arguments that share memory are counted apart.
+_Tensor = tuple[int, str]
 
 
 @dataclass(frozen=True)
@@ -124,15 +126,22 @@ def _role(recording: Recording, index: int) -> Role:
     origin = recording.buffers[index].origin
     if origin != "input" and any(view.buffer == index for view in recording.outputs):
         return "output"
-    # A tensor of unknown origin came from outside the call: a global, or a keyword argument.
+    # A tensor of unknown origin came from outside the call: a global, or a module's weight.
     return "input" if origin in ("input", "unknown") else "copy" if origin == "computed" else "scratch"
 
 
-def _tensor_cost(recording: Recording, index: int, name: str) -> TensorCost:
+def _tensor_of(recording: Recording, launch: Launch, pointer: str) -> _Tensor:
+    return launch.views[pointer].buffer, recording.argument_of(launch, pointer)
+
+
+def _tensor_cost(recording: Recording, tensor: _Tensor, name: str) -> TensorCost:
+    index = tensor[0]
     buffer, role = recording.buffers[index], _role(recording, index)
     read, written = Traffic(), Traffic()
     must_read, must_write = np.zeros(buffer.nbytes, bool), np.zeros(buffer.nbytes, bool)
     for launch, access in recording.accesses_to(index):
+        if _tensor_of(recording, launch, access.pointer) != tensor:
+            continue
         view = launch.views[access.pointer]
         traffic = _traffic(_positions(view, access), view)
         read += traffic if access.op != "store" else Traffic()
@@ -150,36 +159,37 @@ def _tensor_cost(recording: Recording, index: int, name: str) -> TensorCost:
     return TensorCost(name, role, read, written, buffer.origin == "filled" or bool(buffer.filled))
 
 
-def _names(recording: Recording) -> dict[int, str]:
+def _names(recording: Recording) -> dict[_Tensor, str]:
     """A distinct name for each buffer in memory that a kernel was given or the function returned."""
-    wanted: dict[int, str] = {}
+    wanted: dict[_Tensor, str] = {}
     for launch in recording.launches:
         for pointer, view in launch.views.items():
             if recording.buffers[view.buffer].origin != "shared":
-                wanted.setdefault(view.buffer, recording.name_of(launch, pointer))
+                wanted.setdefault(_tensor_of(recording, launch, pointer), recording.name_of(launch, pointer))
     for view in recording.outputs:
-        wanted.setdefault(view.buffer, recording.buffers[view.buffer].name or "result")
-    names: dict[int, str] = {}
+        if all(view.buffer != buffer for buffer, _ in wanted):
+            wanted[view.buffer, ""] = recording.buffers[view.buffer].name or "result"
+    names: dict[_Tensor, str] = {}
     seen: dict[str, int] = defaultdict(int)
-    for index, name in sorted(wanted.items()):
+    for tensor, name in sorted(wanted.items(), key=lambda item: item[0][0]):
         seen[name] += 1
-        names[index] = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        names[tensor] = name if seen[name] == 1 else f"{name} ({seen[name]})"
     return names
 
 
-def _most_scattered(recording: Recording, names: dict[int, str]) -> Scatter | None:
+def _most_scattered(recording: Recording, names: dict[_Tensor, str]) -> Scatter | None:
     worst, most = None, 0
     for launch in recording.launches:
         for access in launch.accesses:
             view = launch.views[access.pointer]
-            if view.buffer not in names:
+            if (tensor := _tensor_of(recording, launch, access.pointer)) not in names:
                 continue
             positions = _positions(view, access)
             traffic = _traffic(positions, view)
             if traffic.sectors - traffic.fewest_sectors > most:
                 most = traffic.sectors - traffic.fewest_sectors
                 worst = Scatter(
-                    names[view.buffer], access.op, access.site, launch.program_name(access.program),
+                    names[tensor], access.op, access.site, launch.program_name(access.program),
                     view.itemsize, tuple(positions.tolist()), traffic,
                 )  # fmt: skip
     return worst
@@ -196,7 +206,7 @@ def cost_of(recording: Recording) -> Cost:
     """The figures of a finished run. Registers and shared memory need `Options.measures_resources`."""
     names = _names(recording)
     return Cost(
-        tuple(_tensor_cost(recording, index, name) for index, name in names.items()),
+        tuple(_tensor_cost(recording, tensor, name) for tensor, name in names.items()),
         tuple(map(_launch_cost, recording.launches)),
         tuple(recording.host_operations),
         _most_scattered(recording, names),

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map
 
 from tritonlab.runtime import backward, draws, hollow, host, host_clock, machine, routing
 from tritonlab.runtime.outcome import Opaque, Run, failure_from
@@ -27,16 +28,22 @@ class _Head(io.StringIO):
 
 
 def copy_to(value: Any, device: torch.device | str) -> Any:
-    """A deep copy on `device` in which tensors keep their strides, offset and gaps."""
-    if isinstance(value, torch.Tensor):
-        storage = storage_bytes(value).to(device, copy=True).untyped_storage()
-        layout = value.storage_offset(), value.shape, value.stride()
-        return torch.empty(0, dtype=value.dtype, device=device).set_(storage, *layout)
-    if type(value) in (list, tuple):
-        return type(value)(copy_to(item, device) for item in value)
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(value)  # Made anew from its fields, so a simulated device starts idle in every call.
-    return value
+    """A deep copy on `device` in which tensors keep their strides, offset and gaps, and what memory they share."""
+    storages: dict[int, torch.UntypedStorage] = {}
+
+    def copy(leaf: Any) -> Any:
+        if isinstance(leaf, torch.Tensor):
+            if (key := leaf.untyped_storage()._cdata) not in storages:
+                storages[key] = storage_bytes(leaf).to(device, copy=True).untyped_storage()
+            layout = leaf.storage_offset(), leaf.shape, leaf.stride()
+            return torch.empty(0, dtype=leaf.dtype, device=device).set_(storages[key], *layout)
+        if is_dataclass(leaf) and not isinstance(leaf, type):
+            return replace(
+                leaf
+            )  # Made anew from its fields, so a simulated device starts idle in every call.
+        return leaf
+
+    return tree_map(copy, value, is_leaf=lambda part: isinstance(part, torch.Size | hollow.Repeated))
 
 
 def _as_data(value: Any, depth: int = 0) -> Any:
@@ -57,9 +64,13 @@ def _as_data(value: Any, depth: int = 0) -> Any:
 
 
 def _same(before: Any, after: Any) -> bool:
-    if isinstance(before, torch.Tensor):
-        return torch.equal(storage_bytes(before).cpu(), storage_bytes(after).cpu())
-    return repr(before) == repr(after)
+    old, new = tensors_in(before), tensors_in(after)
+    if not old:
+        return repr(before) == repr(after)
+    return len(old) == len(new) and all(
+        torch.equal(storage_bytes(one).cpu(), storage_bytes(other).cpu())
+        for one, other in zip(old, new, strict=True)
+    )
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -72,21 +83,29 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
 
 
 def observe(function: Callable[..., Any], args: Sequence[Any], options: Options) -> Run:
-    """Runs `function` on copies of `args`. Nothing that it raises escapes, except an interrupt."""
+    """Runs `function` on copies of `args`. Nothing that it raises escapes, except an interrupt.
+
+    What a `functools.partial` holds counts as arguments too, so that is how to pass keywords.
+    """
     routing.install()
     session, run, printed = Session(options), Run(), _Head()
+    call = functools.partial(function, *args)
+    function, args, positional = call.func, [*call.args, *call.keywords.values()], len(call.args)
     copies = [
-        arg.build(session) if isinstance(arg, hollow.Repeated) else copy_to(arg, machine.device())
-        for arg in args
+        arg.build(session) if isinstance(arg, hollow.Repeated) else copy
+        for arg, copy in zip(args, copy_to(args, machine.device()), strict=True)
     ]
-    names = [name or f"argument {i + 1}" for i, name in enumerate(parameter_names(function, len(args)))]
+    names = [name or f"argument {i + 1}" for i, name in enumerate(parameter_names(function, positional))]
+    function = functools.partial(function, **dict(zip(call.keywords, copies[positional:], strict=True)))
     if options.differentiates:
         names[-1] = "upstream"
         function = functools.partial(backward.with_gradients, function, names)
+    names = [*names, *call.keywords]
     for name, value in zip(names, copies, strict=True):
         for tensor in tensors_in(value):
             buffer = session.buffer_of(tensor)
             buffer.origin, buffer.name = "input", name
+            buffer.arguments.setdefault(name, int(tensor.storage_offset()) * tensor.element_size())
 
     try:
         with (
@@ -95,7 +114,7 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
             host.watch(session),
             host_clock.limit(options.host_seconds),
         ):
-            result = function(*copies)
+            result = function(*copies[:positional])
         if options.on_gpu:
             torch.cuda.synchronize()
         # A sampled result is known only from its stores.

@@ -136,6 +136,8 @@ class Buffer:
     from_kernel: bool = False
     #: Allocated with no `device=`, so on a GPU machine it would be in host memory.
     on_host: bool = False
+    #: The byte at which each of the call's arguments that lie in it begins.
+    arguments: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -277,8 +279,22 @@ class Recording:
 
     def name_of(self, launch: Launch, pointer: str) -> str:
         """What to call a tensor: the wrapper's name for an input, else the kernel's less `_ptr`."""
-        name = self.buffers[launch.views[pointer].buffer].name
+        name = self.argument_of(launch, pointer)
         return name if name.isidentifier() else pointer.removesuffix("_ptr")
+
+    def argument_of(self, launch: Launch, pointer: str) -> str:
+        """Of several arguments that share memory, the nearest. Those that start together are dealt out in order."""
+        view = launch.views[pointer]
+        buffer, start = self.buffers[view.buffer], view.start * view.itemsize
+        if len(buffer.arguments) < 2:
+            return buffer.name
+        nearest = min(buffer.arguments.values(), key=lambda other: (other > start, abs(other - start)))
+        names = [name for name, other in buffer.arguments.items() if other == nearest]
+        twins = [
+            p for p, other in launch.views.items() if (other.buffer, other.start) == (view.buffer, view.start)
+        ]
+        own = pointer.removesuffix("_ptr")
+        return own if own in names else names[twins.index(pointer) % len(names)]
 
     def launches_given(self, buffer: int) -> list[Launch]:
         return [one for one in self.launches if any(view.buffer == buffer for view in one.views.values())]

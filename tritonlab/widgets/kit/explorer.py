@@ -1,14 +1,8 @@
 """A picture that is redrawn as its controls move. Every interactive widget in the course is one."""
 
-import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-
-import anywidget
-import traitlets
-from IPython.display import display
 
 from tritonlab import role
 from tritonlab.widgets.kit import markup
@@ -83,31 +77,15 @@ class Explorer:
         choices = "<ul>" + "".join(f"<li>{choice}</li>" for choice in unpicked) + "</ul>" if unpicked else ""
         return self.intro + choices + markup.paragraph(settings, soft=True) + view["html"]
 
-    def _answer(self, widget: "_Widget", picks: dict[str, int]) -> None:
-        same = picks == widget.view["picks"]
-        # The count makes every answer a change, which is what the browser waits for.
-        widget.view = {
-            **(widget.view if same else self.view(picks)),
-            "count": widget.view.get("count", 0) + 1,
-        }
+    def present(self, text: str = "(a picture, which needs a notebook)") -> None:
+        """Shows the widget and its still picture under the running cell, or `text` in a terminal."""
+        if not (role.has_reader() and markup.in_notebook()):
+            return markup.present("", text)
+        from tritonlab.widgets.kit.live import Live
+
+        widget = Live(self.intro, self.view)
+        widget.present()
+        markup.present(self._still(widget.view), text, extra_class=f"tl-still-{widget.key}")
 
     def _ipython_display_(self) -> None:
-        if not role.has_reader():
-            return
-        key = uuid.uuid4().hex
-        widget = _Widget(intro=self.intro, view=self.view({}), key=key, model_id=key)
-        widget.on_msg(lambda _, picks, buffers: self._answer(widget, picks))
-        # With empty HTML beside it, an export shows nothing here and the still picture below.
-        bundle = widget._repr_mimebundle_()
-        data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
-        display({**(data or {}), "text/html": "<span></span>", "text/plain": ""}, metadata=metadata, raw=True)
-        markup.present(self._still(widget.view), "(a picture)", extra_class=f"tl-still-{widget.key}")
-
-
-class _Widget(anywidget.AnyWidget):
-    _esm = Path(__file__).with_name("explorer.js").read_text(encoding="utf-8")
-    _css = markup.stylesheet()
-
-    key = traitlets.Unicode().tag(sync=True)
-    intro = traitlets.Unicode().tag(sync=True)
-    view = traitlets.Dict().tag(sync=True)
+        self.present()

@@ -3,12 +3,11 @@
 import functools
 import math
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 from typing import Literal
-
-from IPython.display import display
 
 from tritonlab import role
 
@@ -96,10 +95,20 @@ def page(html: str, extra_class: str = "") -> str:
     return f'<div class="tl tex2jax_ignore mathjax_ignore {extra_class}"><style>{stylesheet()}</style>{html}</div>'
 
 
+def in_notebook() -> bool:
+    """Asked without importing IPython, which a script may not have."""
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 def present(html: str, text: str, *, extra_class: str = "") -> None:
     """Shows HTML under the running cell, or `text` in a terminal."""
-    if role.has_reader():
-        display(Rich(page(html, extra_class), text))
+    if not role.has_reader():
+        return
+    if not in_notebook():
+        return print(text)
+    from IPython.display import display
+
+    display(Rich(page(html, extra_class), text))
 
 
 class Rich:
