@@ -53,7 +53,7 @@ def test_right_answer_earns_full_marks(exercise, variant, define):
 @pytest.mark.parametrize(("exercise", "variant"), variants(right=False))
 def test_wrong_answer_is_named_by_the_visible_check(exercise, variant, define):
     task, function = find_exercise(exercise), getattr(define(variant.apply(solution(exercise))), exercise)
-    report = judge(task, in_process(function))
+    report = judge(task, in_process(function), explains=False)
     assert_verdict(variant, report)
     assert report.score < 1
     assert f'data-kind="{variant.kind}"' in report_html(report)

@@ -70,7 +70,7 @@ class Verification:
         if not callable(loaded):
             return report_without_cases(self.exercise, loaded or not_defined(self.exercise))
         cases, target = self._hidden if hidden else None, compile_target(self.course)
-        return judge(self.exercise, in_process(loaded), hidden=cases, target=target)
+        return judge(self.exercise, in_process(loaded), hidden=cases, target=target, explains=False)
 
     def _remarks_on_signature(self, whose: str, function: Callable[..., Any]) -> Iterator[Remark]:
         parameters = self.exercise.answer_parameters

@@ -12,6 +12,7 @@ from tritonlab.checking.experiment import try_experiment
 from tritonlab.checking.full_size import FullSize, try_full_size
 from tritonlab.checking.mistakes import name_mistakes
 from tritonlab.checking.report import FailedCase, Group, Report
+from tritonlab.checking.slips.advice import explain_slips
 from tritonlab.checking.trial import Runner, Trial
 from tritonlab.checking.wording import describe_argument
 from tritonlab.exercises.model import Case, Exercise, Mistake
@@ -72,6 +73,8 @@ def _plan(exercise: Exercise, hidden: Hidden | None) -> list[_Planned]:
 class _Judgement:
     def __init__(self, exercise: Exercise, runner: Runner, target: int | None, grading: bool) -> None:
         self.exercise, self.runner, self.target, self.grading = exercise, runner, target, grading
+        #: Search for the slip behind a failure. A grade never does, so that it takes no longer.
+        self.explains = not grading
         self.groups: dict[str, Group] = {}
         self.failed: list[tuple[Group, Trial]] = []
         self.failed_on_gpu: dict[str, Trial] = {}
@@ -165,6 +168,10 @@ class _Judgement:
                 result.findings, arguments, run.recording, result.mismatch, run.printed,
                 follows_hidden=self.grading and not any(result is other for other in self.open_failures),
             )  # fmt: skip
+        if self.explains:
+            explain_slips(
+                self.runner, {group.name: result for group, result in self.failed}, self.small_passes
+            )
         groups = list(self.groups.values())
         if self.failed:
             return Report(self.exercise.id, "failed", groups, self.failed[0][0].failure)
@@ -201,11 +208,17 @@ _EXPLAINED_BY_MISTAKES = ("wrong-value", "wrong-shape", "wrong-dtype", "error")
 
 
 def judge(
-    exercise: Exercise, runner: Runner, *, hidden: Hidden | None = None, target: int | None = None
+    exercise: Exercise,
+    runner: Runner,
+    *,
+    hidden: Hidden | None = None,
+    target: int | None = None,
+    explains: bool = True,
 ) -> Report:
     """With `hidden` this is a grade, which is the same on every machine. Without, it is practice."""
     plan = _plan(exercise, hidden)
     judgement = _Judgement(exercise, runner, target, grading=hidden is not None)
+    judgement.explains &= explains
     scored = [*exercise.cases, *(hidden.cases if hidden else ())]
     judgement.groups = {case.group: Group(case.group) for case in scored if case.tier == "always"}
     for planned in plan:

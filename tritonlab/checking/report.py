@@ -26,6 +26,8 @@ class Finding:
     mistake: str = ""
     #: Which of the returned tensors differs from the expected one.
     output: int = 0
+    #: What trying small changes to the kernel has shown, a paragraph each. See `slips`.
+    leads: list[str] = field(default_factory=list)
 
     @property
     def place(self) -> str:
@@ -33,7 +35,9 @@ class Finding:
 
     @property
     def message(self) -> str:
-        return " ".join(filter(None, [f"{self.title}{self.place}.", self.explanation, self.mistake]))
+        return " ".join(
+            filter(None, [f"{self.title}{self.place}.", self.explanation, self.mistake, *self.leads])
+        )
 
     def to_json(self) -> dict[str, Any]:
         cell = re.search(r"cell-(\d+)\.py$", self.site.file) if self.site else None

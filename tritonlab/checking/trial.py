@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tritonlab.checking import origins, rules
@@ -47,6 +47,8 @@ class Trial:
     failed_on_gpu: bool = False
     #: Only some programs ran, so there is no result to draw or to match with a known mistake.
     is_sample: bool = False
+    #: Those of the run.
+    options: Options = field(default_factory=Options)
 
 
 def elements_in(*values: Any) -> int:
@@ -172,13 +174,13 @@ def try_on_gpu(runner: Runner, expectation: Expectation, options: Options) -> Tr
 
 
 def _try_config(runner: Runner, expectation: Expectation, options: Options) -> Trial:
-    trial = _judge_run(runner, expectation, options)
+    trial = replace(judge_run(runner, expectation, options), options=options)
     if trial.findings:
         mention_surprises(trial.findings[0], trial.run.recording)
     return trial
 
 
-def _judge_run(runner: Runner, expectation: Expectation, options: Options) -> Trial:
+def judge_run(runner: Runner, expectation: Expectation, options: Options) -> Trial:
     exercise, rerun = expectation.exercise, functools.partial(runner, expectation.args)
     run = runner(expectation.args, options)
     if run.failure is not None:
@@ -211,7 +213,7 @@ def _judge_run(runner: Runner, expectation: Expectation, options: Options) -> Tr
         return Trial(run, expectation, [rules.finding_for(relied)])
     if unmet := rules.unmet_requirement(exercise.requirement, run.recording, *expectation.args):
         return Trial(run, expectation, [unmet])
-    if exercise.is_kernel and machine.has_gpu():
+    if exercise.is_kernel and machine.has_gpu() and not options.repair:
         on_gpu = try_on_gpu(runner, expectation, options)
         if on_gpu.findings:
             return on_gpu

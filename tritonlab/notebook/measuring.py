@@ -32,7 +32,7 @@ local_ceilings = functools.cache(ceilings.measure)
 
 
 def _passes(benchmark: Benchmark, function: Function | None) -> bool:
-    return function is not None and judge(benchmark.exercise, in_process(function)).passed
+    return function is not None and judge(benchmark.exercise, in_process(function), explains=False).passed
 
 
 def measure(

@@ -137,6 +137,6 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
     except BaseException as error:
         run.failure = failure_from(error)
     hollow.fill_survivors(session)
-    run.recording, run.printed = session.recording, printed.getvalue()
+    run.recording, run.printed, run.lanes = session.recording, printed.getvalue(), session.lanes
     run.configs, run.work, run.tunings = session.configs, session.work, session.tunings
     return run

@@ -49,6 +49,8 @@ class Run:
     configs: int = 1
     #: How many Triton operations were interpreted.
     work: int = 0
+    #: How many lanes of loads and stores were recorded.
+    lanes: int = 0
     tunings: list[Tuning] = field(default_factory=list)
 
 

@@ -255,6 +255,10 @@ class Tuning:
     #: It prepared tensors, as it does only in a call that tunes.
     resets: bool
 
+    @property
+    def kernel(self) -> str:
+        return self.key.partition("(")[0]
+
 
 @dataclass(frozen=True)
 class HostOperation:

@@ -15,7 +15,7 @@ from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
 
-from tritonlab.runtime import compiler, host_clock, machine, plain_launch, stand_in, tuning
+from tritonlab.runtime import compiler, host_clock, machine, plain_launch, repaired_launch, stand_in, tuning
 from tritonlab.runtime.errors import with_short_traceback
 from tritonlab.runtime.interpreter import interpret
 from tritonlab.runtime.session import Options, Session, current
@@ -88,6 +88,8 @@ def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: 
         compiler.require_allocator(bound.compiled)
         for hook in kernel.pre_run_hooks:
             hook(*args, **kwargs)
+        if session and options.repair:
+            return repaired_launch.launch(kernel, grid, bound, args, kwargs, session)
         launch = functools.partial(interpret, kernel, grid, bound)
         if session:
             launch(session)

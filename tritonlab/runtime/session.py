@@ -18,6 +18,20 @@ Order = Literal["forward", "reverse", "interleaved"]
 
 
 @dataclass(frozen=True)
+class Repair:
+    """A change to try out on the code that is called. See `repaired_launch`."""
+
+    #: From the text of a kernel or a helper to what is run in its place.
+    texts: dict[str, str]
+    #: By a kernel's name, the axis along which its grid gets one more program.
+    longer_axes: dict[str, int]
+    #: An autotuner launches its choice without having timed anything.
+    skips_trial_runs: bool
+    #: The changed text is compiled too, and not only interpreted.
+    compiles: bool
+
+
+@dataclass(frozen=True)
 class Options:
     #: The compute capability to compile for; None is the local GPU's, else sm_80.
     target: int | None = None
@@ -49,6 +63,7 @@ class Options:
     samples: bool = False
     #: Past this many lanes, loads from a buffer that nothing has written are no longer recorded.
     forgets_loads_after: int | None = None
+    repair: Repair | None = None
 
 
 class Session:

@@ -28,7 +28,8 @@ def _key(tuner: Autotuner, kwargs: dict[str, Any]) -> tuple:
 
 def _run(tuner: Autotuner, configs: list[Any], session: Session | None, args: tuple, kwargs: dict) -> Any:
     """With one configuration, as a later call runs it. With two, as a call that tunes."""
-    tried = False
+    repair = session.options.repair if session else None
+    tried = bool(repair and repair.skips_trial_runs)
 
     def trial_run(launch: Callable[[], None], quantiles: Any) -> list[float]:
         # Autotuning launches a kernel more than once, which matters to one that accumulates.

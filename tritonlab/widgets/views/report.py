@@ -23,7 +23,8 @@ _HEADINGS: dict[str, tuple[str, markup.Tone]] = {
 def finding_html(finding: Finding) -> str:
     title = f"<b>{markup.inline(finding.title)}</b>{markup.inline(f'{finding.place}. {finding.explanation}')}"
     mistake = markup.paragraph(finding.mistake, lead="Likely cause:") if finding.mistake else ""
-    return f'<div class="tl-text tl-finding" data-kind="{finding.kind}">{title}</div>{mistake}'
+    leads = "".join(map(markup.paragraph, finding.leads))
+    return f'<div class="tl-text tl-finding" data-kind="{finding.kind}">{title}</div>{mistake}{leads}'
 
 
 def _values(

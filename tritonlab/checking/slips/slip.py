@@ -1,0 +1,53 @@
+"""A guess at what went wrong, with the change that would prove it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tritonlab.runtime.recording import Site
+from tritonlab.runtime.session import Repair
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    #: A function's whole text.
+    original: str
+    #: Which of its bytes are replaced.
+    start: int
+    end: int
+    text: str
+
+    def overlaps(self, other: "Edit") -> bool:
+        return self.original == other.original and self.start < other.end and other.start < self.end
+
+
+@dataclass(frozen=True)
+class Slip:
+    #: What is wrong, without the cure. Empty if the change says it all.
+    name: str
+    #: The change, in words that follow "With".
+    change: str
+    site: Site | None
+    edits: tuple[Edit, ...] = ()
+    #: What else to do or to know, where the change is not simply one to copy.
+    advice: str = ""
+    #: Slips of one rule that share this are often made together, so they are also tried together.
+    family: str = ""
+    #: A kernel's name, and the axis along which its grid gets one more program.
+    longer_axis: tuple[str, int] | None = None
+    skips_trial_runs: bool = False
+    #: The positions of the arguments to make contiguous.
+    contiguous: tuple[int, ...] = ()
+
+
+def can_combine(slips: Sequence[Slip]) -> bool:
+    edits = sorted(edit for slip in slips for edit in slip.edits)
+    return not any(map(Edit.overlaps, edits, edits[1:]))
+
+
+def repair_for(slips: Sequence[Slip], *, compiles: bool) -> Repair:
+    texts: dict[str, str] = {}
+    for edit in sorted((edit for slip in slips for edit in slip.edits), reverse=True):
+        text = texts.get(edit.original, edit.original).encode()
+        texts[edit.original] = text[: edit.start].decode() + edit.text + text[edit.end :].decode()
+    longer = dict(slip.longer_axis for slip in slips if slip.longer_axis)
+    return Repair(texts, longer, any(slip.skips_trial_runs for slip in slips), compiles)
