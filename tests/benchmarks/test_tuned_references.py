@@ -22,6 +22,7 @@ from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course
 from tritonlab.references import load_reference, load_tuned
 from tritonlab.runtime import machine, routing
+from tritonlab.runtime.cards import CARDS
 
 COURSE = Course(ROOT)
 TUNED = sorted(path.stem for path in (ROOT / "kernels_ref" / "fast").glob("[a-z]*.py"))
@@ -36,7 +37,7 @@ FORCED = [
 @pytest.fixture
 def few_multiprocessors(monkeypatch):
     """So that small cases make a persistent program loop."""
-    monkeypatch.setitem(machine.CARDS, 80, machine.CARDS[80]._replace(multiprocessors=3))
+    monkeypatch.setitem(CARDS, 80, CARDS[80]._replace(multiprocessors=3))
     card_of.cache_clear()
     yield
     card_of.cache_clear()

@@ -117,8 +117,36 @@ def test_a_card_that_triton_cannot_use_answers_for_itself_outside_a_check(monkey
 
 
 @without_a_gpu
-@pytest.mark.parametrize("line", ["torch.ones(1, device='cuda')", "triton.testing.do_bench(list)"])
+@pytest.mark.parametrize(
+    "line", ["torch.ones(1, device='cuda')", "torch.cuda.Stream()", "torch.cuda.CUDAGraph()"]
+)
 def test_what_needs_a_real_gpu_says_so(define, line):
     routing.install()
-    with pytest.raises(RuntimeError, match="There is no GPU on this machine"):
+    with pytest.raises(RuntimeError, match="There is no GPU on this machine, and this line needs one"):
         define(IMPORTS + line)
+
+
+@without_a_gpu
+@pytest.mark.parametrize(
+    "line",
+    [
+        "triton.testing.do_bench(list)",
+        "triton.testing.do_bench_cudagraph(list)",
+        "triton.testing.perf_report([])(list).run()",
+        "torch.cuda.Event(enable_timing=True)",
+        # As if they had been imported by name before `setup()`.
+        "triton.testing.do_bench.__wrapped__(list)",
+        "triton.testing.do_bench_cudagraph.__wrapped__(list)",
+    ],
+)
+def test_nothing_is_timed_with_no_gpu(define, line):
+    routing.install()
+    run, message = (
+        define(f"def run():\n    {line}").run,
+        "There is no GPU on this machine, so there is nothing to time",
+    )
+    with pytest.raises(RuntimeError, match=message):
+        run()
+    failure = observe(run, [], Options()).failure
+    assert (failure.cause, failure.site.code) == ("machine", line)
+    assert failure.message.startswith(message)

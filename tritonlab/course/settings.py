@@ -44,7 +44,7 @@ def load_config(course: Course) -> "Config":
 
 
 def compile_target(course: Course) -> int:
-    from tritonlab.runtime.machine import CARDS
+    from tritonlab.runtime.cards import CARDS
 
     target = load_config(course).Tritonlab.get("compile_target", DEFAULT_TARGET)
     if target not in CARDS:

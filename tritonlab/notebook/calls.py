@@ -11,7 +11,7 @@ from tritonlab.checking import progress
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.report import Report
 from tritonlab.exercises import find_exercise, find_question
-from tritonlab.runtime import machine, routing
+from tritonlab.runtime import cards, machine, routing
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.views.prompts import NO_HINTS, hints_html, question_view
 from tritonlab.widgets.views.report import report_html
@@ -24,11 +24,16 @@ class CheckFailedError(AssertionError):
         return [str(self)]
 
 
-def setup() -> torch.device:
-    """Lets kernels run on CPU tensors, under guard, and returns the device to put tensors on."""
-    routing.install()
+def setup(card: str | int | None = None) -> torch.device:
+    """Lets kernels run on CPU tensors, under guard, and returns the device to put tensors on.
+
+    `card` names the GPU to compile for, such as "H100". Without it, that is this machine's GPU, else an A100.
+    """
+    # In grading the course chooses the card.
     if role.has_reader():
+        machine.chosen = None if card is None else cards.find(card)
         print(machine.describe())
+    routing.install()
     return machine.device()
 
 

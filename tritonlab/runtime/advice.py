@@ -11,6 +11,8 @@ _IN_A_KERNEL = (
      "A block's length must be a whole number that is fixed at compile time: a parameter annotated `tl.constexpr`."),
     (r"must be a power of 2", "",
      "Every block has a power-of-two length. Round up with `triton.next_power_of_2` and mask the rest."),
+    (r"fp8e4nv not supported in this architecture", "",
+     'This fp8 type needs sm_89 or later. To compile for such a card, call `tritonlab.setup(card="H100")`.'),
     (r"Cannot access global variable", "", "Pass it to the kernel as an argument."),
     (r"", r"\btorch\.(float|bfloat|int|half)", "A kernel uses Triton's dtypes, such as `tl.float32`."),
     (r"", r"\b(torch|np|numpy|math)\.\w+\(", "A kernel cannot call other libraries. Look for the same name in `tl`."),

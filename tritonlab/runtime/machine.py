@@ -1,34 +1,17 @@
-"""What this machine has, and the GPUs that kernels can be compiled for."""
+"""What this machine has, and which card its kernels are compiled for."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
+
+from tritonlab.runtime.cards import CARDS, Card
 
 DEFAULT_TARGET = 80
 CPU = torch.device("cpu")
 
-
-class Card(NamedTuple):
-    name: str
-    multiprocessors: int
-    #: The most that one program may use, in bytes.
-    shared_memory: int
-    threads_per_multiprocessor: int
-    l2_mib: int
-    memory_gib: int
-
-
-#: The card that stands for each compute capability.
-CARDS = {
-    80: Card("NVIDIA A100", 108, 166_912, 2048, 40, 80),
-    86: Card("NVIDIA GeForce RTX 3090", 82, 101_376, 1536, 6, 24),
-    87: Card("NVIDIA Jetson AGX Orin", 16, 166_912, 1536, 4, 64),
-    89: Card("NVIDIA GeForce RTX 4090", 128, 101_376, 1536, 72, 24),
-    90: Card("NVIDIA H100", 132, 232_448, 2048, 50, 80),
-    100: Card("NVIDIA B200", 148, 232_448, 2048, 126, 180),
-    120: Card("NVIDIA GeForce RTX 5090", 170, 101_376, 1536, 96, 32),
-}
+#: The card that the user has asked for, if any.
+chosen: Card | None = None
 
 
 @functools.cache
@@ -46,17 +29,18 @@ def gpu_capability() -> int | None:
     return 10 * major + minor
 
 
+def local_target() -> int:
+    """The compute capability to compile for: the chosen card's, else the local GPU's, else the default."""
+    return chosen.capability if chosen else max(gpu_capability() or 0, DEFAULT_TARGET)
+
+
 def has_gpu() -> bool:
-    """Whether there is a GPU that Triton supports."""
-    return (gpu_capability() or 0) >= DEFAULT_TARGET
+    """Whether there is a GPU that can run what is compiled. One of another kind than the chosen card cannot."""
+    return gpu_capability() == local_target()
 
 
 def device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if has_gpu() else CPU
-
-
-def local_target() -> int:
-    return max(gpu_capability() or 0, DEFAULT_TARGET)
 
 
 def shared_memory_limit(target: int) -> int:
@@ -69,4 +53,8 @@ def shared_memory_limit(target: int) -> int:
 def describe() -> str:
     if has_gpu():
         return f"Kernels run on this machine's {torch.cuda.get_device_name()} (sm_{local_target()})."
-    return f"No GPU in use: kernels are compiled for one (sm_{DEFAULT_TARGET}) and interpreted on the CPU."
+    card = f"an {chosen.name}" if chosen else "one"
+    how = f"No GPU in use: kernels are compiled for {card} (sm_{local_target()}) and interpreted on the CPU."
+    if (own := gpu_capability() or 0) >= DEFAULT_TARGET:
+        how += f" This machine's own GPU is sm_{own}, and `setup()` with no card goes back to it."
+    return how

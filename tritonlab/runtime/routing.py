@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -77,7 +77,7 @@ def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: 
     if session is None and is_for_gpu(args, kwargs):
         return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)
     options = session.options if session else Options()
-    with outside_host_code(session) if session else nullcontext():
+    with outside_host_code(session) if session else stand_in.driver_for_the_target():
         target = machine.local_target() if options.on_gpu else options.target or machine.local_target()
         bound = compiler.compile_launch(kernel, args, kwargs, target, is_sample=options.samples)
         if options.on_gpu:

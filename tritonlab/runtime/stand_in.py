@@ -5,17 +5,20 @@ Only the user's code gets these answers. PyTorch's own, and ours, goes on seeing
 
 import functools
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType, SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
+import triton.testing
 from triton.backends.compiler import GPUTarget
 from triton.runtime import KernelInterface, driver
 
 from tritonlab.runtime import machine
-from tritonlab.runtime.errors import NO_GPU, is_library
+from tritonlab.runtime.cards import CARDS, Card
+from tritonlab.runtime.errors import NO_GPU, MachineLimitError, calling_site, is_library
 from tritonlab.runtime.recording import WARP_SIZE
 from tritonlab.runtime.session import current
 
@@ -64,14 +67,30 @@ DEVICE = _Device("cpu")
 _REAL = vars(torch._C.TensorBase)
 
 
-def _target() -> int | None:
-    """The compute capability to answer for, or None if the local GPU answers for itself."""
+class NoTimingError(MachineLimitError, RuntimeError):
+    def __init__(self) -> None:
+        lack = "No GPU is in use" if machine.has_any_card() else "There is no GPU on this machine"
+        super().__init__(
+            f"{lack}, so there is nothing to time. Kernels are interpreted here, and how long that takes says "
+            "nothing of a GPU. `tritonlab.cost(f, *args)` counts the bytes and launches behind a time.",
+            calling_site(),
+        )
+
+
+def _card() -> Card | None:
+    """The card to answer for, or None if the local GPU answers for itself."""
     session = current.get()
     wanted = session.options.target if session and not session.options.on_gpu else None
     if machine.has_gpu():
-        return wanted if wanted in machine.CARDS and wanted != machine.local_target() else None
-    # A card that Triton cannot use is still there for the rest of a notebook.
-    return None if session is None and machine.has_any_card() else wanted or machine.DEFAULT_TARGET
+        return CARDS.get(wanted) if wanted and wanted != machine.local_target() else None
+    if wanted:
+        return CARDS[wanted]
+    return machine.chosen or (CARDS[machine.DEFAULT_TARGET] if _has_no_cuda() else None)
+
+
+def _has_no_cuda() -> bool:
+    """A GPU that is not in use is still there for the rest of a notebook."""
+    return not (machine.has_any_card() if current.get() is None else machine.has_gpu())
 
 
 def _asker() -> FrameType | None:
@@ -119,10 +138,10 @@ def _is_cpu(tensor: torch.Tensor) -> bool:
 
 
 def _properties(*_: Any, **__: Any) -> SimpleNamespace:
-    target = _target() or machine.local_target()
-    card = machine.CARDS[target]
+    card = _card() or CARDS[machine.local_target()]
+    major, minor = divmod(card.capability, 10)
     return SimpleNamespace(
-        name=card.name, major=target // 10, minor=target % 10, multi_processor_count=card.multiprocessors,
+        name=card.name, major=major, minor=minor, multi_processor_count=card.multiprocessors,
         total_memory=card.memory_gib << 30, L2_cache_size=card.l2_mib << 20, warp_size=WARP_SIZE,
         regs_per_multiprocessor=1 << 16, max_threads_per_block=1024,
         max_threads_per_multi_processor=card.threads_per_multiprocessor, shared_memory_per_block=48 << 10,
@@ -144,7 +163,7 @@ class _Driver:
         return self
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("cuda", _target() or machine.local_target(), WARP_SIZE)
+        return GPUTarget("cuda", card.capability if (card := _card()) else machine.local_target(), WARP_SIZE)
 
     def get_active_torch_device(self) -> Any:
         return machine.device() if machine.has_gpu() else DEVICE
@@ -162,7 +181,9 @@ class _Driver:
         }
 
     def __getattr__(self, name: str) -> Any:
-        raise (AttributeError if name.startswith("_") else RuntimeError)(NO_GPU)
+        if name.startswith("_"):
+            raise AttributeError(name)
+        _refuse()
 
 
 def _answer(owner: Any, name: str, stand_in: Callable[..., Any], when: Callable[[], Any]) -> None:
@@ -179,8 +200,21 @@ def _select_nothing(self: Any, device: Any) -> None:
     self.idx = self.prev_idx = -1
 
 
-def _refuse(*_: Any) -> None:
+def _refuse_timing(*_: Any, **__: Any) -> NoReturn:
+    raise NoTimingError
+
+
+def _refuse(*_: Any, **__: Any) -> NoReturn:
+    # `from triton.testing import do_bench` may have come before `install`, and kept the real one.
+    if any(frame.f_globals.get("__name__") == "triton.testing" for frame, _ in traceback.walk_stack(None)):
+        raise NoTimingError
     raise RuntimeError(NO_GPU)
+
+
+def _refuse_to_make(kind: type, refuse: Callable[[], NoReturn]) -> None:
+    real: Any = kind.__new__
+    made = staticmethod(lambda *args, **kwargs: refuse() if _has_no_cuda() else real(*args, **kwargs))
+    kind.__new__ = made  # type: ignore[method-assign]
 
 
 def _is_in_a_check() -> bool:
@@ -188,13 +222,21 @@ def _is_in_a_check() -> bool:
     return session is not None and session.is_watched
 
 
-@functools.cache
 def install() -> None:
+    _answer_for_the_target()
+    if not machine.has_gpu():
+        _answer_with_no_gpu()
+
+
+@functools.cache
+def _answer_for_the_target() -> None:
     for name, getter in {"device": _device_of, "is_cuda": _is_cuda, "is_cpu": _is_cpu}.items():
         setattr(torch.Tensor, name, property(getter))
-    _answer(torch.cuda, "get_device_properties", _properties, _target)
-    if machine.has_gpu():
-        return
+    _answer(torch.cuda, "get_device_properties", _properties, _card)
+
+
+@functools.cache
+def _answer_with_no_gpu() -> None:
     if not machine.has_any_card():
         driver.set_active(_Driver())
     stream = SimpleNamespace(cuda_stream=0, synchronize=_gives(None))
@@ -203,19 +245,30 @@ def install() -> None:
         "is_current_stream_capturing": False, "set_device": None, "synchronize": None,
     }  # fmt: skip
     for name, value in answers.items():
-        _answer(torch.cuda, name, _gives(value), _target)
+        _answer(torch.cuda, name, _gives(value), _has_no_cuda)
     # A notebook asks these two in order to choose its device, so there they must be true.
     _answer(torch.cuda, "is_available", _gives(True), _is_in_a_check)
     _answer(torch.cuda, "device_count", _gives(1), _is_in_a_check)
     # The class stays, since it may have another name by now. With an index of -1 it does nothing.
-    _answer(torch.cuda.device, "__init__", _select_nothing, _target)
-    _answer(torch.cuda, "_lazy_init", _refuse, _target)
+    _answer(torch.cuda.device, "__init__", _select_nothing, _has_no_cuda)
+    _answer(torch.cuda, "_lazy_init", _refuse, _has_no_cuda)
+    _refuse_to_make(torch.cuda.Event, _refuse_timing)
+    _refuse_to_make(torch.cuda.Stream, _refuse)
+    _refuse_to_make(torch.cuda.CUDAGraph, _refuse)
+    # With a GPU that is not in use, these would time the interpreter.
+    timers = (
+        (triton.testing, "do_bench"),
+        (triton.testing, "do_bench_cudagraph"),
+        (triton.testing.Mark, "run"),
+    )
+    for owner, name in timers:
+        _answer(owner, name, _refuse_timing, lambda: not machine.has_gpu())
 
 
 @contextmanager
 def driver_for_the_target() -> Iterator[None]:
     """On a machine with another card than the target, Triton is told of the target for a while."""
-    if not (machine.has_any_card() and _target()):
+    if not (machine.has_any_card() and _card()):
         yield
         return
     real = driver._active

@@ -67,8 +67,9 @@ def run_untimed(tuner: Autotuner, session: Session | None, args: tuple, kwargs: 
     tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
     key = _key(tuner, kwargs)
     if session is None:
-        # A GPU's own choices are timed, and must not be mixed with ours.
-        chosen = vars(tuner).setdefault("_tritonlab_cache", {}) if machine.has_gpu() else tuner.cache
+        # A GPU's own choices are timed, and must not be mixed with ours, nor one card's with another's.
+        apart = vars(tuner).setdefault(f"_tritonlab_sm_{machine.local_target()}", {})
+        chosen = apart if machine.has_any_card() or machine.chosen else tuner.cache
         if key in chosen:
             return _run(tuner, [chosen[key]], None, args, kwargs)
         result = _tune(tuner, list(tuner.prune_configs(kwargs)), None, args, kwargs)
