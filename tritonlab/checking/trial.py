@@ -7,6 +7,7 @@ from typing import Any
 
 from tritonlab.checking import origins, rules
 from tritonlab.checking.compare import Expectation, compare
+from tritonlab.checking.non_finite import name_origin
 from tritonlab.checking.report import Finding, Mismatch
 from tritonlab.checking.wording import brief
 from tritonlab.runtime import audit, machine
@@ -176,6 +177,7 @@ def try_on_gpu(runner: Runner, expectation: Expectation, options: Options) -> Tr
 def _try_config(runner: Runner, expectation: Expectation, options: Options) -> Trial:
     trial = replace(judge_run(runner, expectation, options), options=options)
     if trial.findings:
+        name_origin(trial.findings[0], trial.mismatch, functools.partial(runner, expectation.args), options)
         mention_surprises(trial.findings[0], trial.run.recording)
     return trial
 

@@ -20,6 +20,7 @@ from triton.runtime.errors import PTXASError
 from triton.runtime.jit import JITFunction, create_function_from_signature
 
 from tritonlab.runtime.advice import advise
+from tritonlab.runtime.breakpoints import hidden_from_compiler
 from tritonlab.runtime.errors import (
     CompileError,
     LaunchError,
@@ -135,7 +136,8 @@ def compile_launch(
 def _explaining(kernel: JITFunction, ones: list[str], not_integers: dict[str, str]) -> Iterator[None]:
     """Puts whatever the compiler raises in the student's terms."""
     try:
-        yield
+        with hidden_from_compiler(kernel):
+            yield
     except (OSError, MemoryError) as error:
         raise MachineLimitError(f"Triton's compiler could not run: {error}") from None
     except Exception as error:

@@ -13,7 +13,7 @@ import triton.language as tl
 from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime.jit import JITFunction
 
-from tritonlab.runtime import draws, hints, rewrite, sampling
+from tritonlab.runtime import breakpoints, draws, hints, pdb_prompt, rewrite, sampling
 from tritonlab.runtime.builder import Builder
 from tritonlab.runtime.errors import LaunchError, WorkLimitError
 from tritonlab.runtime.formats import rounded
@@ -72,10 +72,17 @@ class Evaluator:
         if draws.is_philox(function, args):
             return draws.draw(self.memory, args[:6], *args[6:], **kwargs)
         if id(function) not in self._functions:
-            self._functions[id(function)] = rewrite.bind(function, self)
+            self._functions[id(function)] = self.bind(function)
             if not rewrite.is_library_function(function):
                 self.memory.launch.sources.append(rewrite.source_of(function))
         return self._functions[id(function)](*args, **kwargs)
+
+    def bind(self, function: JITFunction) -> Callable[..., Any]:
+        return rewrite.bind(function, self)
+
+    stops = staticmethod(breakpoints.is_to_stop)
+    gettrace = staticmethod(sys.gettrace)
+    adapt = pdb_prompt.adapt
 
     def count_work(self, site: Site | None = None) -> None:
         if site is not None:

@@ -13,8 +13,9 @@ from triton.runtime.interpreter import TensorHandle
 from triton.runtime.jit import JITFunction, TensorWrapper
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from tritonlab.runtime import races, sampling
+from tritonlab.runtime import breakpoints, races, sampling
 from tritonlab.runtime.compiler import BoundLaunch
+from tritonlab.runtime.debugger.replay import KeptMemory, Replay
 from tritonlab.runtime.errors import LaunchError, MachineLimitError, WorkLimitError, calling_site
 from tritonlab.runtime.evaluator import Evaluator
 from tritonlab.runtime.formats import rounded
@@ -106,6 +107,8 @@ def _run_program(run: Callable[[], None], evaluator: Evaluator, program: int) ->
             raise
         place.is_exact = False
     except Exception as error:
+        if breakpoints.is_quitting(error):
+            raise
         # The compiler accepted this kernel, so whatever else goes wrong is the interpreter's doing.
         raise MachineLimitError(
             f"This compiles for a GPU, but the interpreter cannot run it ({type(error).__name__}: {error}).",
@@ -153,8 +156,11 @@ def interpret(kernel: JITFunction, grid: Any, bound: BoundLaunch, session: Sessi
     launch.threads = WARP_SIZE * (compiled.known_metadata or compiled.options).num_warps
     if session.options.measures_resources:
         launch.registers, launch.shared_bytes = registers_in(compiled.asm["cubin"]), compiled.metadata.shared
-    memory = Memory(session, launch)
-    evaluator = Evaluator(memory, compiled)
+    if session.options.keeps_replays:
+        evaluator: Evaluator = Replay(KeptMemory(session, launch), compiled)
+    else:
+        evaluator = Evaluator(Memory(session, launch), compiled)
+    memory = evaluator.memory
     evaluator.builder.set_grid_dim(*(*launch.grid, 1, 1)[:3])
     with np.errstate(all="ignore"), unwatched():
         values = {

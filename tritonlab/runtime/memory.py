@@ -87,6 +87,14 @@ class Memory:
         self._arguments.append(_Argument(name, view, address, raw))
         return address
 
+    def locate(self, address: int) -> tuple[str, int, bool] | None:
+        """The argument that an address came from, the offset from it, and whether an element is there."""
+        if not 1 <= (tag := address >> _TAG_SHIFT) <= len(self._arguments):
+            return None
+        argument = self._arguments[tag - 1]
+        offset = (address - argument.address) // argument.view.itemsize
+        return argument.name, offset, bool(argument.contains(np.array(offset)))
+
     def write_back(self) -> None:
         for original, on_cpu in self._buffers.values():
             if original is not on_cpu:

@@ -4,7 +4,6 @@ import functools
 import inspect
 import io
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import is_dataclass, replace
 from typing import Any
 
@@ -12,7 +11,8 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_map
 
-from tritonlab.runtime import backward, draws, hollow, host, host_clock, machine, routing
+from tritonlab.runtime import backward, breakpoints, draws, hollow, host, host_clock, machine, routing
+from tritonlab.runtime.debugger import non_finite
 from tritonlab.runtime.outcome import Opaque, Run, failure_from
 from tritonlab.runtime.session import Options, Session, storage_bytes, tensors_in
 
@@ -87,8 +87,13 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
 
     What a `functools.partial` holds counts as arguments too, so that is how to pass keywords.
     """
+    return observe_in(Session(options), function, args)
+
+
+def observe_in(session: Session, function: Callable[..., Any], args: Sequence[Any]) -> Run:
+    """For a caller that wants what a new session keeps, as well as the `Run`."""
     routing.install()
-    session, run, printed = Session(options), Run(), _Head()
+    options, run, printed = session.options, Run(), _Head()
     call = functools.partial(function, *args)
     function, args, positional = call.func, [*call.args, *call.keywords.values()], len(call.args)
     copies = [
@@ -109,8 +114,7 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
 
     try:
         with (
-            redirect_stdout(printed),
-            redirect_stderr(printed),
+            breakpoints.capturing(printed),
             host.watch(session),
             host_clock.limit(options.host_seconds),
         ):
@@ -132,9 +136,13 @@ def observe(function: Callable[..., Any], args: Sequence[Any], options: Options)
         session.recording.finished = True
         if options.traces_draws:
             draws.record_influences(session)
+        if options.explains:
+            run.origin = non_finite.remark_on_result(session, tensors_in(run.result), *options.explains)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
+        if options.allows_breakpoints and breakpoints.is_quitting(error):
+            raise
         run.failure = failure_from(error)
     hollow.fill_survivors(session)
     run.recording, run.printed, run.lanes = session.recording, printed.getvalue(), session.lanes

@@ -9,7 +9,7 @@ import torch
 from tritonlab.runtime import errors, host_clock, machine
 from tritonlab.runtime.advice import advise
 from tritonlab.runtime.errors import Cause
-from tritonlab.runtime.recording import Recording, Site, Tuning
+from tritonlab.runtime.recording import Recording, Remark, Site, Tuning
 
 _MAX_MESSAGE = 600
 
@@ -52,6 +52,8 @@ class Run:
     #: How many lanes of loads and stores were recorded.
     lanes: int = 0
     tunings: list[Tuning] = field(default_factory=list)
+    #: What `Options.explains` asked for.
+    origin: Remark | None = None
 
 
 def failure_from(error: BaseException) -> Failure:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from tritonlab.runtime import audit
+from tritonlab.runtime import audit, breakpoints
 from tritonlab.runtime.errors import LaunchError, RaceError, UndefinedValueError
 from tritonlab.runtime.outcome import Run, failure_from
 from tritonlab.runtime.session import Options, Session, storage_bytes, tensors_in
@@ -44,7 +44,7 @@ def guard(launch: Callable[[Session], None], args: Any) -> None:
     def rerun(options: Options) -> Run:
         restore(before)
         try:
-            with redirect_stdout(io.StringIO()):
+            with redirect_stdout(io.StringIO()), breakpoints.skipped():
                 return run(options)
         except LaunchError as error:
             return Run(failure=failure_from(error))

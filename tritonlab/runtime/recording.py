@@ -107,6 +107,9 @@ class View:
                 rest = rest - index[axis] * self.strides[axis]
         return tuple(index), (rest == 0) & (self.size > 0)
 
+    def offset_of(self, index: tuple[int, ...]) -> int:
+        return sum(at * stride for at, stride in zip(index, self.strides, strict=True))
+
     def index_at(self, offset: int) -> tuple[int, ...]:
         if self.is_nested:
             return tuple(map(int, self.locate(np.array(offset))[0]))

@@ -7,7 +7,7 @@ to Python, which treats them differently from the compiler. Rewriting does neith
 import ast
 import copy
 from collections.abc import Callable
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 from triton.runtime.jit import JITFunction
@@ -27,6 +27,19 @@ _COMPARISONS: dict[type, tuple[str, str]] = {
     ast.LtE: ("le", "ge"), ast.Gt: ("gt", "lt"), ast.GtE: ("ge", "le"),
 }  # fmt: skip
 _UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Not: "not", ast.Invert: "invert"}
+
+#: The debugger stops at the next Python function that is called, until it has been told to skip ours.
+_STOP = f"""
+if {_EVALUATOR}.stops():
+    ...
+    setattr(getattr({_EVALUATOR}.gettrace(), "__self__", {_EVALUATOR}), "skip", ["tritonlab.*"])
+    {_EVALUATOR}.adapt(getattr({_EVALUATOR}.gettrace(), "__self__", None))
+"""
+
+
+def is_breakpoint(statement: ast.Expr) -> bool:
+    called = ast.unparse(statement.value.func) if isinstance(statement.value, ast.Call) else ""
+    return called == "breakpoint" or called.rpartition(".")[2] == "set_trace"
 
 
 def is_library_function(function: JITFunction) -> bool:
@@ -56,15 +69,29 @@ class _Rewriter(ast.NodeTransformer):
         self.source = source
         self.sites: list[Site] = []
 
-    def _site(self, node: ast.expr | ast.stmt) -> ast.expr:
+    def _site(self, node: ast.expr | ast.stmt, *, whole: bool = False) -> ast.expr:
         if self.source is None:
             return ast.Constant(None)
         text = ast.get_source_segment(self.source.text, node) or ""
-        code = text.splitlines()[0] if isinstance(node, ast.stmt) else " ".join(text.split())
+        code = text.splitlines()[0] if isinstance(node, ast.stmt) and not whole else " ".join(text.split())
         first, last = (self.source.first_line + line - 1 for line in (node.lineno, node.end_lineno or 0))
         span = first, node.col_offset, last, node.end_col_offset or 0
         self.sites.append(Site(self.source.file, first, code, span))
         return ast.Subscript(ast.Name(_SITES, ast.Load()), ast.Constant(len(self.sites) - 1), ast.Load())
+
+    def visit(self, node: ast.AST) -> Any:
+        """What replaces a node keeps its place, so that pdb knows the line."""
+        return ast.copy_location(super().visit(node), node)
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        if not is_breakpoint(node):
+            return self.generic_visit(node)
+        stop = ast.parse(_STOP).body[0]
+        assert isinstance(stop, ast.If)
+        stop.body[0] = node
+        for part in ast.walk(stop):
+            ast.copy_location(part, node)
+        return stop
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         name = _ARITHMETIC[type(node.op)]
@@ -141,7 +168,32 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
 
-def _compile(function: JITFunction) -> tuple[CodeType, list[Site]]:
+class _Stepper(_Rewriter):
+    """Also calls the evaluator's `step` after each line."""
+
+    def _step(self, kind: str, site: ast.expr, node: ast.stmt) -> ast.stmt:
+        return ast.copy_location(ast.Expr(_evaluate("step", kind, site)), node)
+
+    def visit(self, node: ast.AST) -> Any:
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if not isinstance(node, ast.stmt) or is_docstring:
+            return super().visit(node)
+        site, new = self._site(node, whole=not hasattr(node, "body")), super().visit(node)
+        if isinstance(node, ast.FunctionDef):
+            new.body.insert(0, self._step("call", site, node))
+        elif isinstance(node, ast.For | ast.While):
+            new.body.insert(0, self._step("turn", site, node))
+            return [new, self._step("end", site, node)]
+        elif isinstance(node, ast.If):
+            new.test = _evaluate("step", "branch", site, new.test)
+        elif isinstance(node, ast.Return):
+            new.value = _evaluate("step", "return", site, new.value or ast.Constant(None))
+        else:
+            return [new, self._step("statement", site, node)]
+        return new
+
+
+def _compile(function: JITFunction, rewriter: _Rewriter) -> tuple[CodeType, list[Site]]:
     definition = function.parse().body[0]
     definition.returns = None
     parameters = definition.args
@@ -151,22 +203,41 @@ def _compile(function: JITFunction) -> tuple[CodeType, list[Site]]:
     # Renamed so that the body's own name still means the global one.
     definition.name = "_tritonlab_function"
 
-    rewriter = _Rewriter(None if is_library_function(function) else source_of(function))
     captured = ", ".join([_EVALUATOR, _SITES, *function.fn.__code__.co_freevars])
     module = ast.parse(f"def bind({captured}): return {definition.name}")
     binder = module.body[0]
     assert isinstance(binder, ast.FunctionDef)
     binder.body.insert(0, rewriter.visit(definition))
-    return compile(ast.fix_missing_locations(module), "<kernel>", "exec"), rewriter.sites
+    source = source_of(function)
+    ast.increment_lineno(ast.fix_missing_locations(module), source.first_line - 1)
+    return compile(module, source.file, "exec"), rewriter.sites
 
 
-def bind(function: JITFunction, evaluator: object) -> Callable[..., Any]:
-    """The function as plain Python that works through `evaluator` and leaves its module untouched."""
-    if "_tritonlab_code" not in function.__dict__:
-        function._tritonlab_code = _compile(function)
-    code, sites = function._tritonlab_code
-    scope: dict[str, Any] = {}
-    exec(code, function.fn.__globals__, scope)
-    bound = scope["bind"](evaluator, sites, *(cell.cell_contents for cell in function.fn.__closure__ or ()))
+def evaluate(text: str, evaluator: object, names: dict[str, Any]) -> Any:
+    """An expression, as it would be in a kernel with these names."""
+    tree = ast.fix_missing_locations(_Rewriter(None).visit(ast.parse(text.strip(), mode="eval")))
+    return eval(compile(tree, "<expression>", "eval"), {**names, _EVALUATOR: evaluator})
+
+
+def bind(
+    function: JITFunction, evaluator: object, *, stepped_in: dict[str, Any] | None = None
+) -> Callable[..., Any]:
+    """The function as plain Python that works through `evaluator` and leaves its module untouched.
+
+    Given `stepped_in`, it has those globals, and tells the evaluator of each line that it has run.
+    """
+    kind = _Rewriter if stepped_in is None else _Stepper
+    compiled = function.__dict__.setdefault("_tritonlab_code", {})
+    if kind not in compiled:
+        compiled[kind] = _compile(
+            function, kind(None if is_library_function(function) else source_of(function))
+        )
+    code, sites = compiled[kind]
+    # Made in this module's name, so that pdb does not step into the making.
+    scope: dict[str, Any] = {"__name__": __name__}
+    exec(code, scope)
+    made = scope["bind"](evaluator, sites, *(cell.cell_contents for cell in function.fn.__closure__ or ()))
+    named = made.__code__.replace(co_name=function.__name__, co_qualname=function.__name__)
+    bound = FunctionType(named, stepped_in or function.fn.__globals__, closure=made.__closure__)
     bound.__defaults__, bound.__kwdefaults__ = function.fn.__defaults__, function.fn.__kwdefaults__
     return bound

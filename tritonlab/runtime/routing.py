@@ -15,7 +15,17 @@ from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
 
-from tritonlab.runtime import compiler, host_clock, machine, plain_launch, repaired_launch, stand_in, tuning
+from tritonlab import role
+from tritonlab.runtime import (
+    breakpoints,
+    compiler,
+    host_clock,
+    machine,
+    plain_launch,
+    repaired_launch,
+    stand_in,
+    tuning,
+)
 from tritonlab.runtime.errors import with_short_traceback
 from tritonlab.runtime.interpreter import interpret
 from tritonlab.runtime.session import Options, Session, current
@@ -79,7 +89,11 @@ def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: 
     options = session.options if session else Options()
     with outside_host_code(session) if session else stand_in.driver_for_the_target():
         target = machine.local_target() if options.on_gpu else options.target or machine.local_target()
-        bound = compiler.compile_launch(kernel, args, kwargs, target, is_sample=options.samples)
+        bound = breakpoints.compiled_past(
+            lambda kernel: compiler.compile_launch(kernel, args, kwargs, target, is_sample=options.samples),
+            kernel,
+            allowed=options.allows_breakpoints if session else role.has_reader(),
+        )
         if options.on_gpu:
             bound.compiled.whole  # noqa: B018  The launch then finds it in Triton's cache.
             return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)

@@ -64,6 +64,12 @@ class Options:
     #: Past this many lanes, loads from a buffer that nothing has written are no longer recorded.
     forgets_loads_after: int | None = None
     repair: Repair | None = None
+    #: Keep what it takes to run any program again, a line at a time. Needs `records`. See `debugger`.
+    keeps_replays: bool = False
+    #: An output and an index in it. Say where that element's NaN or infinity arose. Needs `keeps_replays`.
+    explains: tuple[int, tuple[int, ...]] | None = None
+    #: Someone is there to answer pdb. Otherwise a kernel with a breakpoint is refused, as a GPU refuses it.
+    allows_breakpoints: bool = False
 
 
 class Session:
@@ -73,6 +79,8 @@ class Session:
         self.work = 0
         self.lanes = 0
         self.words_drawn = 0
+        #: With `keeps_replays`: a `debugger.replay.Replay` for each Triton launch, by the launch's `id`.
+        self.replays: dict[int, Any] = {}
         #: The random words behind each stored element, by buffer and byte position.
         self.words_stored: dict[tuple[int, int], frozenset[int]] = {}
         #: The most configurations that any autotuned kernel offered.

@@ -20,7 +20,7 @@ from tritonlab.runtime.memory import Memory
 
 _KEY = "random words"
 _NONE: frozenset[int] = frozenset()
-_REARRANGING = {"broadcast", "cat", "expand_dims", "join", "reshape", "splat", "split", "trans", "unsplat"}
+REARRANGING = {"broadcast", "cat", "expand_dims", "join", "reshape", "splat", "split", "trans", "unsplat"}
 _ALONG_THE_BLOCK = {"gather", "histogram"}
 _PRODUCTS, _QUOTIENTS = ("fmul", "mul", "and"), ("fdiv", "precise_divf", "approx_divf")
 _MEMORY = {"masked_load", "masked_store", "atomic_rmw", "atomic_cas"}
@@ -104,7 +104,7 @@ class TracingBuilder(Builder):
                 return self._through_memory(name, operands, result, accesses_before)
             if result is None or not any(map(is_traced, operands)):
                 return result
-            if name in _REARRANGING:
+            if name in REARRANGING:
                 return self._rearranged(operation, args, result)
             return carrying(result, self._combined(name, operands))
         finally:

@@ -6,7 +6,7 @@ from typing import Any
 
 from triton.runtime.autotuner import Autotuner
 
-from tritonlab.runtime import machine
+from tritonlab.runtime import breakpoints, machine
 from tritonlab.runtime.errors import ResourceError
 from tritonlab.runtime.recording import Tuning
 from tritonlab.runtime.session import Session
@@ -37,7 +37,8 @@ def _run(tuner: Autotuner, configs: list[Any], session: Session | None, args: tu
         if not tried:
             tried, launches = True, session.recording.launches if session else []
             before = len(launches)
-            launch()
+            with breakpoints.skipped():
+                launch()
             del launches[before:]
         return [0.0, 0.0, 0.0]
 
