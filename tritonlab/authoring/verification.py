@@ -68,7 +68,7 @@ class Verification:
 
     def _judge(self, loaded: Any, *, hidden: bool) -> Report:
         if not callable(loaded):
-            return report_without_cases(self.exercise, loaded or not_defined(self.exercise))
+            return report_without_cases(self.exercise.id, loaded or not_defined(self.exercise))
         cases, target = self._hidden if hidden else None, compile_target(self.course)
         return judge(self.exercise, in_process(loaded), hidden=cases, target=target, explains=False)
 

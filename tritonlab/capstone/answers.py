@@ -109,6 +109,6 @@ def gather(names: Mapping[str, Any], folder: Path | str = "..") -> Answers:
                 report = _try(exercise, found, Course.around(folder))
             else:
                 failure = found if isinstance(found, Failure) else not_defined(exercise)
-                report, found = report_without_cases(exercise, failure), None
+                report, found = report_without_cases(exercise.id, failure), None
             parts[exercise.id] = Part(report, lesson.id, found if report.passed else None)
     return Answers(parts)

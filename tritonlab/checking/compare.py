@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from tritonlab.exercises.model import Exercise
 from tritonlab.exercises.recorded import recorded_result
 from tritonlab.runtime.outcome import Opaque
 from tritonlab.runtime.recording import index_name
+from tritonlab.runtime.session import tensors_in
 from tritonlab.units import count
 
 _PYTHON_TOLERANCE = 1e-9
@@ -27,6 +28,16 @@ class Expectation:
     slack: int = 1
     #: Only the shapes and dtypes of `value` count.
     form_only: bool = False
+    #: The arguments that are meant to be changed in place.
+    changes: tuple[str, ...] = ()
+    #: A kernel must do all the work, and return a new, contiguous tensor.
+    has_course_rules: ClassVar[bool] = True
+
+    def within(self, values: torch.Tensor, output: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """Which of one result's elements are right, and the error that each may have."""
+        expected = tensors_in(self.value)[output].double()
+        allowed = allowed_error(expected, self.dtype_of(output), self, output)
+        return is_within(values, expected, allowed), allowed
 
     def dtype_of(self, output: int) -> torch.dtype:
         expected = self.value[output] if isinstance(self.value, tuple) else self.value
@@ -70,6 +81,8 @@ def compare(
     expected = expectation.value if several else (expectation.value,)
     results = got if several and isinstance(got, tuple | list) else (got,)
     if len(results) != len(expected) or not all(isinstance(result, torch.Tensor) for result in results):
+        if isinstance(got, str) and not expectation.has_course_rules:
+            return Finding("wrong-shape", "Does not return what PyTorch does", got), None
         wanted = "a tensor"
         if several and not expectation.exercise.differentiated:
             wanted = count(len(expected), "tensor")
@@ -124,7 +137,7 @@ def _compare_tensor(
     if got.dtype != dtype:
         explanation = f"It is {dtype_name(got.dtype)}, and should be {dtype_name(dtype)}."
         return Finding("wrong-dtype", f"The {name} has the wrong dtype", explanation), None
-    if not got.is_contiguous() and not nan_matches:
+    if expectation.has_course_rules and not got.is_contiguous() and not nan_matches:
         explanation = (
             f"Its strides are {got.stride()}. `empty_like` keeps the layout of a transposed input; "
             "`torch.empty` with a shape gives a contiguous tensor."
@@ -134,8 +147,7 @@ def _compare_tensor(
         return None, None
 
     values, expected = got.double(), expected.double()
-    allowed = allowed_error(expected, dtype, expectation, output)
-    right = is_within(values, expected, allowed)
+    right, allowed = expectation.within(values, output)
     if nan_matches:
         right |= values.isnan() & expected.isnan()
     if right.all():

@@ -7,7 +7,7 @@ only be run on a few periods, and still gives the right value of any element.
 import copy
 import math
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ from tritonlab.exercises.inputs import Tensor
 from tritonlab.exercises.model import Case, Exercise
 from tritonlab.runtime.hollow import Repeated, repeated
 from tritonlab.runtime.outcome import Failure, Run
-from tritonlab.runtime.recording import Recording, View, index_name
+from tritonlab.runtime.recording import Recording, Site, View, index_name
 from tritonlab.runtime.session import Options, tensors_in
 
 #: An axis repeats if it is this long, unless another is far longer.
@@ -136,11 +136,18 @@ def _wrong_form(full: FullSize, outputs: list[View]) -> Finding | None:
     return compare(got if several or len(got) != 1 else got[0], expectation)[0]
 
 
-def _wrong_values(full: FullSize, recording: Recording, output: int) -> Finding | None:
-    view, name = recording.outputs[output], full.small.name_of(output)
-    stores = recording.writes_to(view.buffer)
+@dataclass
+class Stored:
+    """The elements of a result that a sample has stored, each with its last value and the line of that store."""
+
+    index: tuple[np.ndarray, ...]
+    values: torch.Tensor
+    sites: list[Site]
+
+
+def stored_in(recording: Recording, view: View) -> Stored | None:
     positions, values, sites = [], [], []
-    for launch, access in stores:
+    for launch, access in recording.writes_to(view.buffer):
         through = launch.views[access.pointer]
         if access.values is not None and through.dtype == view.dtype:
             positions.append(through.start - view.start + access.touched())
@@ -148,30 +155,38 @@ def _wrong_values(full: FullSize, recording: Recording, output: int) -> Finding 
             sites += [access.site] * len(values[-1])
     if not sites:
         return None
-    # The last store to each element counts.
-    offsets, latest = np.unique(np.concatenate(positions)[::-1], return_index=True)
+    offsets, from_the_end = np.unique(np.concatenate(positions)[::-1], return_index=True)
     index, inside = view.locate(offsets)
-    if (known := full.expected_at(output, index)) is None:
+    latest = len(sites) - 1 - from_the_end[inside]
+    stored = torch.from_numpy(np.concatenate(values)[latest])
+    return Stored(tuple(axis[inside] for axis in index), stored, [sites[lane] for lane in latest])
+
+
+def _wrong_values(full: FullSize, recording: Recording, output: int) -> Finding | None:
+    stored, name = stored_in(recording, recording.outputs[output]), full.small.name_of(output)
+    if stored is None or (known := full.expected_at(output, stored.index)) is None:
         return None
-    got, (expected, allowed) = torch.from_numpy(np.concatenate(values)[::-1][latest]).double(), known
-    if not (wrong := inside & ~is_within(got, expected, allowed).numpy()).any():
+    got, (expected, allowed) = stored.values.double(), known
+    if not (wrong := ~is_within(got, expected, allowed).numpy()).any():
         return None
     lane = int(wrong.argmax())
-    element = tuple(int(axis[lane]) for axis in index)
+    element = tuple(int(axis[lane]) for axis in stored.index)
     values_there = float(got[lane]), float(expected[lane]), float(allowed[lane])
     text = contrast(element, *values_there, full.small.dtype_of(output))
     title = "Wrong values" if name == "result" else f"Wrong values in the {name}"
-    return Finding("wrong-value", title, f"{text}.", sites[::-1][latest[lane]], output=output)
+    return Finding("wrong-value", title, f"{text}.", stored.sites[lane], output=output)
 
 
-def _stores_are_final(recording: Recording, view: View) -> bool:
+def stores_are_final(recording: Recording, view: View) -> bool:
     """Not if what was left out of the sample might store them again."""
     touching = recording.accesses_to(view.buffer)
     return all(a.op == "store" for _, a in touching) and len({launch.kernel for launch, _ in touching}) == 1
 
 
-def _too_few_programs(full: FullSize, recording: Recording, output: int) -> Finding | None:
-    view, pattern = recording.outputs[output], full.results[output][1]
+def too_few_programs(
+    recording: Recording, view: View, name: str, pattern: torch.Tensor | None = None
+) -> Finding | None:
+    """`pattern` has the values that the result should repeat, if they are known."""
     buffer = recording.buffers[view.buffer]
     # What the wrapper has filled may be right as it is, unless no two elements are alike.
     is_varied = pattern is not None and len(pattern.unique()) > pattern.numel() / 2 and bool(pattern.all())
@@ -191,7 +206,7 @@ def _too_few_programs(full: FullSize, recording: Recording, output: int) -> Find
         most += launch.programs * max(stored.values(), default=0) // view.itemsize
     if most >= view.size:
         return None
-    name, last = full.small.name_of(output), index_name(tuple(length - 1 for length in view.shape))
+    last = index_name(tuple(length - 1 for length in view.shape))
     explanation = (
         f"It has {view.size:,} elements, up to {last}. The grid {given[-1].grid} stores {most:,} of them, going by "
         "its first programs, its last and some between. Check the grid, and what each program covers."
@@ -206,8 +221,9 @@ def _first_fault(full: FullSize, run: Run) -> Finding | None:
     if fault := next(iter(rules.races(recording)), None) or _wrong_form(full, recording.outputs):
         return fault
     for output, view in enumerate(recording.outputs):
-        if _stores_are_final(recording, view) and (
-            fault := _wrong_values(full, recording, output) or _too_few_programs(full, recording, output)
+        if stores_are_final(recording, view) and (
+            fault := _wrong_values(full, recording, output)
+            or too_few_programs(recording, view, full.small.name_of(output), full.results[output][1])
         ):
             return fault
     return rules.unmet_requirement(full.exercise.bounds.requirement, recording)

@@ -156,7 +156,7 @@ class _Judgement:
 
     def report(self, known: tuple[Mistake, ...]) -> Report:
         if self.interruption is not None:
-            return report_without_cases(self.exercise, self.interruption)
+            return report_without_cases(self.exercise.id, self.interruption)
         whole = [result for _, result in self.failed if not result.is_sample]
         mistakes = dict(zip(map(id, whole), name_mistakes(whole, self.small_passes, known), strict=True))
         for group, result in self.failed:
@@ -251,17 +251,17 @@ def judge(
     return judgement.report(hidden.mistakes if hidden else ())
 
 
-def report_without_cases(exercise: Exercise, failure: Failure) -> Report:
+def report_without_cases(name: str, failure: Failure) -> Report:
     """The report on a solution that is not there, did not load, or cannot be judged on this machine."""
     finding = rules.finding_for(failure)
     if failure.cause == "machine":
-        return Report(exercise.id, "unavailable", note=finding.message)
+        return Report(name, "unavailable", note=finding.message)
     if failure.cause == "not-started":
         place = (
             f"Line {failure.site.line} is still `{failure.site.code}`." if failure.site else failure.message
         )
-        return Report(exercise.id, "not-started", note=place)
-    return Report(exercise.id, "failed", failure=FailedCase([finding], []))
+        return Report(name, "not-started", note=place)
+    return Report(name, "failed", failure=FailedCase([finding], []))
 
 
 def not_defined(exercise: Exercise) -> Failure:

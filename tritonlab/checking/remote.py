@@ -181,7 +181,7 @@ def with_worker(
     try:
         with contextlib.closing(RemoteFunction(server, answer, exercise, target)) as function:
             report = (
-                report_without_cases(exercise, failure) if (failure := function.load()) else use(function)
+                report_without_cases(exercise.id, failure) if (failure := function.load()) else use(function)
             )
             report.seconds = function.budget.cpu + function.budget.idle
             return report

@@ -116,6 +116,8 @@ class Report:
     speed: Speed | None = None
     #: The CPU time and the waiting of the workers that ran the answer.
     seconds: float = 0.0
+    #: What a check of the user's own function left out.
+    untried: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -148,6 +150,7 @@ class Report:
             "groups": {group.name: group.passed for group in self.groups},
             "score": self.score,
             "note": self.note,
+            **({"untried": self.untried} if self.untried else {}),
             **({"speed": asdict(self.speed)} if self.speed else {}),
         }
 
@@ -159,7 +162,8 @@ class Report:
                 lines.append("Smallest failing input: " + "; ".join(self.failure.arguments))
             verdicts = {True: "passed", False: "failed"}
             lines += [f"  {verdicts[g.passed]}: {g.name}" for g in self.groups if g.passed or g.failure]
-        return "\n".join([*lines, self.note]).strip()
+        untried = ["Not tried:", *(f"  {what}" for what in self.untried)] * bool(self.untried)
+        return "\n".join(filter(None, [*lines, self.note, *untried])).strip()
 
     def _ipython_display_(self) -> None:
         """`check` has shown the report already, so as a cell's last value it shows nothing more."""

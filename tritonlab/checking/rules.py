@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from tritonlab.checking.compare import Expectation
 from tritonlab.checking.report import Finding, Kind
 from tritonlab.checking.wording import result_name
 from tritonlab.exercises.model import Exercise, FaultError
@@ -28,8 +29,13 @@ def finding_for(failure: Failure) -> Finding:
     return Finding(kind, failure.title, failure.message, failure.site)
 
 
-def broken_rules(exercise: Exercise, run: Run) -> list[Finding]:
+def broken_rules(expectation: Expectation, run: Run, *, is_wrong: bool) -> list[Finding]:
     """Every rule that a finished run broke, the likeliest root cause first."""
+    exercise = expectation.exercise
+    if not expectation.has_course_rules:
+        # Host code may write a result in ways that are not recorded.
+        unwritten = _unwritten_outputs(run.recording, expectation.name_of) if is_wrong else []
+        return _unexpected_changes(run, expectation.changes) + races(run.recording) + unwritten
     if not exercise.is_kernel:
         return _modified_inputs(run)
     host_work = _other_language(exercise, run.recording) or _host_work(exercise, run.recording)
@@ -56,6 +62,22 @@ def draw_site(recording: Recording) -> Site | None:
     return next((draw.site for launch in recording.launches for draw in launch.draws), None)
 
 
+def _first_write(recording: Recording, buffer: int) -> Site | None:
+    stores = recording.writes_to(buffer)
+    return stores[0][1].site if stores else next((op.site for op in recording.host_operations), None)
+
+
+def _unexpected_changes(run: Run, changes: tuple[str, ...]) -> list[Finding]:
+    for index, buffer in enumerate(run.recording.buffers):
+        if changed := [name for name in run.modified if name in buffer.arguments and name not in changes]:
+            explanation = (
+                "The reference leaves it as it was, so a caller may still need it. Write to a new tensor."
+            )
+            site = _first_write(run.recording, index)
+            return [Finding("input-modified", f"Changes the input `{changed[0]}`", explanation, site)]
+    return []
+
+
 def _modified_inputs(run: Run) -> list[Finding]:
     recording = run.recording
     advice = "Inputs must stay as they were: write to a tensor that you allocate."
@@ -63,8 +85,7 @@ def _modified_inputs(run: Run) -> list[Finding]:
         if buffer.origin != "input":
             continue
         if buffer.name in run.modified:
-            stores = recording.writes_to(index)
-            site = stores[0][1].site if stores else next((op.site for op in recording.host_operations), None)
+            site = _first_write(recording, index)
             return [Finding("input-modified", f"Changes the input `{buffer.name}`", advice, site)]
         if any(output.buffer == index for output in recording.outputs):
             explanation = "The result must be a new tensor, not an input or a view of one."
@@ -124,14 +145,14 @@ def races(recording: Recording) -> list[Finding]:
     return [Finding("race", race.title, race.explanation, race.site) for race in races[:1]]
 
 
-def _unwritten_outputs(recording: Recording) -> list[Finding]:
+def _unwritten_outputs(recording: Recording, name_of: Callable[[int], str] | None = None) -> list[Finding]:
     for index, view in enumerate(recording.outputs):
         missing = ownership.unwritten(recording, view)
         if not missing.any():
             continue
         if not recording.launches:
             return [no_kernel(recording)]
-        name = result_name(index, len(recording.outputs))
+        name = name_of(index) if name_of else result_name(index, len(recording.outputs))
         first = index_name(first_index(missing))
         text = f"Nothing stored element {first} of the {name}, so it holds whatever was in that memory"
         text += f" ({int(missing.sum()):,} of {missing.size:,} are like this)." if missing.size > 1 else "."

@@ -68,7 +68,12 @@ def options_for(expectation: Expectation, target: int | None) -> Options:
 
 
 def try_case(
-    runner: Runner, expectation: Expectation, options: Options, choices: Choices | None = None
+    runner: Runner,
+    expectation: Expectation,
+    options: Options,
+    choices: Choices | None = None,
+    *,
+    configs: int = _CONFIGS_PER_CASE,
 ) -> Trial:
     """An autotuned kernel is tried in several configurations, starting from `options.config`.
 
@@ -83,7 +88,7 @@ def try_case(
         return trial
 
     trial, previous = attempt(0), None
-    for step in range(1, min(trial.run.configs, _CONFIGS_PER_CASE)):
+    for step in range(1, min(trial.run.configs, configs)):
         if not trial.findings:
             trial, previous = attempt(step), trial
     if not trial.findings:
@@ -189,7 +194,7 @@ def judge_run(runner: Runner, expectation: Expectation, options: Options) -> Tri
         return Trial(run, expectation, [rules.finding_for(run.failure)])
 
     difference, mismatch = compare(run.result, expectation)
-    findings = rules.broken_rules(exercise, run)
+    findings = rules.broken_rules(expectation, run, is_wrong=bool(difference))
     if difference and difference.kind != "wrong-value":
         # A result of the wrong shape explains unwritten elements better than they explain it.
         findings = [finding for finding in findings if finding.kind != "unwritten-output"] + [difference]
@@ -202,7 +207,7 @@ def judge_run(runner: Runner, expectation: Expectation, options: Options) -> Tri
     if exercise.is_kernel and (undefined := audit.undefined_fault(run, rerun, options)):
         return Trial(run, expectation, [rules.finding_for(undefined)], mismatch)
     if difference:
-        if exercise.is_kernel and not run.recording.launches:
+        if exercise.is_kernel and expectation.has_course_rules and not run.recording.launches:
             return Trial(run, expectation, [rules.no_kernel(run.recording)])
         origins.blame_wrong_values(difference, run.recording)
         return Trial(run, expectation, [difference], mismatch)

@@ -34,7 +34,7 @@ def grade(exercise: str) -> None:
     live_course = _live_course()
     function = defined_by_caller(exercise)
     if function is None:
-        report = report_without_cases(task, not_defined(task))
+        report = report_without_cases(task.id, not_defined(task))
     else:
         hidden = load_hidden(live_course, task)
         report = judge(task, in_process(function), hidden=hidden, target=compile_target(live_course))
@@ -58,7 +58,7 @@ def grade_speed(
 
     reference, function = pacemaker(_live_course(), task, tuned=tuned), defined_by_caller(exercise)
     if function is None:
-        raise CheckFailedError(str(report_without_cases(task, not_defined(task))))
+        raise CheckFailedError(str(report_without_cases(task.id, not_defined(task))))
     if not machine.has_gpu():
         print(NO_GPU)
         return

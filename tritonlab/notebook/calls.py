@@ -11,7 +11,10 @@ from tritonlab.checking import progress
 from tritonlab.checking.judge import in_process, judge, not_defined, report_without_cases
 from tritonlab.checking.report import Report
 from tritonlab.exercises import find_exercise, find_question
+from tritonlab.layout import CourseError
 from tritonlab.runtime import cards, machine, routing
+from tritonlab.sweep.inputs import name_of
+from tritonlab.sweep.judge import sweep
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.views.prompts import NO_HINTS, hints_html, question_view
 from tritonlab.widgets.views.report import report_html
@@ -44,17 +47,39 @@ def defined_by_caller(name: str, *, depth: int = 1) -> Function | None:
     return function if callable(function) else None
 
 
-def check(exercise: str | Function, solution: Function | None = None) -> Report:
-    """Judges your answer on the visible cases and shows the report.
+def check(
+    exercise: str | Function,
+    solution: Function | None = None,
+    *,
+    against: Function | None = None,
+    inputs: Function | None = None,
+    **choices: Any,
+) -> Report:
+    """Judges your answer to an exercise, or any function of your own, and shows the report.
 
     `check("vector_add")` finds your function by that name; `check("vector_add", other)` judges another.
+
+    `check(f, against=g, inputs=make)` holds `f` to your own PyTorch, `g`. `make` returns the arguments, and its
+    integer parameters and `dtype` are swept, unless you list their values: `n=[64, 4096]`. The options are
+    `views=True`, `gradients=True`, `real_size=dict(n=...)`, `rtol` and `atol`.
     """
-    name = exercise if isinstance(exercise, str) else getattr(exercise, "__name__", repr(exercise))
-    task = find_exercise(name)
+    name = exercise if isinstance(exercise, str) else name_of(exercise)
+    function = solution or (defined_by_caller(name) if isinstance(exercise, str) else exercise)
+    if against is not None or inputs is not None or choices:
+        if solution is not None and callable(exercise):
+            function, against = exercise, against or solution
+        return _check_own(name, function, against, inputs, choices)
+    try:
+        task = find_exercise(name)
+    except CourseError as unknown:
+        own = f"`check({name}, against={name_of(solution) if solution else 'pytorch_version'}, inputs=make_inputs)`"
+        advice = f"To check a function of your own, say what is right and how to make its arguments: {own}."
+        raise CourseError(
+            f"There is no exercise called {name!r}. {advice}" if callable(exercise) else f"{unknown} {advice}"
+        ) from None
     if not role.has_reader():
         return Report(name, "unavailable", note="Checks do nothing during grading.")
-    function = solution or (defined_by_caller(name) if isinstance(exercise, str) else exercise)
-    report = judge(task, in_process(function)) if function else report_without_cases(task, not_defined(task))
+    report = judge(task, in_process(function)) if function else report_without_cases(name, not_defined(task))
     offer = f'`tritonlab.cost("{name}")` counts the bytes that it moves.'
     footer = markup.paragraph(offer, soft=True) if report.passed and task.is_kernel else ""
     markup.present(report_html(report) + footer, str(report))
@@ -62,6 +87,15 @@ def check(exercise: str | Function, solution: Function | None = None) -> Report:
         progress.save(report)
     elif not report.passed:
         raise CheckFailedError(str(report))
+    return report
+
+
+def _check_own(name: str, function: Any, against: Any, inputs: Any, choices: dict[str, Any]) -> Report:
+    """It is no exercise, even if it has the name of one, so it is no progress and cannot fail Validate."""
+    if not role.has_reader():
+        return Report(name, "unavailable", note="Checks do nothing during grading.")
+    report = sweep(function, against, inputs, **choices)
+    markup.present(report_html(report), str(report))
     return report
 
 

@@ -9,6 +9,21 @@ from torch.autograd.graph import _engine_run_backward
 from tritonlab.runtime.errors import NoGradientError
 
 
+def gradients_of(
+    results: list[torch.Tensor], upstream: list[torch.Tensor], leaves: list[torch.Tensor]
+) -> tuple[torch.Tensor | None, ...]:
+    for index, result in enumerate(results):
+        if not result.requires_grad:
+            raise NoGradientError(
+                f"{f'Result {index + 1}' if index else 'The result'} has no `grad_fn`: autograd cannot see into a "
+                "launch. Return what your `autograd.Function`'s `apply`, or your operator, returns."
+            )
+    # `torch.autograd.grad` would switch off the mode that watches the backward pass.
+    return _engine_run_backward(
+        tuple(results), tuple(upstream), False, False, tuple(leaves), True, accumulate_grad=False
+    )
+
+
 def with_gradients(function: Callable[..., Any], names: list[str], *args: Any) -> Any:
     """The last argument is the upstream gradient. Returns the result, then each float tensor's gradient."""
     *inputs, upstream = args
@@ -23,15 +38,7 @@ def with_gradients(function: Callable[..., Any], names: list[str], *args: Any) -
         return result
     if (result.shape, result.dtype) != (upstream.shape, upstream.dtype):
         return result, *map(torch.zeros_like, leaves.values())  # So that the finding is about the result.
-    if not result.requires_grad:
-        raise NoGradientError(
-            "The result has no `grad_fn`: autograd cannot see into a launch. Return what your "
-            "`autograd.Function`'s `apply`, or your operator, returns."
-        )
-    # `torch.autograd.grad` would switch off the mode that watches the backward pass.
-    gradients = _engine_run_backward(
-        (result,), (upstream,), False, False, tuple(leaves.values()), True, accumulate_grad=False
-    )
+    gradients = gradients_of([result], [upstream], list(leaves.values()))
     for name, gradient in zip(leaves, gradients, strict=True):
         if gradient is None:
             raise NoGradientError(

@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map, tree_map_only
 
 from tritonlab.runtime import machine
 from tritonlab.runtime.errors import Unsampled
 from tritonlab.runtime.recording import View
-from tritonlab.runtime.session import Session
+from tritonlab.runtime.session import Session, tensors_in
 
 #: A tensor with more elements than this is not allocated.
 _LARGEST = 1 << 21
+_MOST_OPERATIONS = 5_000
+_NEEDS_VALUES = "The wrapper reads the whole of a tensor."
 
 
 def repeated(pattern: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
@@ -101,11 +105,64 @@ def fill_survivors(session: Session) -> None:
             torch.utils.swap_tensors(tensor, raw.view(tensor.dtype).as_strided(tensor.shape, tensor.stride()))
 
 
-def require_whole(session: Session, read: list[torch.Tensor]) -> None:
-    """Stops a wrapper that would compute with values that are not there, or broadcast to a vast result."""
+def are_whole(session: Session, read: list[torch.Tensor]) -> bool:
+    """Not if some of their values are not there, or they might broadcast to a vast result."""
     is_missing = any(
         tensor.is_meta or (session.has_gaps and session.buffer_of(tensor).origin != "input")
         for tensor in read
     )
-    if is_missing or math.prod(map(math.prod, {tensor.shape for tensor in read})) > 8 * _LARGEST:
-        raise Unsampled("The wrapper reads the whole of a tensor.")
+    return not is_missing and math.prod(map(math.prod, {tensor.shape for tensor in read})) <= 8 * _LARGEST
+
+
+def require_whole(session: Session, read: list[torch.Tensor]) -> None:
+    if not are_whole(session, read):
+        raise Unsampled(_NEEDS_VALUES)
+
+
+def _without_values(operator: Any, *args: Any, **kwargs: Any) -> Any:
+    """What a PyTorch operator returns, with no storage."""
+
+    def emptied(value: Any) -> Any:
+        if isinstance(value, torch.Tensor) and not value.is_meta:
+            return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+        return torch.device("meta") if isinstance(value, torch.device) else value
+
+    args, kwargs = tree_map(emptied, (args, kwargs))
+    try:
+        return operator(*args, **kwargs)
+    except (RuntimeError, NotImplementedError):
+        raise Unsampled(_NEEDS_VALUES) from None
+
+
+def made_up(session: Session, operator: Any, *args: Any, **kwargs: Any) -> Any:
+    """Like that, but a small result is on the device as every small tensor is, which autograd insists on."""
+
+    def stored(result: torch.Tensor) -> torch.Tensor:
+        if result.numel() > _LARGEST:
+            return result
+        return torch.empty_strided(result.shape, result.stride(), dtype=result.dtype, device=machine.device())
+
+    session.has_gaps, result = True, _without_values(operator, *args, **kwargs)
+    return args[0] if operator.overloadpacket.__name__.endswith("_") else tree_map_only(torch.Tensor, stored, result)
+
+
+class OnlySmallTensors(TorchDispatchMode):
+    """Within this, a tensor that is large, or that comes from a large one, gets no storage."""
+
+    operations = 0
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Skipping imports torch._dynamo, which takes seconds.
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        kwargs, self.operations = kwargs or {}, self.operations + 1
+        if self.operations > _MOST_OPERATIONS:
+            raise Unsampled("It loops over a large tensor.")
+        if any(tensor.is_meta for tensor in tensors_in(args, kwargs)):
+            return _without_values(func, *args, **kwargs)
+        with contextlib.suppress(Unsampled):
+            result = None if func.is_view else _without_values(func, *args, **kwargs)
+            if any(tensor.numel() > _LARGEST for tensor in tensors_in(result)):
+                return result
+        return func(*args, **kwargs)

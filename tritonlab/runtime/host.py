@@ -1,5 +1,6 @@
 """Watches what a wrapper does with tensors between its launches."""
 
+import functools
 import gc
 import importlib
 import sys
@@ -70,7 +71,10 @@ class _Operators(TorchDispatchMode):
             allocates = name in _EMPTY or name in _FILLED_LIKE
             read = [] if allocates else tensors_in(args[1:] if name in _FILLS else args, kwargs)
             if session.options.samples and read and not _called_by_triton():
-                hollow.require_whole(session, read)
+                if session.options.computes_on_host and not hollow.are_whole(session, read):
+                    func = functools.partial(hollow.made_up, session, func)
+                else:
+                    hollow.require_whole(session, read)
             elif (
                 session.options.samples and not read and "device" in (a.name for a in func._schema.arguments)
             ):

@@ -27,20 +27,22 @@ class _Head(io.StringIO):
         return len(text)
 
 
-def copy_to(value: Any, device: torch.device | str) -> Any:
-    """A deep copy on `device` in which tensors keep their strides, offset and gaps, and what memory they share."""
+def copy_to(value: Any, device: torch.device | str | None) -> Any:
+    """A deep copy in which tensors keep their strides, offset and gaps, and what memory they share.
+
+    With no `device`, each stays where it is.
+    """
     storages: dict[int, torch.UntypedStorage] = {}
 
     def copy(leaf: Any) -> Any:
         if isinstance(leaf, torch.Tensor):
             if (key := leaf.untyped_storage()._cdata) not in storages:
-                storages[key] = storage_bytes(leaf).to(device, copy=True).untyped_storage()
+                storages[key] = storage_bytes(leaf).to(device=device, copy=True).untyped_storage()
             layout = leaf.storage_offset(), leaf.shape, leaf.stride()
-            return torch.empty(0, dtype=leaf.dtype, device=device).set_(storages[key], *layout)
+            return torch.empty(0, dtype=leaf.dtype, device=storages[key].device).set_(storages[key], *layout)
         if is_dataclass(leaf) and not isinstance(leaf, type):
-            return replace(
-                leaf
-            )  # Made anew from its fields, so a simulated device starts idle in every call.
+            # Made anew from its fields, so a simulated device starts idle in every call.
+            return replace(leaf)
         return leaf
 
     return tree_map(copy, value, is_leaf=lambda part: isinstance(part, torch.Size | hollow.Repeated))
@@ -63,7 +65,7 @@ def _as_data(value: Any, depth: int = 0) -> Any:
     return Opaque(type(value).__name__)
 
 
-def _same(before: Any, after: Any) -> bool:
+def is_unchanged(before: Any, after: Any) -> bool:
     old, new = tensors_in(before), tensors_in(after)
     if not old:
         return repr(before) == repr(after)
@@ -128,7 +130,7 @@ def observe_in(session: Session, function: Callable[..., Any], args: Sequence[An
         session.promote(*(view.buffer for view in session.recording.outputs))
         if not options.samples:
             run.modified = [
-                name for name, old, new in zip(names, args, copies, strict=True) if not _same(old, new)
+                name for name, old, new in zip(names, args, copies, strict=True) if not is_unchanged(old, new)
             ]
         if session.recording.launches and not (options.samples or session.recording.outputs):
             run.arguments = _as_data(tensors_in(copies))

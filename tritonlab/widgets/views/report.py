@@ -101,4 +101,9 @@ def report_html(report: Report) -> str:
             )
         parts.append(_evidence_html(report.failure))
     parts.append(_groups_html(report))
+    if report.untried:
+        items = "".join(f"<li>{markup.inline(what)}</li>" for what in report.untried)
+        parts.append(
+            f"<details{' open' * report.passed}><summary>Not tried</summary><ul>{items}</ul></details>"
+        )
     return f'<div class="tl-report" data-status="{report.status}">{markup.box("".join(parts), tone)}</div>'
