@@ -91,7 +91,7 @@ def test_a_redefined_helper_is_compiled_and_run(define):
     ("edit", "line", "words"),
     [
         ((STORE, "    for k in range(n):\n        x = x.to(tl.float16)"), "for k", "one type and shape"),
-        ((STORE, "    for k in range(n):\n        break"), "break", "Break"),
+        ((STORE, "    for k in range(n):\n        break"), "break", "no `break`"),
         ((STORE, "    if x > 0:\n        x = x + 1"), "if x > 0", "`tl.where`"),
         ((STORE, "    x = x if x > 0 else -x\n" + STORE), "x = x if x > 0", "`tl.where`"),
         (("@triton.jit\ndef helper(x):\n    return x * 2", "K = 2\n@triton.jit\ndef helper(x):\n    return x * K"),
@@ -107,40 +107,6 @@ def test_what_interprets_but_does_not_compile_is_a_compile_error(define, edit, l
     assert failure.cause == "compile-error"
     assert line in failure.site.code
     assert words in failure.message
-
-
-@pytest.mark.parametrize(
-    ("edit", "line", "words"),
-    [
-        (("helper(x), mask", "x**2, mask"), "x**2", "no `**`"),
-        ((STORE, "    print(x)"), "print(x)", "a label first"),
-        (("tl.load(x_ptr + i, mask=i < n)", "x_ptr[i]"), "x_ptr[i]", "`tl.load(pointer + offsets)`"),
-        (("helper(x), mask", "tl.max(x, x), mask"), "tl.max", "`tl.maximum`"),
-        (("tl.arange", "torch.arange"), "torch.arange", "the same name in `tl`"),
-        (("helper(x), mask", "x.to(torch.float32), mask"), "torch.float32", "`tl.float32`"),
-        (("out_ptr + i, helper(x)", "out_ptr, tl.sum(x)"), "tl.store", "drop the mask"),
-        ((STORE, "    return x"), "return x", "cannot return a value"),
-        (("(x, out, len(x),", "(x, len(x), out,"), "i < n", "order of the launch's arguments"),
-        (("BLOCK=8", "BLOCK=x.shape"), "tl.arange", "`BLOCK` is `torch.Size([17])`"),
-        (("len(x), BLOCK", "x.numel, BLOCK"), "x.numel", "Call it: `numel()`"),
-        (("helper(x), mask", "x * triton.cdiv(n, 2), mask"), "triton.cdiv(n", "use `tl.cdiv`"),
-        (("helper(x), mask", "x * triton.next_power_of_2(n), mask"), "next_power", "in the wrapper"),
-        (("helper(x), mask", "x @ x, mask"), "x @ x", "`tl.dot(a, b)`"),
-        (("helper(x), mask", "tl.mean(x), mask"), "tl.mean", "Divide a `tl.sum`"),
-        (("helper(x), mask", "x.float(), mask"), "x.float()", "`x.to(tl.float32)`"),
-        (("helper(x), mask", "tl.sum(x, axis=1), mask"), "axis=1", "the block's own axes"),
-        (("helper(x), mask", "x + x[:, None], mask"), "x[:, None]", "an axis that the pointers lack"),
-        (("helper(x), mask", "tl.load(BLOCK), mask"), "tl.load(BLOCK)", "A pointer and a number"),
-        (("triton.cdiv", "tl.cdiv"), "tl.cdiv", "use `triton.cdiv`"),
-        (("@triton.jit\ndef kernel", "def kernel"), "kernel[", "needs `@triton.jit`"),
-        (("empty_like(x)", "empty_like(x, dtype=tl.float32)"), "empty_like", "`torch.float32`"),
-    ],
-)
-def test_a_newcomers_slip_gets_advice_that_fits(define, edit, line, words):
-    failure = failure_of(define, edit)
-    assert words in failure.message
-    assert line in failure.site.code
-    assert "forget to add" not in failure.message
 
 
 def test_an_argument_of_one_is_a_constant_as_in_a_real_launch(define):

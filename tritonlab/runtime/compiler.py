@@ -1,41 +1,24 @@
-"""Compiles a launch for a named GPU, with or without one, and explains what the compiler refuses."""
+"""Compiles a launch for a named GPU, with or without one."""
 
-import ast
 import functools
-import inspect
-import re
-import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
-from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
+from triton.compiler.code_generator import CodeGenerator
 from triton.runtime import _allocation
 from triton.runtime.cache import triton_key
-from triton.runtime.errors import PTXASError
 from triton.runtime.jit import JITFunction, create_function_from_signature
 
-from tritonlab.runtime.advice import advise
-from tritonlab.runtime.breakpoints import hidden_from_compiler
-from tritonlab.runtime.errors import (
-    CompileError,
-    LaunchError,
-    MachineLimitError,
-    NotStartedError,
-    ResourceError,
-    Unsampled,
-    calling_site,
-)
+from tritonlab.runtime.advice import launch
+from tritonlab.runtime.breakpoints import compiled_past
+from tritonlab.runtime.errors import LaunchError, Unsampled, calling_site
 from tritonlab.runtime.lowering import CompiledKernel
-from tritonlab.runtime.recording import Site, Source
-from tritonlab.runtime.rewrite import is_library_function, source_of
+from tritonlab.runtime.rewrite import is_library_function
 
-#: The message of the `tl.static_assert` that stands where a student is to write a kernel.
-PLACEHOLDER = "not started"
+_do_compile, _apply_operator = JITFunction._do_compile, CodeGenerator._apply_binary_method
 
 #: In lanes. The time to compile grows faster than the block does.
 _LARGEST_COMPILED_SAMPLE = 1 << 15
@@ -98,33 +81,20 @@ def compile_launch(
     binders = kernel.__dict__.setdefault("_tritonlab_binders", {})
     if target not in binders:
         binders[target] = create_function_from_signature(kernel.signature, kernel.params, backend)
-    for name, value in (*zip(kernel.arg_names, args, strict=False), *kwargs.items()):
-        if inspect.isbuiltin(value):
-            raise LaunchError(
-                f"`{name}` is given `{value.__name__}` itself. Call it: `{value.__name__}()`.", calling_site()
-            )
     try:
         arguments, specialization, extra = binders[target](*args, **kwargs)
         options, types, constants, attributes = kernel._pack_args(
             backend, kwargs, arguments, specialization, extra
         )
     except (TypeError, KeyError, ValueError, AssertionError, OverflowError) as error:
-        reason = str(error.args[0]).replace("dynamic_func", kernel.__name__)
-        refusal = LaunchError(f"Triton refuses these arguments: {reason}.", calling_site())
-        raise refusal.standing_for(error) from None
+        raise launch.refusal(kernel, args, kwargs, error).standing_for(error) from None
 
     fixed = [part for part, p in zip(specialization, kernel.params, strict=True) if p.is_constexpr]
     blocks = (target, tuple(map(_hashable, fixed)), str(extra))
     key = (blocks, tuple(map(_hashable, specialization)))
     if key not in kernel._tritonlab_compiled:
-        # No tensor is kept, since the compiled kernel outlives the launch.
-        not_integers = {name: str(v) for name, v in arguments.items() if isinstance(v, float | tuple)}
-        ones = [p.name for p in kernel.params if not p.is_constexpr and types[p.name] == "constexpr"]
-        ones = [name for name in ones if arguments[name] == 1]
-        explaining = functools.partial(_explaining, kernel, ones, not_integers)
-        compiled = CompiledKernel(
-            ASTSource(kernel, types, constants, attributes), backend, options, explaining
-        )
+        launch.require_usable(kernel, args, kwargs)
+        compiled = CompiledKernel(ASTSource(kernel, types, constants, attributes), backend, options)
         if is_sample and (borrowed := _stand_in(kernel, compiled, blocks)) is not None:
             return BoundLaunch(arguments, types, borrowed)
         compiled.check()
@@ -132,21 +102,30 @@ def compile_launch(
     return BoundLaunch(arguments, types, kernel._tritonlab_compiled[key])
 
 
-@contextmanager
-def _explaining(kernel: JITFunction, ones: list[str], not_integers: dict[str, str]) -> Iterator[None]:
-    """Puts whatever the compiler raises in the student's terms."""
-    try:
-        with hidden_from_compiler(kernel):
-            yield
-    except (OSError, MemoryError) as error:
-        raise MachineLimitError(f"Triton's compiler could not run: {error}") from None
-    except Exception as error:
-        explained = _explain(error, kernel, ones)
-        code = explained.site.code if explained.site else ""
-        for name, value in not_integers.items():
-            if re.search(rf"arange\([^)]*\b{name}\b", code):
-                explained.message += f" Here `{name}` is `{value}`, which is not an integer."
-        raise explained.standing_for(error) from None
+def install() -> None:
+    JITFunction._do_compile, CodeGenerator._apply_binary_method = _compile_for_gpu, _apply_guarded
+
+
+def _apply_guarded(generator: CodeGenerator, *args: Any) -> Any:
+    """Arithmetic on a block pointer fails an assertion in Triton's C++, which would end the process."""
+    if any(
+        isinstance(arg, tl.tensor) and arg.type.is_ptr() and arg.type.element_ty.is_block() for arg in args
+    ):
+        raise TypeError("A block pointer has no arithmetic")
+    return _apply_operator(generator, *args)
+
+
+def _compile_for_gpu(kernel: JITFunction, *args: Any) -> Any:
+    """Triton's own compile, for a launch on a GPU's tensors, with a refusal explained in the same way."""
+    _, types, device, constants, options, attributes, _ = args
+    *_, backend, _ = kernel.device_caches[device]
+
+    def explained(kernel: JITFunction) -> Any:
+        source = kernel.ASTSource(kernel, types, constants, attributes)
+        with CompiledKernel(source, backend, options).explaining():
+            return _do_compile(kernel, *args)
+
+    return compiled_past(explained, kernel, allowed=False)
 
 
 def _stand_in(kernel: JITFunction, sample: CompiledKernel, blocks: tuple) -> CompiledKernel | None:
@@ -176,75 +155,3 @@ def require_allocator(compiled: CompiledKernel) -> None:
 def _hashable(specialization: tuple) -> str:
     kind, value = specialization[0], specialization[-1]
     return f"{kind}:{value.cache_key if isinstance(value, JITFunction) else repr(value)}"
-
-
-def _explain(error: BaseException, kernel: JITFunction, ones: list[str]) -> LaunchError:
-    """Follows the compiler's chain of errors to the student's innermost line and the root cause."""
-    functions = {
-        function.src: function
-        for function in _dependencies(kernel, [])
-        if isinstance(function, JITFunction) and not is_library_function(function)
-    }
-    site, node, reason = None, None, ""
-    cause: BaseException | None = error
-    while cause is not None:
-        if isinstance(cause, CompilationError):
-            reason = cause.error_message or reason
-            if cause.src in functions and hasattr(cause.node, "lineno"):
-                site, node = _site_of(cause.node, source_of(functions[cause.src])), cause.node
-        elif not reason or cause is not error:
-            reason = str(cause) or reason or type(cause).__name__
-        root, cause = cause, cause.__cause__
-
-    failed_assertion = isinstance(root, CompileTimeAssertionFailure)
-    if isinstance(node, ast.Raise) or (failed_assertion and PLACEHOLDER in reason):
-        return NotStartedError("Replace this line with the kernel's body.", site)
-    site = site or _unnamed_fault(kernel)
-    reason = re.sub(r"^\w+Error\((['\"])(.*)\1\)$", r"\2", reason.strip(), flags=re.DOTALL)
-    said, advice = advise(re.sub(r" at 0x[0-9a-f]+", "", reason), site.code if site else "", in_kernel=True)
-    if site is not None and site.code.startswith("return ") and "PassManager" in reason:
-        said, advice = "", "A kernel cannot return a value. Write the result to memory with `tl.store`."
-    if site is None and "during parsing" in reason and (choices := _conditional_expressions(kernel)):
-        # Triton lets `a if block else b` through, and then fails with neither a line nor a reason.
-        site = choices[0] if len(choices) == 1 else None
-        advice = (
-            "`a if condition else b` takes one answer for the whole block. To choose by lane, use `tl.where`."
-        )
-    message = (
-        f"The compiler says: {textwrap.shorten(said, 400).rstrip('. ')}. {advice}".strip() if said else advice
-    )
-    if ones and re.search(r"'(int|constexpr)' object", reason):
-        message += (
-            f" Here `{ones[0]}` is 1, and Triton turns an integer argument of 1 into a constant, "
-            "which has no methods. `tl.cast(value, dtype)` takes both."
-        )
-    retried_by_autotune = failed_assertion or isinstance(error, PTXASError)
-    return (ResourceError if retried_by_autotune else CompileError)(message, site or calling_site())
-
-
-def _unnamed_fault(kernel: JITFunction) -> Site | None:
-    """Triton gives no line for a call to a plain Python function or for a returned value, so look for one."""
-    source, scope = source_of(kernel), kernel.get_capture_scope()
-
-    def resolve(node: ast.AST) -> Any:
-        if isinstance(node, ast.Attribute):
-            return getattr(resolve(node.value), node.attr, None)
-        return scope.get(node.id) if isinstance(node, ast.Name) else None
-
-    for node in ast.walk(kernel.parse()):
-        called = resolve(node.func) if isinstance(node, ast.Call) else None
-        is_plain = inspect.isroutine(called) and not tl.core.is_builtin(called)
-        if isinstance(node, ast.Call | ast.Return) and (is_plain or getattr(node, "value", None)):
-            return _site_of(node, source)
-    return None
-
-
-def _conditional_expressions(kernel: JITFunction) -> list[Site]:
-    nodes = ast.walk(kernel.parse())
-    return [_site_of(node, source_of(kernel)) for node in nodes if isinstance(node, ast.IfExp)]
-
-
-def _site_of(node: Any, source: Source) -> Site:
-    return Site(
-        source.file, source.first_line + node.lineno - 1, source.text.splitlines()[node.lineno - 1].strip()
-    )

@@ -18,6 +18,8 @@ NO_GPU = (
     "There is no GPU on this machine, and this line needs one. Kernels run here on CPU tensors: use the "
     "device that `tritonlab.setup()` returns, or `x.device`."
 )
+#: The message of the `tl.static_assert` that stands where a student is to write a kernel.
+PLACEHOLDER = "not started"
 _LIBRARIES = ("torch", "triton", "tritonlab", "contextlib", "numpy")
 
 

@@ -9,8 +9,8 @@ import functools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import triton
@@ -19,7 +19,10 @@ from triton.compiler import ASTSource
 from triton.runtime.errors import OutOfResources
 
 from tritonlab.runtime import machine
-from tritonlab.runtime.errors import ResourceError, calling_site
+from tritonlab.runtime.advice import listings
+from tritonlab.runtime.advice.kernel import refusal
+from tritonlab.runtime.breakpoints import hidden_from_compiler
+from tritonlab.runtime.errors import MachineLimitError, ResourceError, calling_site
 
 _MAX_THREADS, _TENSOR_MEMORY = 1024, 512
 #: The back end may take minutes over more operations than this, and that is part of a verdict.
@@ -82,14 +85,8 @@ def most_shared_memory(ttgir: str) -> int:
 class CompiledKernel:
     """One specialisation of a kernel. It stands for Triton's class of the same name, which is made on first use."""
 
-    def __init__(
-        self,
-        source: ASTSource,
-        backend: Any,
-        options: Any,
-        explaining: Callable[[], AbstractContextManager[None]],
-    ) -> None:
-        self._source, self._backend, self._explaining = source, backend, explaining
+    def __init__(self, source: ASTSource, backend: Any, options: Any) -> None:
+        self._source, self._backend, self._printed = source, backend, ""
         self.options, self.target = options, backend.target.arch
         #: All that decides how an operation is typed and translated.
         self.settings = str(
@@ -103,9 +100,24 @@ class CompiledKernel:
     def __getitem__(self, grid: Any) -> Any:
         return self.whole[grid]
 
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Puts whatever the compiler raises in the user's terms, and keeps its listings from them."""
+        with hidden_from_compiler(self._source.fn):
+            try:
+                with listings.withheld(self._printed) as listing:
+                    yield
+                self._printed = self._printed or listing.printed
+            except (OSError, MemoryError) as error:
+                raise MachineLimitError(f"Triton's compiler could not run: {error}") from None
+            except Exception as error:
+                raise refusal(error, listing, lambda: self._front_end(ir.context())).standing_for(
+                    error
+                ) from None
+
     @functools.cached_property
     def whole(self) -> Any:
-        with self._explaining():
+        with self.explaining():
             whole = triton.compile(self._source, target=self._backend.target, options=self.options.__dict__)
         _check_resources(whole.metadata, self.target)
         return whole
@@ -127,7 +139,7 @@ class CompiledKernel:
 
     def largest_block(self) -> int:
         """In lanes. This checks the kernel's types, and goes no further."""
-        with self._explaining():
+        with self.explaining():
             if (key := self._key(self._source)) not in _largest_blocks:
                 _largest_blocks[key] = max(_lanes(str(self._front_end(ir.context()))), default=1)
         return _largest_blocks[key]
@@ -145,7 +157,7 @@ class CompiledKernel:
     def check(self) -> None:
         """Raises what compiling the whole kernel would."""
         source, options = self._source, self.options
-        with self._explaining():
+        with self.explaining():
             unaligned = ASTSource(source.fn, source.signature, source.constants)
             own, however_aligned = self._key(source), (*self._key(unaligned), "however aligned")
             if own in _sound or however_aligned in _sound:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tritonlab.runtime import errors, host_clock, machine
-from tritonlab.runtime.advice import advise
+from tritonlab.runtime.advice.host import advise
 from tritonlab.runtime.errors import Cause
 from tritonlab.runtime.recording import Recording, Remark, Site, Tuning
 
@@ -81,7 +81,7 @@ def failure_from(error: BaseException) -> Failure:
     in_cuda = any(str(frame.f_globals.get("__name__")).startswith("torch.cuda") for frame, _ in frames)
     if not machine.has_gpu() and (in_cuda or text == errors.NO_GPU):
         return Failure("machine", errors.MachineLimitError.headline, "This line needs a real GPU.", site)
-    said, advice = advise(text, site.code if site else "", in_kernel=False)
-    message = f"{said.rstrip('.')}. {advice}".strip() if said else advice
+    said = f"{text.rstrip('.')}." if text else ""
+    message = advise(error, said) or said
     raised = tuple(cls.__name__ for cls in type(error).__mro__)
     return Failure("error", f"Raises `{raised[0]}`", message, site, raised)

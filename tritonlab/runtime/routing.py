@@ -26,6 +26,7 @@ from tritonlab.runtime import (
     stand_in,
     tuning,
 )
+from tritonlab.runtime.advice.host import add_notes_to_triton, noting_advice
 from tritonlab.runtime.errors import with_short_traceback
 from tritonlab.runtime.interpreter import interpret
 from tritonlab.runtime.session import Options, Session, current
@@ -46,6 +47,8 @@ def install() -> None:
         warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION is unset")
     JITFunction.run = _launch
     Autotuner.run = _autotune
+    compiler.install()
+    add_notes_to_triton()
     # Threads are told from the places that the compiled operations came from.
     triton.knobs.compilation.disable_line_info = False
     stand_in.install()
@@ -82,6 +85,7 @@ def outside_host_code(session: Session) -> Iterator[None]:
 
 
 @with_short_traceback
+@noting_advice
 def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
     session = current.get()
     if session is None and is_for_gpu(args, kwargs):
@@ -113,6 +117,7 @@ def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: 
 
 
 @with_short_traceback
+@noting_advice
 def _autotune(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
     session = current.get()
     if session is None and is_for_gpu(args, kwargs):

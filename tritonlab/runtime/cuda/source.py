@@ -6,8 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tritonlab.runtime.compiler import PLACEHOLDER
-from tritonlab.runtime.errors import CompileError, LaunchError, NotStartedError
+from tritonlab.runtime.errors import PLACEHOLDER, CompileError, LaunchError, NotStartedError
 from tritonlab.runtime.recording import Site, Source
 
 NATIVE = Path(__file__).with_name("native")
