@@ -115,15 +115,15 @@ def _apply_guarded(generator: CodeGenerator, *args: Any) -> Any:
     return _apply_operator(generator, *args)
 
 
-def _compile_for_gpu(kernel: JITFunction, *args: Any) -> Any:
+def _compile_for_gpu(kernel: JITFunction, *args: Any, **kwargs: Any) -> Any:
     """Triton's own compile, for a launch on a GPU's tensors, with a refusal explained in the same way."""
-    _, types, device, constants, options, attributes, _ = args
+    _, types, device, constants, options, attributes = args[:6]
     *_, backend, _ = kernel.device_caches[device]
 
     def explained(kernel: JITFunction) -> Any:
         source = kernel.ASTSource(kernel, types, constants, attributes)
         with CompiledKernel(source, backend, options).explaining():
-            return _do_compile(kernel, *args)
+            return _do_compile(kernel, *args, **kwargs)
 
     return compiled_past(explained, kernel, allowed=False)
 

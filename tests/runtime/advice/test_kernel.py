@@ -81,7 +81,7 @@ def test_all_the_code_in_the_tables_compiles(define):
     ]
     texts += [cure for sign, cure in habits.C_SYNTAX.items() if sign != "<<<"]
     for text in dict.fromkeys(texts):
-        lines = [line for line in re.findall("`(.+?)`", text) if not line.startswith("from ")]
+        lines = [line for line in re.findall("`(.+?)`", text) if not line.startswith(("from ", "import "))]
         lines = [f"for k in {line}:\n    pass" if line.startswith("range(") else line for line in lines]
         compiled(define, "\n".join([*lines, "pass"])).largest_block()
 

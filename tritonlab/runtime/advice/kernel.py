@@ -58,7 +58,7 @@ def _scene_of(error: BaseException, front_end: Callable[[], Any]) -> tuple[Scene
     scene, traces = None, replay(front_end)
     for link in chain:
         is_own = (
-            isinstance(link, CompilationError) and link.src in traces and hasattr(link.node, "end_lineno")
+            isinstance(link, CompilationError) and link.src in traces and hasattr(link.node, "lineno")
         )
         if is_own and (node := traces[link.src].find(link.node)):
             caller = scene.caller if scene and scene.trace is traces[link.src] else scene
