@@ -137,6 +137,7 @@ def test_shared_memory_is_limited_by_the_target(define):
     [
         (("(triton.cdiv(len(x), 8),)", "(3)"), "with the comma"),
         (("triton.cdiv(len(x), 8)", "len(x) / 8"), "must hold integers"),
+        (("(triton.cdiv(len(x), 8),)", "(3,), 128"), "in a flat tuple"),
         (("(triton.cdiv(len(x), 8),)", "(1, 70000)"), "65,535"),
         ((", BLOCK=8", ""), "kernel() missing 1 required positional argument: 'BLOCK'"),
         (("BLOCK=8", "BLOCK=8, BLOCK_SIZE=8"), "BLOCK_SIZE"),

@@ -143,7 +143,11 @@ def made_up(session: Session, operator: Any, *args: Any, **kwargs: Any) -> Any:
         return torch.empty_strided(result.shape, result.stride(), dtype=result.dtype, device=machine.device())
 
     session.has_gaps, result = True, _without_values(operator, *args, **kwargs)
-    return args[0] if operator.overloadpacket.__name__.endswith("_") else tree_map_only(torch.Tensor, stored, result)
+    return (
+        args[0]
+        if operator.overloadpacket.__name__.endswith("_")
+        else tree_map_only(torch.Tensor, stored, result)
+    )
 
 
 class OnlySmallTensors(TorchDispatchMode):

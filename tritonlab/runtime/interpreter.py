@@ -39,10 +39,10 @@ def _resolve_grid(grid: Any, arguments: dict[str, Any]) -> tuple[int, ...]:
     try:
         lengths = tuple(operator.index(length) for length in grid)
     except TypeError:
-        raise LaunchError(
-            f"The grid `{grid!r}` must hold integers. `/` gives a float; `triton.cdiv` rounds up to an integer.",
-            calling_site(),
-        ) from None
+        advice = "It has one for each axis, in a flat tuple. `num_warps=` sets a program's threads."
+        if any(isinstance(length, float) for length in grid):
+            advice = "`/` gives a float; `triton.cdiv` rounds up to an integer."
+        raise LaunchError(f"The grid `{grid!r}` must hold integers. {advice}", calling_site()) from None
     for axis, (length, limit) in enumerate(zip(lengths, GRID_LIMITS, strict=False)):
         if not 0 <= length <= limit:
             advice = " Only axis 0 goes further, so put the long dimension there." * (axis > 0 and length > 0)

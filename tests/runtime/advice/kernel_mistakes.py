@@ -48,6 +48,7 @@ MISTAKES = {
         ("z = tl.max(x, 0, return_indices=True).indices", "Unpack it", "v, z = tl.max(x, 0, return_indices=True)"),
     ],
     "function_that_triton_lacks": [
+        ("z = tl.nn.relu(x)", "`tl.maximum(x, 0.0)`", "z = tl.maximum(x, 0.0)"),
         ("z = tl.tanh(x)", "`libdevice.tanh(x)`", "z = libdevice.tanh(x)"),
         ("z = tl.math.tanh(x)", "There is no `tl.math.tanh`", "z = libdevice.tanh(x)"),
         ("z = tl.libdevice.pow(x, y)", "from triton.language.extra import libdevice", "z = libdevice.pow(x, y)"),
@@ -87,6 +88,7 @@ MISTAKES = {
         ("z = triton.next_power_of_2(n)", "in the wrapper", "z = BLOCK"),
     ],
     "another_librarys_dtype": [
+        ("z = tl.cast(tl.float16, x)", "`tl.cast(x, tl.float16)`", "z = tl.cast(x, tl.float16)"),
         ("z = x.to(torch.float16)", "write `tl.float16` in place of `torch.float16`", "z = x.to(tl.float16)"),
         ("z = tl.zeros((BLOCK,), dtype=torch.long)", "`tl.int64`", "z = tl.zeros((BLOCK,), dtype=tl.int64)"),
         ("z = tl.zeros((BLOCK,), dtype=float)", "`tl.float32`", "z = tl.zeros((BLOCK,), dtype=tl.float32)"),
@@ -174,7 +176,7 @@ MISTAKES = {
     ],
     "length_not_constant": [
         ("z = tl.arange(0, seed)", "declare `seed: tl.constexpr`", "z = tl.arange(0, BLOCK)"),
-        ("z = tl.arange(0, n) < n", "and mask the rest", "z = tl.arange(0, BLOCK) < n"),
+        ("z = tl.arange(0, n) < n", "this kernel has `BLOCK`", "z = tl.arange(0, BLOCK) < n"),
         ("z = tl.zeros((BLOCK, seed), tl.float32)", "`seed: tl.constexpr`", "z = tl.zeros((BLOCK, BLOCK), tl.float32)"),
         ("half = BLOCK // 2\nz = tl.arange(0, half)", "`half: tl.constexpr = BLOCK // 2`",
          "half: tl.constexpr = BLOCK // 2\nz = tl.arange(0, half)"),
@@ -309,6 +311,8 @@ MISTAKES = {
         ("tl.atomic_add(x_ptr, x)", "reduce the block", "tl.atomic_add(x_ptr, tl.sum(x))"),
     ],
     "shape_that_the_pointers_lack": [
+        ("tl.store(x_ptr + wide.to(tl.int32), 0, mask=i < n)", "`(i < n)[:, None]`",
+         "tl.store(x_ptr + wide.to(tl.int32), 0, mask=(i < n)[:, None])"),
         ("tl.store(pointers, a)", "`a` is a block of float32 with shape (16, 16)", "tl.store(pointers, tl.sum(a, 1))"),
         ("tl.store(pointers, tl.sum(wide, 0))", "With `axis=1`", "tl.store(pointers, tl.sum(wide, 1))"),
         ("z = tl.load(pointers, mask=tl.arange(0, 32) < n)", "with shape (32,)", "z = tl.load(pointers, mask=i < n)"),
@@ -320,6 +324,7 @@ MISTAKES = {
         ("tl.store(block_pointer, h)", "`.to(tl.float32)`", "tl.store(block_pointer, h.to(tl.float32))"),
     ],
     "indexing_a_pointer": [
+        ("tl.store(x_ptr[n] + i, x)", "`x_ptr + row * stride`", "tl.store(x_ptr + n * n + i, x)"),
         ("z = x_ptr[i]", "`tl.load(x_ptr + i)`", "z = tl.load(x_ptr + i)"),
         ("z = x_ptr[n, i]", "row * stride + column", "z = tl.load(x_ptr + n * n + i)"),
         ("x_ptr[i] = x", "`tl.store(x_ptr + i, values)`", "tl.store(x_ptr + i, x)"),
@@ -358,7 +363,10 @@ MISTAKES = {
         ("z = x < 0 | mask & y > 1", "parentheses", "z = (x < 0) | mask & (y > 1)"),
         ("z = i < n & x > 0", "`n & x` is worked out first", "z = (i < n) & (x > 0)"),
     ],
-    "membership": [("z = i in (0, 2)", "`(i == 0) | (i == 2)`", "z = (i == 0) | (i == 2)")],
+    "membership": [
+        ("z = BLOCK in [8, 16]", "`BLOCK == 8 or BLOCK == 16`", "z = BLOCK == 8 or BLOCK == 16"),
+        ("z = i in (0, 2)", "`(i == 0) | (i == 2)`", "z = (i == 0) | (i == 2)"),
+    ],
     "logic_on_numbers": [
         ("z = x & mask", "`tl.where(mask, x, 0.0)`", "z = tl.where(mask, x, 0.0)"),
         ("z = (mask & x) > 0", "takes booleans or integers", "z = mask & (x != 0)"),
@@ -383,16 +391,29 @@ MISTAKES = {
          "top = tl.max(wide, 1)\nz = wide - top[:, None]"),
         ("z = a < wide", "must be equal or one of them 1", "z = x[:, None] < wide"),
     ],
-    "operand_that_is_no_number": [
+    "function_not_called": [
         ("z = tl.program_id * BLOCK", "is not called", "z = tl.program_id(0) * BLOCK"),
         ("z = x / x.sum", "`x.sum(...)`", "z = x / x.sum()"),
+    ],
+    "none_as_a_value": [
+        ("z = tl.where(mask, x, None)", "such as `0.0`", "z = tl.where(mask, x, 0.0)"),
         ("tl.store(pointers, forgetful(x))", "Is its `return` missing?", "tl.store(pointers, twice(x))"),
         ("z = tl.load(nothing + i)", "`if nothing is not None:`",
          "if nothing is not None:\n    z = tl.load(nothing + i)"),
         ("z = x_ptr != None", "`is not None`", "z = x_ptr is not None"),
+    ],
+    "text_as_a_value": [
+        ("mode: tl.constexpr = 'relu'\nif mode:  #!\n    pass", "`if mode == '...':`", "if 'a' == 'relu':\n    pass"),
+        ("mode: tl.constexpr = 'relu'\nz = mode(x)", "a `@triton.jit` function", "f: tl.constexpr = twice\nz = f(x)"),
         ("z = tl.load(pointers, mask=mask, other='-inf')", '`float("-inf")`',
          "z = tl.load(pointers, mask=mask, other=float('-inf'))"),
         ("mode = 'relu'", "`mode: tl.constexpr = 'relu'`", "mode: tl.constexpr = 'relu'"),
+    ],
+    "tuple_as_a_value": [
+        ("z = tl.load(pointers, mask=(i < n, i > 0))", "`(i < n) & (i > 0)`",
+         "z = tl.load(pointers, (i < n) & (i > 0))"),
+        ("z = x_ptr + (n, i)", "`row * stride + column`", "z = x_ptr + n * n + i"),
+        ("z = tl.sum([x, y])", "`tl.join(x, y)`", "z = tl.sum(tl.join(x, y))"),
         ("z = x + y,\ntl.store(pointers, z)", "Remove the comma", "z = x + y\ntl.store(pointers, z)"),
         ("z = x * [1, 2]", "a list, and not a block", "z = x * tl.arange(0, BLOCK)"),
         ("z = x / x.shape", "pick one with `[0]`", "z = x / x.shape[0]"),
@@ -426,6 +447,7 @@ MISTAKES = {
         ("z = [v * 2 for v in x]", "whole block", "z = 2 * x"),
     ],
     "range_outside_a_loop": [
+        ("z = tl.range(0, BLOCK)\nw = z < n", "`tl.arange(0, BLOCK)`", "z = tl.arange(0, BLOCK) < n"),
         ("z = range(n)", "`tl.arange(0, BLOCK)`", "z = tl.arange(0, BLOCK)"),
         ("z = x_ptr + range(BLOCK)", "`tl.arange(0, BLOCK)`", "z = x_ptr + tl.arange(0, BLOCK)"),
     ],
@@ -477,8 +499,12 @@ MISTAKES = {
     ],
     "recursion": [("kernel(x_ptr, index_ptr, n, seed, value, one, nothing, BLOCK)", "Write a loop",
      "for k in range(n):\n    pass")],
-    "combining_function": [("z = tl.reduce(x, 0, twice)", "needs 2 parameters, and has 1",
-     "z = tl.reduce(x, 0, plus)")],
+    "combining_function": [
+        ("z = tl.reduce(x, 0, tl.sum)", "call `tl.sum`", "z = tl.sum(x)"),
+        ("z = tl.reduce(x, 0, '+')", "helper of your own", "z = tl.reduce(x, 0, plus)"),
+        ("z = tl.reduce(x, 0, twice)", "needs 2 parameters, and has 1",
+     "z = tl.reduce(x, 0, plus)"),
+    ],
     "dtype_that_the_card_lacks": [("z = x.to(tl.float8e4nv)", "sm_89 or later", "z = x.to(tl.float8e5)")],
     "unary_plus": [("++n", "`i += 1`", "n += 1")],
     "chained_comparison": [("z = 0 <= i < n", "`(0 <= i) & (i < n)`", "z = (0 <= i) & (i < n)")],
@@ -492,6 +518,7 @@ MISTAKES = {
 
 #: Each has the words of one piece, and another cause: first that piece, then the one that should fire, if any.
 NEAR_MISSES = [
+    ("z = max(x, key=abs)", "undefined_name", None),
     ("z = tl.max(a, tl.sum(i), return_indices=True, dim=0)", "reduction_of_two_values", "unknown_keyword"),
     ("z = tl.max(x, axis=seed)", "reduction_of_two_values", "no_such_axis"),
     ("z = tl.max(x, 0) + tl.max(a, 2)", "reduction_of_two_values", "no_such_axis"),

@@ -68,10 +68,14 @@ MISTAKES = {
         ("pass a Python `int` or `float`", (ARGUMENTS, "(x, out, torch.tensor(n)")),
     ],
     "number_as_a_pointer": [("not its `data_ptr()`", (ARGUMENTS, "(x.data_ptr() | 1 << 40, out, n"))],
-    "operand_that_is_no_number": [
+    "annotation_as_a_default": [("with a colon", ("BLOCK: ", "BLOCK="))],
+    "tensor_as_a_constant": [
+        ("`int(...)`", ("BLOCK=8", "BLOCK=torch.tensor(8)")),
         ("`x_ptr` is a `tl.constexpr`, and the launch gives a tensor", ("(x_ptr, out", "(x_ptr: tl.constexpr, out")),
-        ("`out_ptr` is `None` here", (ARGUMENTS, "(x, None, n")),
-        ("In the launch, pass one length", (ARGUMENTS, "(x, out, x.shape")),
+    ],
+    "none_as_a_value": [("`out_ptr` is `None` here", (ARGUMENTS, "(x, None, n"))],
+    "tuple_as_a_value": [
+        ("In the launch, pass one number", (ARGUMENTS, "(x, out, x.shape")),
         ("one value goes here", ("BLOCK=8", "BLOCK=x.shape")),
     ],
     "length_not_integer": [("divide with `//`", ("BLOCK=8", "BLOCK=16 / 2"))],
@@ -115,6 +119,7 @@ MISTAKES = {
         ("divide with `//`", ("BLOCK=8", "BLOCK=triton.next_power_of_2(n / 2)")),
     ],
     "order_of_decorators": [
+        ("decorator is `@triton.jit`", ("@triton.jit", "@torch.jit.script")),
         ("`@triton.jit` must come last", *TUNED, (AUTOTUNE + "@triton.jit\n", "@triton.jit\n" + AUTOTUNE)),
         ("under them", *TUNED, ("@triton.jit\n", "")),
     ],

@@ -6,7 +6,7 @@ import triton.language as tl
 from triton.runtime.jit import JITFunction
 
 from tritonlab.runtime.advice.habits import CALLS, KEYWORDS, NO_KEYWORD, OPERATIONS
-from tritonlab.runtime.advice.pieces import Pieces, closest, code, names
+from tritonlab.runtime.advice.pieces import Pieces, closest, code, names, operand
 from tritonlab.runtime.advice.scene import Scene, is_tritons
 
 piece = Pieces()
@@ -113,8 +113,10 @@ def pythons_builtin(s: Scene) -> str | None:
         case ast.Call(ast.Name("len"), [arg]) if s[arg].is_data or (s[arg].is_pointer and s[arg].is_block):
             return f"`len` does not work on a block. {OPERATIONS['len']}"
         case ast.Call(ast.Name("int" | "float" as name), [arg]) if s[arg].is_data:
-            operand = code(arg) if isinstance(arg, ast.Name | ast.Call) else f"({code(arg)})"
-            return f"`{name}()` takes only constants, and {s.describe(arg)}. Convert with `{operand}.to(tl.{name}32)`."
+            return (
+                f"`{name}()` takes only constants, and {s.describe(arg)}. Convert with "
+                f"`{operand(arg)}.to(tl.{name}32)`."
+            )
         case ast.Call(ast.Name("min" | "max" as name), [arg]) if s[arg].is_data:
             return (
                 f"In a kernel, `{name}` compares two values. To reduce a block, write "
@@ -148,11 +150,18 @@ def recursion(s: Scene) -> str | None:
 
 @piece(ast.Call)
 def combining_function(s: Scene) -> str | None:
-    function, blocks = s[s.argument("combine_fn")].thing, s[s.argument("input")].thing
-    wanted = 2 * (len(blocks) if isinstance(blocks, tuple) else 1)
-    if not isinstance(function, JITFunction) or len(function.arg_names) == wanted:
+    node, blocks = s.argument("combine_fn"), s[s.argument("input")].thing
+    function, wanted = s[node].thing, 2 * (len(blocks) if isinstance(blocks, tuple) else 1)
+    if not s[node].is_known:
+        return None
+    if not isinstance(function, JITFunction) or (is_tritons(function) and len(function.arg_names) != wanted):
+        return (
+            f"`{s.spelled}` takes a `@triton.jit` helper of your own, which combines two values into one. "
+            "For a sum or a maximum, call `tl.sum`, `tl.cumsum` or `tl.max` in its place."
+        )
+    if len(function.arg_names) == wanted:
         return None
     return (
-        f"`{s.spelled}` combines lanes in pairs, so `{function.__name__}` needs {wanted} parameters, "
-        f"and has {len(function.arg_names)}."
+        f"`{s.spelled}` combines lanes in pairs, so `{function.__name__}` needs {wanted} parameters, and "
+        f"has {len(function.arg_names)}."
     )

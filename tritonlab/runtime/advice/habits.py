@@ -15,7 +15,9 @@ OPERATIONS = _by_name({
     "mean average avg": "Divide a `tl.sum` by the number of real elements: `tl.sum(x, axis=0) / n`.",
     "var variance std": "Work it out from sums. With `d = tl.where(mask, x - tl.sum(x, axis=0) / n, 0.0)`, the "
         "variance "
-        "is `tl.sum(d * d, axis=0) / n`, and `tl.sqrt` of that is the standard deviation.",
+        "is `tl.sum(d * d, axis=0) / n`, and `tl.sqrt` of that is the standard deviation. PyTorch divides by `n "
+        "- 1` unless it is "
+        "told otherwise.",
     "norm vector_norm": "The Euclidean norm is `tl.sqrt(tl.sum(x * x, axis=0))`.",
     "prod product": "Multiply along an axis with `tl.cumprod(x, axis=0)`, or give `tl.reduce` a helper that "
         "multiplies.",
@@ -24,7 +26,7 @@ OPERATIONS = _by_name({
     "reduce_sum": "Write `tl.sum(x, axis=0)`.",
     "any": "Reduce the booleans as integers: `tl.max(mask.to(tl.int32)) > 0`.",
     "all": "Reduce the booleans as integers: `tl.min(mask.to(tl.int32)) > 0`.",
-    "count_nonzero": "Write `tl.sum((x != 0).to(tl.int32))`.",
+    "count_nonzero count": "Write `tl.sum((x != 0).to(tl.int32))`.",
     "logsumexp": "With `top = tl.max(x, axis=0)`, it is `top + tl.log(tl.sum(tl.exp(x - top), axis=0))`.",
     "log_softmax": "With `z = x - tl.max(x, axis=0)`, it is `z - tl.log(tl.sum(tl.exp(z), axis=0))`.",
     "values indices": "A reduction gives the values alone: `tl.max(x, axis=0)`. For their places, use "
@@ -68,7 +70,7 @@ OPERATIONS = _by_name({
     "logical_and logical_or logical_not logical_xor bitwise_and bitwise_or bitwise_xor bitwise_not":
         "Use the operator, as in `(x > 0) & mask`, `(x > 0) | mask`, `(x > 0) ^ mask` or `~mask`.",
     "masked_fill": "To put a value where a mask is true, write `x = tl.where(mask, value, x)`.",
-    "where select": "Write `tl.where(mask, x, y)`, which takes `x` where the mask is true.",
+    "where": "Write `tl.where(mask, x, y)`, which takes `x` where the mask is true.",
     "masked_select nonzero unique": "A block's shape is fixed, so lanes cannot be dropped. Blank them with "
         "`tl.where(mask, x, 0.0)`, or skip them with `tl.store(pointers, x, mask=mask)`.",
     "tril triu": "Compare the indices. The lower triangle is `tl.where(rows[:, None] >= columns[None, :], a, 0.0)`.",
@@ -163,13 +165,14 @@ KEYWORDS = (
 
 #: Keywords that have no other name in a kernel.
 NO_KEYWORD = _by_name({
-    "device requires_grad": "A block has no device or gradient, so leave it out.",
+    "device requires_grad non_blocking": "A block has no device or gradient, so leave it out.",
     "dtype": "Convert the result, as in `x.to(tl.float32)`.",
     "out": "Assign the result, and write it to memory with `tl.store`.",
     "mask where": 'Give the spare lanes a harmless value first, as in `tl.where(mask, x, 0.0)` for a sum, or '
         '`tl.where(mask, x, float("-inf"))` for a maximum.',
     "other": "A masked lane is left as it is, so it needs no value.",
     "trans_a trans_b transpose_a transpose_b": "Transpose the tile itself: `tl.dot(a, tl.trans(b))`.",
+    "base": "Divide by the base's logarithm, as in `tl.log(x) / math.log(10)`.",
     "step": "Scale the result, as in `2 * tl.arange(0, BLOCK)`.",
     "offset offsets": "Add the offsets to the pointer: `tl.load(x_ptr + i)`.",
 })  # fmt: skip
@@ -222,8 +225,8 @@ SYNTAX = {
 #: What Python cannot parse, by the characters where it stops.
 C_SYNTAX = {
     "<<<": "Launch a kernel as `kernel[grid](...)`.",
-    "&&": "Join conditions with `&`, each in parentheses: `(x > 0) & (y > 0)`.",
-    "||": "Join conditions with `|`, each in parentheses: `(x > 0) | (y > 0)`.",
+    "&&": "Join conditions, each in parentheses, with a single sign: `(x > 0) & (y > 0)`.",
+    "||": "Join conditions, each in parentheses, with a single sign: `(x > 0) | (y > 0)`.",
     "?": "Choose with `tl.where(mask, x, y)`.",
     "++": "Write `i += 1`.",
     "!": "Negate a mask with `~mask`.",

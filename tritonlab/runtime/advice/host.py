@@ -97,7 +97,8 @@ def grid_on_a_plain_function(raised: Raised) -> str | None:
     name = code(raised.node.value)
     if function.__code__ is raised.frame.f_code:
         return f"`{name}` is this wrapper itself. Give the kernel a name of its own, such as `{name}_kernel`."
-    uses_tl = any(function.__globals__.get(used) is tl for used in function.__code__.co_names)
+    body = inspect.unwrap(function)
+    uses_tl = any(body.__globals__.get(used) is tl for used in body.__code__.co_names)
     if not uses_tl:
         return None
     return f"Only a kernel takes a grid, and `{name}` is a plain function. It needs `@triton.jit` above its `def`."
@@ -199,6 +200,8 @@ def sizes_that_are_no_integers(raised: Raised) -> str | None:
 
 @piece()
 def order_of_decorators(raised: Raised) -> str | None:
+    if raised[raised.node] is torch.jit.script and "triton.language" in str(raised.error):
+        return "A kernel's decorator is `@triton.jit`. `@torch.jit.script` is for PyTorch's own code."
     decorated = raised.frames[-1].f_locals.get("fn") if raised.ends_in("decorator") else None
     if not (inspect.isfunction(decorated) and isinstance(raised.error, AttributeError)):
         return None

@@ -9,7 +9,17 @@ from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime.errors import PTXASError
 from triton.runtime.jit import DependenciesFinder, JITFunction
 
-from tritonlab.runtime.advice import calls, dtypes, names, operators, pointers, printing, shapes, statements
+from tritonlab.runtime.advice import (
+    calls,
+    dtypes,
+    names,
+    operands,
+    operators,
+    pointers,
+    printing,
+    shapes,
+    statements,
+)
 from tritonlab.runtime.advice.listings import Listing, plainly
 from tritonlab.runtime.advice.pieces import Pieces, code
 from tritonlab.runtime.advice.replay import replay
@@ -24,7 +34,7 @@ from tritonlab.runtime.errors import (
 )
 from tritonlab.runtime.recording import Site
 
-_TOPICS = (names, calls, shapes, dtypes, printing, pointers, operators, statements)
+_TOPICS = (names, calls, shapes, dtypes, printing, pointers, operators, operands, statements)
 PIECES = Pieces(piece for topic in _TOPICS for piece in topic.piece)
 _LATE = Pieces(piece for piece in PIECES if piece.late)
 
@@ -57,9 +67,7 @@ def _scene_of(error: BaseException, front_end: Callable[[], Any]) -> tuple[Scene
         return Scene(trace.find(node), trace, error), []
     scene, traces = None, replay(front_end)
     for link in chain:
-        is_own = (
-            isinstance(link, CompilationError) and link.src in traces and hasattr(link.node, "lineno")
-        )
+        is_own = isinstance(link, CompilationError) and link.src in traces and hasattr(link.node, "lineno")
         if is_own and (node := traces[link.src].find(link.node)):
             caller = scene.caller if scene and scene.trace is traces[link.src] else scene
             scene = Scene(node, traces[link.src], chain[-1], caller)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import triton.language as tl
 from triton.backends.nvidia.compiler import CUDAOptions
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction
@@ -163,6 +164,14 @@ def argument_of_the_wrong_kind(launch: Launch) -> str | None:
                 f"`{name}` is given a complex tensor, and a kernel has no complex numbers. Pass "
                 "`torch.view_as_real(x)`."
             )
+    return None
+
+
+@piece()
+def annotation_as_a_default(launch: Launch) -> str | None:
+    for parameter in launch.kernel.params:
+        if parameter.default is tl.constexpr:
+            return f"In the kernel's `def`, write `{parameter.name}: tl.constexpr`, with a colon and not `=`."
     return None
 
 

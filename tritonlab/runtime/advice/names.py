@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import itertools
 from types import ModuleType
 from typing import Any
 
@@ -171,6 +172,10 @@ def missing_from_triton(module: ModuleType, spelled: str, name: str) -> str:
 def function_that_triton_lacks(s: Scene) -> str | None:
     module = s[s.node.value].thing
     if _is_absent(s) and isinstance(module, ModuleType) and is_tritons(module):
+        # As in `tl.nn.relu`, where the last name says what is wanted.
+        *_, last = itertools.takewhile(lambda node: isinstance(node, ast.Attribute), (s.node, *s.ancestors()))
+        if last is not s.node and s.node.attr != "libdevice" and (cure := counterpart(last.attr)):
+            return f"There is no `{code(last)}`. {cure}"
         return missing_from_triton(module, code(s.node.value), s.node.attr)
     return None
 
@@ -212,7 +217,11 @@ def another_library(s: Scene) -> str | None:
     name = node.attr if isinstance(node, ast.Attribute) else getattr(function, "__name__", "")
     if dtype := _dtype_called(name):
         return f"A kernel uses Triton's dtypes. Convert with `x.to({dtype})`."
-    cure = OPERATIONS["array"] if name == "tensor" else counterpart(name)
+    cure = (
+        f"For one value, write the plain number. {OPERATIONS['array']}"
+        if name == "tensor"
+        else counterpart(name)
+    )
     if is_math and not cure:
         cure = "Work it out in the wrapper, and pass it in."
     if is_allowed:
@@ -246,6 +255,8 @@ def another_librarys_dtype(s: Scene) -> str | None:
             spelled = thing if s.is_parameter(node) else code(node)
             return f"A kernel uses Triton's dtypes: write `{dtype}` in place of `{spelled}`{where}."
         if isinstance(s.node, ast.Call) and s[node].is_runtime and s.called:
+            if isinstance(s[first := s.operands[0]].thing, tl.dtype):
+                return f"The dtype goes after the value: `{s.spelled}({code(node)}, {code(first)})`."
             part = ".dtype.element_ty" if s[node].is_pointer else ".dtype"
             return f"A dtype goes here, and {s.describe(node)}. Its dtype is `{code(node)}{part}`."
         if (
@@ -340,4 +351,6 @@ def undefined_name(s: Scene) -> str | None:
         return "Define it, with `@triton.jit` above it, before the launch."
     if Value(s.variables.get(f"{name}_ptr")).is_pointer:
         return f"There is only the pointer `{name}_ptr`: load from it, as in `{name} = tl.load({name}_ptr + offsets)`."
+    if isinstance(s.parent, ast.keyword) and hasattr(builtins, name):
+        return None
     return "A kernel does not see the wrapper's variables: assign it here, or add it as a parameter."

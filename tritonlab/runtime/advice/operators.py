@@ -1,16 +1,13 @@
-"""Advice on operators, and on operands that are no numbers or whose shapes do not fit."""
+"""Advice on operators, and on shapes that do not broadcast."""
 
 import ast
 import itertools
 from typing import Any
 
-import torch
-from triton.runtime.jit import JITFunction
-
 from tritonlab.runtime.advice.habits import OPERATIONS
 from tritonlab.runtime.advice.pieces import Pieces, code
-from tritonlab.runtime.advice.pointers import accesses_memory, make_integer, other_axis
-from tritonlab.runtime.advice.scene import Scene, is_tritons
+from tritonlab.runtime.advice.pointers import as_a_column, make_integer, other_axis
+from tritonlab.runtime.advice.scene import Scene
 
 piece = Pieces()
 
@@ -92,6 +89,13 @@ def chained_comparison(s: Scene) -> str | None:
 def membership(s: Scene) -> str | None:
     if not isinstance(s.operator, ast.In | ast.NotIn):
         return None
+    left, choices = s.operands
+    if s[left].is_constant and isinstance(choices, ast.Tuple | ast.List):
+        sign, word = ("==", " or ") if isinstance(s.operator, ast.In) else ("!=", " and ")
+        return (
+            "A kernel has no `in`. Write "
+            f"`{word.join(f'{code(left)} {sign} {code(item)}' for item in choices.elts)}`."
+        )
     return (
         "A kernel has no `in`. Join comparisons: `(i == 0) | (i == 2)` for some values, or `(i >= 0) & "
         "(i < n)` for a range."
@@ -172,89 +176,10 @@ def shapes_that_do_not_broadcast(s: Scene) -> str | None:
                 "Otherwise make their lengths equal."
             )
         if len(s[long].shape) == 2 and s[short].shape == s[long].shape[:1]:
-            name = code(short) if isinstance(short, ast.Name | ast.Call) else f"({code(short)})"
-            return (
-                f"{lead} Shapes line up from the last axis, so for one value a row, write `{name}[:, None]`."
-            )
+            return f"{lead} {as_a_column(short)}"
         if len(a) == len(b) == 2 and a[1] == b[0] and isinstance(s.operator, ast.Mult):
             return f"{lead} `*` multiplies lane by lane. The matrix product is `tl.dot({code(left)}, {code(right)})`."
         if a == b[::-1]:
-            return f"{lead} One is the transpose of the other: use `tl.trans`, or swap its `[:, None]` and `[None, :]`."
+            return f"{lead} One is the transpose of the other: build it with its axes swapped, or use `tl.trans`."
         return f"{lead} Along each axis, counted from the last, the lengths must be equal or one of them 1."
-    return None
-
-
-def _values_wanted(s: Scene) -> list[Any]:
-    if accesses_memory(s):
-        return [
-            s.argument("pointer"),
-            s.argument("value", "val"),
-            *(n for n in [s.argument("other")] if s[n].thing is not None),
-        ]
-    if isinstance(s.node, ast.Call):
-        return (
-            s.operands[:3]
-            if s.called == "where"
-            else [s.argument("end", "x", "input"), s.argument("y")] * bool(s.called)
-        )
-    is_text = isinstance(s.node, ast.BinOp) and isinstance(s[s.node.left].thing, str)
-    return [] if is_text or isinstance(s.operator, ast.In | ast.NotIn | ast.Is | ast.IsNot) else s.operands
-
-
-@piece(*_ARITHMETIC, ast.Compare, ast.UnaryOp, ast.Call, ast.Attribute, ast.Assign)
-def operand_that_is_no_number(s: Scene) -> str | None:
-    for node in filter(None, _values_wanted(s)):
-        thing = s[node].thing
-        made = s.definition(node) if isinstance(node, ast.Name) else node
-        if isinstance(thing, torch.Tensor) and s.is_parameter(node):
-            return (
-                f"`{code(node)}` is a `tl.constexpr`, and the launch gives a tensor for it. A pointer "
-                "takes no annotation, and a constant must be a Python number. Check the order of the "
-                "launch's arguments too."
-            )
-        if thing is None and s.called != "arange":
-            if isinstance(s.node, ast.Compare):
-                return "To test for `None`, write `is None` or `is not None`."
-            if isinstance(made, ast.Call):
-                helper = s[made.func].thing
-                why = (
-                    "Is its `return` missing?"
-                    if isinstance(helper, JITFunction) and not is_tritons(helper)
-                    else "Call it on a line of its own."
-                )
-                return f"`{code(made.func)}` returns nothing, so there is no value to use. {why}"
-            if isinstance(node, ast.Name):
-                return f"`{node.id}` is `None` here. Give it a value, or use it only under `if {node.id} is not None:`."
-        is_uncalled = callable(thing) or type(thing).__name__ == "BoundJITMethod"
-        if (
-            is_uncalled
-            and not isinstance(thing, type)
-            and (isinstance(node, ast.Attribute) or not isinstance(s.node, ast.Attribute))
-        ):
-            return f"`{code(node)}` is a function, and is not called. Write `{code(node)}(...)`, with its arguments."
-        if isinstance(s.node, ast.Attribute) or s.called == "arange":
-            continue
-        if isinstance(thing, str) and isinstance(s.node, ast.Assign):
-            return (
-                f"Text can only be a constant in a kernel. Write `{code(s.node.targets[0])}: tl.constexpr "
-                f"= {code(node)}`."
-            )
-        if isinstance(thing, str) and not isinstance(s.node, ast.Compare):
-            return (
-                f'`{code(node)}` is text, and a number goes here. For an infinity, write `float("-inf")` '
-                'or `float("inf")`.'
-            )
-        if isinstance(thing, tuple) and not isinstance(s.node, ast.Assign):
-            if s.is_parameter(node):
-                return (
-                    f"{s.describe(node)}, and one value goes here. In the launch, pass one length, as in "
-                    "`x.shape[0]` or `x.numel()`."
-                )
-            if isinstance(made, ast.Tuple) and len(made.elts) == 1:
-                return (
-                    f"`{code(node)}` is a tuple of one value. Remove the comma after `{code(made.elts[0])}`."
-                )
-            if isinstance(made, ast.List | ast.ListComp):
-                return f"`{code(node)}` is a list, and not a block. {OPERATIONS['array']}"
-            return f"{s.describe(node)}, and one value goes here. Unpack the tuple, or pick one with `[0]`."
     return None

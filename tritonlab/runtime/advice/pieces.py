@@ -46,6 +46,11 @@ def code(node: ast.AST) -> str:
     return textwrap.shorten(ast.unparse(node).partition("\n")[0], 90, placeholder=" ...")
 
 
+def operand(node: ast.AST) -> str:
+    """As it must be written before a dot or a square bracket."""
+    return code(node) if isinstance(node, ast.Name | ast.Call | ast.Subscript) else f"({code(node)})"
+
+
 def listed(items: Iterable[str]) -> str:
     *rest, last = items
     return f"{', '.join(rest)} and {last}" if rest else last

@@ -6,7 +6,7 @@ from typing import Any
 
 from triton.runtime.jit import JITFunction
 
-from tritonlab.runtime.advice.pieces import Pieces, code
+from tritonlab.runtime.advice.pieces import Pieces, code, operand
 from tritonlab.runtime.advice.scene import Scene, Value, place_of
 
 piece = Pieces()
@@ -79,11 +79,11 @@ def number_as_a_pointer(s: Scene) -> str | None:
 def _division_behind(s: Scene, node: Any) -> Iterator[Any]:
     if isinstance(node, ast.BinOp | ast.AugAssign):
         operands = s.at(node).operands
-        if isinstance(node.op, ast.Div) and all(s[operand].is_integer for operand in operands):
+        if isinstance(node.op, ast.Div) and all(s[each].is_integer for each in operands):
             yield node
-        for operand in operands:
-            if s[operand].is_float:
-                yield from _division_behind(s, operand)
+        for each in operands:
+            if s[each].is_float:
+                yield from _division_behind(s, each)
     elif isinstance(node, ast.Name | ast.Subscript):
         yield from _division_behind(s, s.definition(node) if isinstance(node, ast.Name) else node.value)
 
@@ -235,6 +235,10 @@ def block_at_one_pointer(s: Scene) -> str | None:
     return None
 
 
+def as_a_column(node: Any) -> str:
+    return f"Shapes line up from the last axis, so for one value a row, write `{operand(node)}[:, None]`."
+
+
 def other_axis(s: Scene, node: Any, wanted: tuple[int, ...]) -> str | None:
     """The advice, if this is a tile reduced along one axis, and the other axis would have given the shape wanted."""
     own = s[node].shape
@@ -271,7 +275,10 @@ def shape_that_the_pointers_lack(s: Scene) -> str | None:
         is_wider = len(own) > len(shape) or any(a != 1 and b == 1 for a, b in pairs)
         if any(a != b and 1 not in (a, b) for a, b in pairs):
             cure = other_axis(s, node, shape) or "Build both from the same offsets, along the same axes."
-            cure = "One is the transpose of the other: swap the axes of one." if own == shape[::-1] else cure
+            if own == shape[::-1]:
+                cure = "One is the transpose of the other: swap the axes of one."
+            elif len(shape) == 2 and own == shape[:1]:
+                cure = as_a_column(node)
         elif is_wider and s.called != "load":
             cure = (
                 "It has an axis that the pointers lack. Look for a stray `[:, None]` or a missing "
@@ -321,6 +328,11 @@ def indexing_a_pointer(s: Scene) -> str | None:
     pointer, indices = code(target.value), _indices(target)
     is_simple = len(indices) == 1 and not isinstance(indices[0], ast.Slice) and not s[indices[0]].is_bool
     offsets = code(indices[0]) if is_simple else "row * stride + column" if len(indices) > 1 else "offsets"
+    if isinstance(s.node, ast.Subscript) and _is_in_an_address(s):
+        return (
+            f"A pointer cannot be indexed. Add offsets to it: element `i` is at `{pointer} + i`, and a "
+            f"row starts at `{pointer} + row * stride`."
+        )
     if isinstance(s.node, ast.Subscript) and not (
         isinstance(s.parent, ast.AugAssign) and s.parent.target is s.node
     ):

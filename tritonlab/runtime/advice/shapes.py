@@ -8,8 +8,8 @@ import torch
 import triton.language as tl
 
 from tritonlab.runtime.advice.constants import make_constant
-from tritonlab.runtime.advice.pieces import Pieces, code
-from tritonlab.runtime.advice.scene import Scene
+from tritonlab.runtime.advice.pieces import Pieces, code, names
+from tritonlab.runtime.advice.scene import Scene, Value
 
 piece = Pieces()
 
@@ -31,12 +31,18 @@ def _lengths(s: Scene) -> list[Any]:
     return list(shape) if isinstance(shape, tuple) else getattr(shape, "elts", [shape])
 
 
+def _is_a_limit(s: Scene, node: Any) -> bool:
+    """Whether a parameter is what lanes are compared with, as the `n` in `offsets < n`."""
+    comparisons = (each for each in ast.walk(s.trace.tree) if isinstance(each, ast.Compare))
+    return s.is_parameter(node) and any(code(each.comparators[0]) == node.id for each in comparisons)
+
+
 @piece(ast.Call)
 def length_not_constant(s: Scene) -> str | None:
     if not (runtime := [node for node in _lengths(s) if s[node].is_runtime]):
         return None
-    lead = f"A block's length must be fixed at compile time, and `{code(runtime[-1])}` is not."
-    if s[runtime[-1]].is_pointer:
+    lead = f"A block's length must be fixed at compile time, and `{code(runtime[0])}` is not."
+    if s[runtime[0]].is_pointer:
         return f"{lead} It is a pointer, so the launch gave a tensor for it. Pass an integer, as a `tl.constexpr`."
     if s.called == "arange" and s[start := s.argument("start")].is_runtime:
         return (
@@ -46,35 +52,37 @@ def length_not_constant(s: Scene) -> str | None:
     cure = make_constant(
         s, runtime, "Use a block of a constant power-of-two length, and mask the lanes past the end."
     )
-    rounding = (
-        " It must be a power of two, so round any other length up with `triton.next_power_of_2`, and "
-        "mask the rest."
+    if "declare" not in cure:
+        return f"{lead} {cure}"
+    sizes = [
+        n for n, p in s.parameters.items() if p.is_constexpr and type(Value(s.variables[n]).thing) is int
+    ]
+    if sizes and any(_is_a_limit(s, node) for node in ast.walk(runtime[0])):
+        return (
+            f"{lead} Size the block by a `tl.constexpr` (this kernel has {names(sizes)}), and let the "
+            "mask leave out the lanes past the end."
+        )
+    return (
+        f"{lead} {cure} It must be a power of two, so round any other length up with "
+        "`triton.next_power_of_2`, and mask the rest."
     )
-    return f"{lead} {cure}{rounding * ('declare' in cure)}"
 
 
 @piece(ast.Call)
 def length_not_integer(s: Scene) -> str | None:
-    lengths = _lengths(s)
-    if (
-        s.called in ("zeros", "full")
-        and lengths == [shape := s.argument("shape")]
-        and isinstance(s[shape].thing, int)
-    ):
+    lengths, shape = _lengths(s), s.argument("shape")
+    if s.called in ("zeros", "full") and lengths == [shape] and isinstance(s[shape].thing, int):
         return f"A shape is a tuple, even for one axis: write `({code(shape)},)`, with the comma."
     for node in lengths:
-        value, is_whole_shape = (
-            s[node],
-            s.called != "arange" and len(lengths) == 1 and isinstance(s[node].thing, tuple),
-        )
-        if (
-            value.is_constant
-            and not is_whole_shape
-            and isinstance(value.thing, float | tuple | list | str | None)
-        ):
-            cure = " `/` gives a float, so divide with `//`." * isinstance(value.thing, float)
-            cure += " Take one length from it, as in `x.shape[0]`." * isinstance(value.thing, tuple)
-            return f"A block's length must be a whole number. Here {s.describe(node)}, which is not an integer.{cure}"
+        if isinstance(s[node].thing, float) and s.is_parameter(node):
+            cure = "In the wrapper, divide with `//` and not `/`, or convert with `int(...)`."
+        elif isinstance(s[node].thing, float):
+            cure = "`/` gives a float, so divide with `//`, or convert with `int(...)`."
+        elif isinstance(s[node].thing, tuple) and (s.called == "arange" or len(lengths) > 1):
+            cure = "Take one length from it, as in `x.shape[0]`."
+        else:
+            continue
+        return f"A block's length must be a whole number. Here {s.describe(node)}, which is not an integer. {cure}"
     return None
 
 

@@ -128,11 +128,12 @@ def loop_over_values(s: Scene) -> str | None:
 
 @piece(ast.Call, ast.BinOp, ast.Compare, ast.Assign)
 def range_outside_a_loop(s: Scene) -> str | None:
-    if s.callee is not range and not any(isinstance(s[node].thing, range) for node in s.operands):
+    is_range = s.callee is range or any(
+        isinstance(s[n].thing, range | tl.range | tl.static_range) for n in s.operands
+    )
+    if not is_range or isinstance(s.operator, ast.In | ast.NotIn):
         return None
-    if isinstance(s.operator, ast.In | ast.NotIn):
-        return None
-    return "In a kernel, `range` belongs in a `for` statement. For a block of indices, write `tl.arange(0, BLOCK)`."
+    return "`range` and `tl.range` belong in a `for` statement. For a block of indices, write `tl.arange(0, BLOCK)`."
 
 
 @piece(ast.For)
@@ -188,7 +189,11 @@ def _start_as(name: str, before: Value, after: Value) -> str:
             f"Start it as a block, such as `tl.zeros({after.shape}, tl.{after.type_name})` or `{start}`, "
             "or reduce the block on that line."
         )
-    start = "a float, such as `0.0`" if after.type_name == "float32" and not after.is_block else f"`{start}`"
+    start = (
+        "a float, such as `0.0`"
+        if after.type_name == "float32" and not after.is_block
+        else f"{after.type_name}, as with `tl.zeros({after.shape}, tl.{after.type_name})`"
+    )
     return f"Start it as {start}, or convert the new value with `.to(tl.{before.type_name})`."
 
 
