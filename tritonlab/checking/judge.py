@@ -1,5 +1,6 @@
 """Runs an exercise's cases against a solution, smallest first, and writes the report."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -56,7 +57,7 @@ class _Planned:
 
 
 def in_process(function: Callable[..., Any]) -> Runner:
-    return lambda args, options: observe(function, args, options)
+    return functools.partial(observe, function)
 
 
 def _plan(exercise: Exercise, hidden: Hidden | None) -> list[_Planned]:
@@ -167,7 +168,14 @@ class _Judgement:
             group.failure = FailedCase(
                 result.findings, arguments, run.recording, result.mismatch, run.printed,
                 follows_hidden=self.grading and not any(result is other for other in self.open_failures),
+                options=result.options,
             )  # fmt: skip
+            if (
+                isinstance(self.runner, functools.partial)
+                and self.runner.func is observe
+                and not result.is_sample
+            ):
+                group.failure.call = functools.partial(self.runner.args[0], *result.expectation.args)
         if self.explains:
             explain_slips(
                 self.runner, {group.name: result for group, result in self.failed}, self.small_passes

@@ -1,12 +1,14 @@
 """The verdict on a solution."""
 
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from tritonlab.runtime.recording import Recording, Site
+from tritonlab.runtime.session import Options
 
 Status = Literal["passed", "failed", "not-started", "unavailable"]
 Kind = Literal[
@@ -78,6 +80,9 @@ class FailedCase:
     printed: str = ""
     #: The answer had been given a hidden case by then.
     follows_hidden: bool = False
+    #: Makes the failing call again. None if a worker made it, or only a sample of it ran.
+    call: Callable[[], Any] | None = None
+    options: Options = field(default_factory=Options)
 
 
 @dataclass
@@ -118,6 +123,8 @@ class Report:
     seconds: float = 0.0
     #: What a check of the user's own function left out.
     untried: list[str] = field(default_factory=list)
+    #: What the reader would type to open the debugger on `failure`.
+    debugged_by: str = "show(check(...))"
 
     @property
     def passed(self) -> bool:
@@ -141,6 +148,14 @@ class Report:
             return self.speed.share
         return sum(group.passed for group in self.groups) / len(self.groups) if self.groups else 0.0
 
+    @property
+    def how_to_debug(self) -> str:
+        failure = self.failure
+        if failure is None or failure.call is None or not failure.recording.launches:
+            return ""
+        also = ", and traces each wrong element back to its inputs" * (failure.mismatch is not None)
+        return f"`{self.debugged_by}` steps through every line on this input{also}."
+
     def to_json(self) -> dict[str, Any]:
         return {
             "exercise": self.exercise,
@@ -160,6 +175,7 @@ class Report:
             lines += [finding.message for finding in self.failure.findings]
             if self.failure.arguments:
                 lines.append("Smallest failing input: " + "; ".join(self.failure.arguments))
+            lines += filter(None, [self.how_to_debug])
             verdicts = {True: "passed", False: "failed"}
             lines += [f"  {verdicts[g.passed]}: {g.name}" for g in self.groups if g.passed or g.failure]
         untried = ["Not tried:", *(f"  {what}" for what in self.untried)] * bool(self.untried)

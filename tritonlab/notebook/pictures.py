@@ -1,36 +1,41 @@
 """Running a call under guard, and drawing what it did: `show`, `show_draws` and `cost`."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tritonlab import role
 from tritonlab.checking import rules
-from tritonlab.checking.report import Finding
+from tritonlab.checking.compare import Expectation, compare
+from tritonlab.checking.judge import in_process, judge
+from tritonlab.checking.origins import blame_wrong_values
+from tritonlab.checking.report import FailedCase, Finding, Report
 from tritonlab.checking.trial import mention_surprises
 from tritonlab.checking.wording import describe_argument
 from tritonlab.exercises import find_exercise
 from tritonlab.exercises.model import Exercise
 from tritonlab.layout import CourseError
+from tritonlab.notebook import wrong_elements
 from tritonlab.notebook.calls import Function, defined_by_caller, say
 from tritonlab.notebook.typical_case import typical_arguments
-from tritonlab.runtime import audit, machine
+from tritonlab.runtime import audit, breakpoints, machine
 from tritonlab.runtime.cost import Cost, cost_of
-from tritonlab.runtime.observe import observe
+from tritonlab.runtime.observe import observe, observe_in
 from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.recording import Recording
-from tritonlab.runtime.session import Options, tensors_in
+from tritonlab.runtime.session import Options, Session
+from tritonlab.sweep.inputs import signature_of
 from tritonlab.units import count
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.explorer import Explorer
 from tritonlab.widgets.views.cost import cost_html, cost_text
+from tritonlab.widgets.views.debugger.view import Debugger
 from tritonlab.widgets.views.draws import draws_view
-from tritonlab.widgets.views.ownership import ownership_view
 from tritonlab.widgets.views.report import finding_html
 
 #: A picture of more than this is summarised from its beginning.
-_PICTURE_LIMITS = Options(work_limit=200_000, host_seconds=20, lane_limit=8_000_000)
+_PICTURE_LIMITS = Options(work_limit=200_000, host_seconds=20, lane_limit=8_000_000, allows_breakpoints=True)
 #: Following random words to the result is slow, so it is done only up to this many draws and operations.
 _TRACED_DRAWS, _TRACED_WORK = 16_384, 20_000
 
@@ -56,26 +61,84 @@ class Counted(Cost):
     findings: list[Finding] = field(default_factory=list)
 
 
-def show(function: str | Function, /, *args: Any, **kwargs: Any) -> Shown | None:
-    """Runs `function(*args, **kwargs)` under guard, on copies of the arguments, and draws what its kernels did.
+def show(function: str | Function | Report, /, *args: Any, **kwargs: Any) -> Shown | None:
+    """Runs `function(*args, **kwargs)` under guard, on copies of the arguments, and opens the debugger on it.
 
-    `function` is a wrapper, a wrapper's name, or a kernel with its grid: `kernel[(3,)]`.
+    `function` is a wrapper, an exercise's name, or a kernel with its grid: `kernel[(3,)]`. Given a failed
+    check's report, or an exercise's name alone, it opens on the smallest failing input. The elements
+    that differ from an exercise's spec are marked, and so are those that differ from `against=g`, your own PyTorch.
     """
+    if isinstance(function, Report):
+        return _show_report(function)
     if not (call := _call_to_draw("show", function, kwargs)):
         return None
-    run, faults = _examine(call, args, _limits_for(function, args))
-    view = functools.partial(ownership_view, results=tensors_in(run.result))
-    return _present(run, faults, view if run.recording.launches else None, "no kernel was launched")
+    if callable(kwargs.get("against")) and "against" not in signature_of(call.func).parameters:
+        case = wrong_elements.case_against(call.keywords.pop("against"), functools.partial(call, *args))
+        return _debug(case.function, tuple(case.args), _PICTURE_LIMITS, case.expectation)
+    exercise = _exercise_of(function)
+    if exercise is not None and exercise.is_kernel and not args and not kwargs:
+        report = judge(exercise, in_process(call))
+        if report.failure is not None and report.failure.call is not None:
+            return _show_report(report)
+        args = tuple(typical_arguments(exercise))
+    # A function of the user's own may have an exercise's name, and mean something else by it.
+    expectation = (
+        wrong_elements.expectation_of(exercise, args) if exercise and isinstance(function, str) else None
+    )
+    return _debug(call, args, _limits_for(function, args), expectation)
+
+
+def _show_report(report: Report) -> Shown | None:
+    failure = report.failure
+    if not role.has_reader():
+        return None
+    if failure is None or failure.call is None:
+        why = "the check did not fail" if failure is None else "that call cannot be run whole in this process"
+        say(text := f"Nothing to step through: {why}. Give `show` the function and its arguments.")
+        return Shown(report.findings, text)
+    tried = failure.options
+    options = replace(
+        _PICTURE_LIMITS, target=tried.target, config=tried.config, remembered=tried.remembered,
+        differentiates=tried.differentiates,
+    )  # fmt: skip
+    return _debug(failure.call, (), options, failure)
+
+
+def _debug(call: Function, args: tuple, options: Options, known: Expectation | FailedCase | None) -> Shown:
+    """`known` is what says which elements are wrong."""
+    session = Session(replace(options, keeps_replays=True))
+    run, findings = _examine(call, args, session)
+    if not run.recording.launches:
+        return _present(run, findings, None, "no kernel was launched")
+    debugger, picked, note = Debugger(session), None, ""
+    if isinstance(known, FailedCase):
+        findings, note = known.findings, f"The smallest failing input: {'; '.join(known.arguments)}."
+        picked = wrong_elements.mark(debugger, findings[0], known.mismatch)
+    elif known is not None and not findings:
+        difference, mismatch = compare(run.result, known)
+        if difference is not None:
+            blame_wrong_values(difference, run.recording)
+            wrong_elements.name_origin(debugger, difference, mismatch)
+            mention_surprises(difference, run.recording)
+            findings, picked = [difference], wrong_elements.mark(debugger, difference, mismatch)
+    elif not findings and (fault := wrong_elements.non_finite_fault(debugger)):
+        findings, picked = [fault[0]], fault[1]
+
+    def view(recording: Recording, intro: str) -> Explorer:
+        return debugger.explorer(intro + markup.paragraph(note, soft=True) * bool(note), picked)
+
+    return _present(run, findings, view, "", more=[note, debugger.text(*picked) if picked else ""])
 
 
 def show_draws(function: str | Function, /, *args: Any, **kwargs: Any) -> Shown | None:
     """Like `show`, but draws the seed and counter behind each lane's random numbers, and marks repeats."""
     if not (call := _call_to_draw("show_draws", function, kwargs)):
         return None
-    run, faults = _examine(call, args, _PICTURE_LIMITS)
+    run, faults = _examine(call, args, Session(_PICTURE_LIMITS))
     draws = _draws_in(run.recording)
     if run.failure is None and 0 < draws <= _TRACED_DRAWS and run.work <= _TRACED_WORK:
-        run = observe(call, args, replace(_PICTURE_LIMITS, traces_draws=True))
+        with breakpoints.skipped():
+            run = observe(call, args, replace(_PICTURE_LIMITS, traces_draws=True))
     view = draws_view if _draws_in(run.recording) else None
     return _present(run, faults, view, "no kernel called `tl.rand` or one of its relatives")
 
@@ -92,7 +155,7 @@ def cost(function: str | Function, /, *args: Any, **kwargs: Any) -> Counted | Sh
     if exercise is not None and not args and not kwargs:
         args = tuple(typical_arguments(exercise))
         notes.append(f"Run on {'; '.join(map(describe_argument, exercise.parameters, args))}.")
-    run, faults = _examine(call, args, replace(_limits_for(function, args), measures_resources=True))
+    run, faults = _examine(call, args, Session(replace(_limits_for(function, args), measures_resources=True)))
     if run.failure is not None or not run.recording.launches:
         return _present(run, faults, None, "no kernel was launched")
     if run.configs > 1 and any(launch.language == "triton" for launch in run.recording.launches):
@@ -106,10 +169,14 @@ def cost(function: str | Function, /, *args: Any, **kwargs: Any) -> Counted | Sh
     return Counted(**vars(figures), findings=faults)
 
 
-def _examine(call: Function, args: tuple, options: Options) -> tuple[Run, list[Finding]]:
+def _examine(call: Function, args: tuple, session: Session) -> tuple[Run, list[Finding]]:
     """Runs a call, and finds every fault that a check would find without knowing the right result."""
-    rerun = functools.partial(observe, call, args)
-    run = rerun(options)
+
+    def rerun(options: Options) -> Run:
+        with breakpoints.skipped():
+            return observe(call, args, options)
+
+    run, options = observe_in(session, call, args), replace(session.options, keeps_replays=False)
     findings = [rules.finding_for(run.failure)] if run.failure else rules.ownership_faults(run.recording)
     if not findings and (
         fault := audit.undefined_fault(run, rerun, options) or audit.order_fault(run, rerun, options)
@@ -134,7 +201,9 @@ def _limits_for(function: str | Function, args: tuple) -> Options:
     return replace(_PICTURE_LIMITS, differentiates=both)
 
 
-def _call_to_draw(command: str, function: str | Function, kwargs: dict[str, Any]) -> Function | None:
+def _call_to_draw(
+    command: str, function: str | Function, kwargs: dict[str, Any]
+) -> functools.partial[Any] | None:
     """The function that `command` was given, with its keywords. If there is none, says why."""
     if not role.has_reader():
         return None
@@ -152,7 +221,13 @@ def _draws_in(recording: Recording) -> int:
     return sum(draw.seed.size for launch in recording.launches for draw in launch.draws)
 
 
-def _present(run: Run, findings: list[Finding], view: Callable[..., Explorer] | None, why_not: str) -> Shown:
+def _present(
+    run: Run,
+    findings: list[Finding],
+    view: Callable[..., Explorer] | None,
+    why_not: str,
+    more: Sequence[str] = (),
+) -> Shown:
     """Shows a run's faults, above its picture if it has one."""
     print(run.printed, end="")
     faults, text = _faults_html(findings), "\n".join(finding.message for finding in findings)
@@ -160,7 +235,7 @@ def _present(run: Run, findings: list[Finding], view: Callable[..., Explorer] | 
         say(text := "Nothing to draw yet: the code above is not started.")
     elif view is not None:
         launches = count(len(run.recording.launches), "launch", "launches")
-        text = text or f"No fault found in {launches}."
+        text = "\n".join(filter(None, [text or f"No fault found in {launches}.", *more]))
         view(run.recording, intro=faults).present(text)
     elif findings:
         markup.present(faults, text)

@@ -121,6 +121,12 @@ class Session:
             itemsize=tensor.element_size(),
         )
 
+    def tensor_of(self, view: View) -> torch.Tensor:
+        """What a view holds now, on the CPU."""
+        storage = next(storage for index, storage in self._storages.values() if index == view.buffer)
+        empty = torch.empty(0, dtype=getattr(torch, view.dtype))
+        return empty.set_(storage.cpu(), view.start, view.shape, view.strides)
+
     def buffer_of(self, tensor: torch.Tensor) -> Buffer:
         return self.recording.buffers[self.view_of(tensor).buffer]
 

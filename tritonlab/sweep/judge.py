@@ -1,5 +1,6 @@
 """Runs a sweep, and writes its report."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from triton.runtime import KernelInterface
 from tritonlab.checking.judge import in_process, report_without_cases
 from tritonlab.checking.report import FailedCase, Group, Report
 from tritonlab.checking.slips.advice import explain_slips
-from tritonlab.checking.wording import describe_argument, listed
+from tritonlab.checking.wording import describe_argument
 from tritonlab.layout import CourseError
 from tritonlab.runtime import routing
 from tritonlab.sweep import shrink, summary
@@ -70,7 +71,11 @@ class _Sweep:
         expectation = trial.expectation
         arguments = list(map(describe_argument, expectation.exercise.parameters, expectation.args))
         made_by = [f"`{self.subject.inputs.call_text(verdict.probe.point)}`"] * bool(verdict.probe.point)
-        return FailedCase(trial.findings, made_by + arguments, run.recording, trial.mismatch, run.printed)
+        call = functools.partial(verdict.case.function, *expectation.args) if verdict.case else None
+        return FailedCase(
+            trial.findings, made_by + arguments, run.recording, trial.mismatch, run.printed,
+            call=call, options=trial.options,
+        )  # fmt: skip
 
     def _ways_out(self, verdict: Verdict) -> Iterator[str]:
         """A failure may be of something that the author never asked of the function."""

@@ -65,9 +65,10 @@ def formula(spot: Spot) -> str:
         if value.step != spot.value.step or depth > _DEEPEST:
             return plain(value, lane)
         if isinstance(value, Transfer) and value.op == "load":
-            if not value.active[lane]:
-                return plain(value, lane) if is_operand else f"{plain(value, lane)} (masked off)"
-            return plain(value, lane) if depth else spot.trace.element_of(value, lane)
+            if depth:
+                return plain(value, lane)
+            masked = "the masked lane's other" if len(value.operands) > 2 else "a masked lane"
+            return f"load({spot.trace.element_of(value, lane)})" if value.active[lane] else masked
         if isinstance(value, Transfer):
             return term(value.operands[2], lane, depth)
         if not (sources := value.sources_of(lane)):

@@ -40,6 +40,8 @@ class Value:
     site: Site = field(init=False)
     #: The step of the program that computed it.
     step: int = field(init=False)
+    #: Among the program's values.
+    place: int = field(init=False)
     #: The lanes that rest on a masked load with no `other`. None if there are none.
     undefined: np.ndarray | None = field(default=None, init=False)
     #: It depends on something that was loaded, which an address seldom does.

@@ -167,7 +167,9 @@ def _place(provenance: Provenance, spot: Spot) -> str:
         parts = [" of ".join([*parts, f"`{trace.launch.kernel}`"])]
     step = trace.steps[spot.value.step]
     parts += [f"turn {turn + 1} of the loop on line {loop.site.line}" for loop, turn in step.loops[-1:]]
-    parts += [f"called from line {site.line}" for site in step.callers[-1:]]
+    # A helper's arguments are worked out in its first step, but by its caller.
+    callers = step.callers[:-1] if step.kind == "call" else step.callers
+    parts += [f"called from line {site.line}" for site in callers[-1:]]
     return f" ({', '.join(parts)})" if parts else ""
 
 

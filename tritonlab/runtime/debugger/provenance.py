@@ -194,7 +194,7 @@ class _Walk:
             writers, unstored = self.provenance.writers(view.buffer, positions[chosen], (launch, place))
             self.want(writers)
             if (chosen := chosen & np.isin(positions, unstored)).any():
-                key = view.buffer, self.provenance.recording.name_of(trace.launch, access.pointer)
+                key = view.buffer, trace.tensor_name(access.pointer)
                 known, values = self.chain.inputs.setdefault(key, (view, {}))
                 numbers = load.data[tuple(np.argwhere(chosen).T[: len(load.shape)])]
                 offsets = access.offsets[chosen] + view.start - known.start

@@ -251,7 +251,7 @@ class _Tracer(Evaluator):
 
     def add(self, value: Value) -> Value:
         trace = self.trace
-        value.site, value.step = self.builder.site, len(trace.steps)
+        value.site, value.step, value.place = self.builder.site, len(trace.steps), len(trace.values)
         value.inherit()
         trace.values.append(value)
         trace.size += _OVERHEAD + value.handle.data.size

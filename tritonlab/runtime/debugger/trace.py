@@ -74,12 +74,15 @@ class Trace:
             if chosen.any():
                 yield place, access, chosen
 
+    def tensor_name(self, pointer: str) -> str:
+        return self.memory.session.recording.name_of(self.launch, pointer)
+
     def pointee(self, address: int) -> tuple[str, int, str]:
         """The tensor that an address was computed from, the offset, and the element there if there is one."""
         if (found := self.memory.locate(address)) is None:
             return "", address, ""
         pointer, offset, is_inside = found
-        name, view = self.memory.session.recording.name_of(self.launch, pointer), self.launch.views[pointer]
+        name, view = self.tensor_name(pointer), self.launch.views[pointer]
         return name, offset, name + index_name(view.index_at(offset)) if is_inside else ""
 
     def element_of(self, transfer: Transfer, lane: Lane) -> str:

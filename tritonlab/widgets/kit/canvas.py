@@ -12,6 +12,8 @@ State = Literal["", "masked", "stray", "unwritten", "twice", "wrong"]
 Anchor = Literal["start", "middle", "end"]
 
 COLOURS = 8
+#: In a notebook that is narrower still, a picture scrolls, so that its labels can be read.
+_SMALLEST_SCALE = 0.9
 MEANINGS: dict[State, str] = {
     "masked": "masked off",
     "stray": "outside the tensor",
@@ -34,10 +36,6 @@ class Marks(TypedDict, total=False):
 
 def _colour_class(colour: int | None) -> str:
     return "" if colour is None else f"c{colour % COLOURS}"
-
-
-def _data(key: str, value: str) -> str:
-    return f' data-{key}="{escape(value)}"' if value else ""
 
 
 def _mark(state: State, x: float, y: float, width: float, height: float) -> str:
@@ -66,7 +64,7 @@ class Canvas:
     def cell(
         self, x: float, y: float, width: float, height: float, text: str = "", *,
         colour: int | None = None, state: State = "", tip: str = "", link: str = "",
-        focus: bool = False, faint: bool = False,
+        focus: bool = False, faint: bool = False, pick: markup.Pick | None = None,
     ) -> None:  # fmt: skip
         """A labelled box. Hovering shows `tip`, and outlines every cell with the same `link`."""
         self._reach(x + width, y + height)
@@ -74,7 +72,7 @@ class Canvas:
         x, y, width, height = x + 1, y + 1, width - 2, height - 2
         flags = {"coloured": colour is not None, "focus": focus, "faint": faint}
         classes = " ".join(filter(None, ["cell", _colour_class(colour), state, *filter(flags.get, flags)]))
-        data = _data("tip", tip) + _data("link", link)
+        data = markup.data(tip=tip, link=link, pick=pick)
         room = (width - 2) / max(1, len(text))
         size = "" if room >= 7.8 else ' class="small"' if room >= 6 else ' class="tiny"'
         centre = f'x="{x + width / 2:g}" y="{y + height / 2 + 4:g}" text-anchor="middle"'
@@ -118,12 +116,13 @@ class Canvas:
     def dot(self, x: float, y: float, *, colour: int | None = None, radius: float = 4, tip: str = "") -> None:
         self._reach(x + radius, y + radius)
         look = f'r="{radius:g}" class="{_colour_class(colour)}"'
-        self._parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" {look}{_data("tip", tip)}/>')
+        self._parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" {look}{markup.data(tip=tip)}/>')
 
     def svg(self) -> str:
         width, height = math.ceil(self.width) + 1, math.ceil(self.height) + 1
         return (
             f'<svg role="img" aria-label="{escape(self.description)}" width="{width}" height="{height}" '
+            f'style="min-width: {width * _SMALLEST_SCALE:.0f}px" '
             f'viewBox="0 0 {width} {height}">{"".join(self._parts)}</svg>'
         )
 

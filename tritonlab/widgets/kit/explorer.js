@@ -2,24 +2,31 @@
 
 const RETRY_MS = 1000;
 const MOST_TRIES = 30;
+// Tab stops at each group, and the arrow keys then move between its cells.
+const GROUPS = "svg, .tl-lanes, .tl-source";
+const CELLS = "[data-tip], [data-pick]";
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 function element(tag, parent, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
 }
 
-function slider(parent, control, pick) {
-  const box = element("span", parent, { className: "tl-control" });
-  element("span", box, { textContent: control.label });
+function slider(box, control, pick) {
+  const label = element("span", box);
   const step = (by) => () => {
     input.valueAsNumber += by;
     pick(input.valueAsNumber);
   };
-  element("button", box, { textContent: "‹", ariaLabel: `previous ${control.label}`, onclick: step(-1) });
-  const input = element("input", box, { type: "range", min: 0, ariaLabel: control.label });
-  element("button", box, { textContent: "›", ariaLabel: `next ${control.label}`, onclick: step(1) });
+  const previous = element("button", box, { textContent: "‹", onclick: step(-1) });
+  const input = element("input", box, { type: "range" });
+  const next = element("button", box, { textContent: "›", onclick: step(1) });
   const output = element("output", box);
   input.oninput = () => pick(input.valueAsNumber);
   return (now, settled) => {
+    input.ariaLabel = label.textContent = now.label;
+    previous.ariaLabel = `previous ${now.label}`;
+    next.ariaLabel = `next ${now.label}`;
+    input.min = now.first;
     input.max = now.count - 1;
     if (settled) input.value = now.index;
     input.dataset.index = now.index;
@@ -27,8 +34,8 @@ function slider(parent, control, pick) {
   };
 }
 
-function buttons(parent, control, pick) {
-  const box = element("span", parent, { className: `tl-control ${control.stacked ? "stacked" : ""}` });
+function buttons(box, control, pick) {
+  box.classList.toggle("stacked", control.stacked);
   if (control.label) element("span", box, { textContent: control.label });
   const all = control.choices.map((html, index) =>
     element("button", box, { innerHTML: html, onclick: () => pick(index) }),
@@ -36,28 +43,103 @@ function buttons(parent, control, pick) {
   return (now) => all.forEach((button, index) => (button.ariaPressed = String(index === now.index)));
 }
 
-function followPointer(root, picture) {
-  const tip = element("div", root, { className: "tl-tip", hidden: true });
+function centre(cell) {
+  const { left, top, width, height } = cell.getBoundingClientRect();
+  return [left + width / 2, top + height / 2];
+}
+
+// Left and right go through every cell in order. Up and down go to the nearest in that direction.
+function neighbour(cells, cell, [across, down]) {
+  if (across) return cells[cells.indexOf(cell) + across];
+  const [x, y] = centre(cell);
+  const distance = ([otherX, otherY]) =>
+    (otherY - y) * down > 2 ? Math.abs(otherY - y) + 3 * Math.abs(otherX - x) : Infinity;
+  const distances = cells.map((other) => distance(centre(other)));
+  const least = Math.min(...distances);
+  return least < Infinity ? cells[distances.indexOf(least)] : undefined;
+}
+
+// Shows the tip of the cell under the pointer or the keyboard's cursor, and picks that cell when asked.
+function followCells(root, pick) {
+  const tip = element("div", root, { className: "tl-tip", hidden: true, role: "status" });
+  const unmark = (name) => root.querySelectorAll(`.${name}`).forEach((cell) => cell.classList.remove(name));
   const clear = () => {
     tip.hidden = true;
-    picture.querySelectorAll(".linked").forEach((cell) => cell.classList.remove("linked"));
+    unmark("linked");
   };
-  picture.onpointerleave = clear;
-  picture.onpointermove = (event) => {
+  const point = (cell, x, y) => {
     clear();
-    const cell = event.target.closest("[data-tip], [data-link]");
     if (cell?.dataset.link) {
-      const twins = picture.querySelectorAll(`[data-link="${CSS.escape(cell.dataset.link)}"]`);
+      const twins = root.querySelectorAll(`[data-link="${CSS.escape(cell.dataset.link)}"]`);
       twins.forEach((twin) => twin.classList.add("linked"));
     }
     if (!cell?.dataset.tip) return;
     tip.textContent = cell.dataset.tip;
     tip.hidden = false;
     const frame = root.getBoundingClientRect();
-    const left = Math.min(event.clientX - frame.left + 12, frame.width - tip.offsetWidth);
-    tip.style.left = `${Math.max(0, left)}px`;
-    tip.style.top = `${Math.max(0, event.clientY - frame.top - tip.offsetHeight - 12)}px`;
+    tip.style.left = `${Math.max(0, Math.min(x - frame.left + 12, frame.width - tip.offsetWidth))}px`;
+    tip.style.top = `${Math.max(0, y - frame.top - tip.offsetHeight - 12)}px`;
   };
+  const moveCursor = (cell) => {
+    unmark("cursor");
+    cell.classList.add("cursor");
+    cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+    point(cell, ...centre(cell));
+  };
+  const choose = (cell) => cell?.dataset.pick && pick(JSON.parse(cell.dataset.pick));
+
+  root.onpointerleave = clear;
+  root.onpointermove = (event) =>
+    point(event.target.closest("[data-tip], [data-link]"), event.clientX, event.clientY);
+  root.onclick = (event) => choose(event.target.closest("[data-pick]"));
+  root.addEventListener("focusout", () => (clear(), unmark("cursor")));
+  root.addEventListener("focusin", ({ target }) => {
+    if (!target.matches(GROUPS) || !target.matches(":focus-visible")) return;
+    const start = target.querySelector(".picked, .current") ?? target.querySelector(CELLS);
+    if (start) moveCursor(start);
+  });
+  root.addEventListener("keydown", (event) => {
+    const cells = event.target.matches(GROUPS) ? [...event.target.querySelectorAll(CELLS)] : [];
+    if (!cells.length || event.shiftKey || event.ctrlKey || event.altKey || event.metaKey) return;
+    const cell = event.target.querySelector(".cursor");
+    if (event.key in ARROWS) moveCursor(cell ? (neighbour(cells, cell, ARROWS[event.key]) ?? cell) : cells[0]);
+    else if (event.key === "Home" || event.key === "End") moveCursor(cells.at(event.key === "Home" ? 0 : -1));
+    else if (event.key === "Enter" || event.key === " ") choose(cell);
+    else if (event.key === "Escape") clear();
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  });
+  return clear;
+}
+
+// Puts a new picture in place, with its source beside the controls. The focus and the scrolling stay.
+function redraw(picture, side, html) {
+  const parts = (selector) => [side, picture].flatMap((part) => [...part.querySelectorAll(selector)]);
+  const name = (part) => part.ariaLabel ?? part.textContent;
+  const focused = parts(":focus").map(name)[0];
+  const scrolled = new Map(parts(".tl-figure > svg").map((svg) => [name(svg), svg.parentNode.scrollLeft]));
+  const top = side.scrollTop;
+  picture.innerHTML = html;
+  side.replaceChildren(...picture.querySelectorAll(".tl-aside"));
+  side.scrollTop = top;
+  const line = side.querySelector(".current");
+  if (line && (line.offsetTop < top || line.offsetTop + line.offsetHeight > top + side.clientHeight)) {
+    side.scrollTop = line.offsetTop - side.clientHeight / 2;
+  }
+  parts(".tl-figure > svg").forEach((svg) => (svg.parentNode.scrollLeft = scrolled.get(name(svg)) ?? 0));
+  parts(GROUPS).forEach((group) => group.querySelector(CELLS) && (group.tabIndex = 0));
+  parts(".picked").forEach((cell) => {
+    const group = cell.closest(GROUPS);
+    group.scrollLeft = centre(cell)[0] - centre(group)[0];
+  });
+  if (focused === undefined) return;
+  const stops = parts("[tabindex], button");
+  const same = stops.find((part) => name(part) === focused);
+  (same ?? stops.find((part) => picture.contains(part)))?.focus({ preventScroll: true });
+  // What was picked has led to another picture, whose start may have scrolled under the controls.
+  const hidden = side.getBoundingClientRect().bottom > picture.getBoundingClientRect().top;
+  if (!same && hidden) picture.parentNode.scrollIntoView({ block: "start" });
 }
 
 // anywidget drops every message to a widget that took over 2 s to load, as one can during Run All.
@@ -73,9 +155,10 @@ function render({ model, el }) {
   const still = `.tl-still-${model.get("key")}`;
   element("style", root, { textContent: `${still}, .jp-OutputArea-child:has(${still}) { display: none !important; }` });
   element("div", root, { innerHTML: model.get("intro") });
-  const bar = element("div", root, { className: "tl-controls" });
+  const top = element("div", root, { className: "tl-top" });
+  const bar = element("div", top, { className: "tl-controls" });
+  const side = element("div", top, { className: "tl-side" });
   const picture = element("div", root, { className: "tl-picture" });
-  followPointer(root, picture);
   // Arrow keys move a slider here, not JupyterLab's cell selection.
   bar.addEventListener("keydown", (event) => event.key.startsWith("Arrow") && event.stopPropagation());
   bar.dataset.lmSuppressShortcuts = "true";
@@ -91,14 +174,23 @@ function render({ model, el }) {
     if (++tries < MOST_TRIES) retry = setTimeout(request, RETRY_MS);
     else wanted = null;
   };
-  const updaters = model.get("view").controls.map((control) =>
-    (control.choices ? buttons : slider)(bar, control, (index) => {
-      const idle = wanted === null;
-      wanted = { ...(wanted ?? model.get("view").picks), [control.name]: index };
-      tries = 0;
-      if (idle) request();
-    }),
-  );
+  const pick = (picks) => {
+    const idle = wanted === null;
+    wanted = { ...(wanted ?? model.get("view").picks), ...picks };
+    tries = 0;
+    if (idle) request();
+  };
+  const hideTip = followCells(root, pick);
+  const updaters = model.get("view").controls.map((control) => {
+    // A control that is not shown leaves an empty place, and so is not found by its label.
+    const place = element("span", bar, { className: "tl-place" });
+    const box = element("span", place, { className: "tl-control" });
+    const update = (control.choices ? buttons : slider)(box, control, (index) => pick({ [control.name]: index }));
+    return (now, settled) => {
+      update(now, settled);
+      if (now.shown !== place.contains(box)) place.replaceChildren(...(now.shown ? [box] : []));
+    };
+  });
   const update = () => {
     const view = model.get("view");
     if (wanted && Object.keys(wanted).some((name) => wanted[name] !== view.picks[name])) {
@@ -109,7 +201,8 @@ function render({ model, el }) {
     }
     // A reply to an earlier position must not pull a slider back while it is being dragged.
     view.controls.forEach((control, index) => updaters[index](control, wanted === null));
-    picture.innerHTML = view.html;
+    hideTip();
+    redraw(picture, side, view.html);
   };
   model.on("change:view", update);
   update();

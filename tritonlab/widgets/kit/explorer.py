@@ -1,7 +1,7 @@
 """A picture that is redrawn as its controls move. Every interactive widget in the course is one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tritonlab import role
@@ -15,6 +15,10 @@ class Slider:
     #: The first value if None.
     start: Any = None
     text: Callable[[Any], str] = str
+    #: One that is not shown keeps its position, and still gives its value.
+    shown: bool = field(default=True, kw_only=True)
+    #: The positions before this one are out of reach.
+    first: int = field(default=0, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -41,28 +45,37 @@ def switch(label: str, off: str = "no", on: str = "yes") -> Buttons:
 Control = Slider | Callable[[dict[str, Any]], Slider]
 
 
+def slider_of(control: Control, values: dict[str, Any]) -> Slider:
+    return control if isinstance(control, Slider) else control(values)
+
+
 class Explorer:
     """Calls `draw(**values)` for HTML. As a cell's last value it shows the widget and a still picture."""
 
     def __init__(self, draw: Callable[..., str], *, intro: str = "", **controls: Control) -> None:
         self.draw, self.intro, self.controls = draw, intro, controls
+        #: The picks that it opens with.
+        self.opening: markup.Pick = {}
 
-    def view(self, picks: dict[str, int]) -> dict[str, Any]:
+    def view(self, picks: dict[str, Any]) -> dict[str, Any]:
         """The controls and the picture, given the index picked on each control that has been moved."""
-        values: dict[str, Any] = {}
+        picks = self.opening | picks
+        values = {name: value for name, value in picks.items() if isinstance(value, str)}
         states = []
         for name, control in self.controls.items():
-            control = control if isinstance(control, Slider) else control(values)
+            control = slider_of(control, values)
             stacked = isinstance(control, Buttons) and control.stacked
             index = None if stacked else 0 if control.start is None else control.values.index(control.start)
-            if name in picks:
-                index = max(0, min(picks[name], len(control.values) - 1))
+            if (index := picks.get(name, index)) is not None:
+                index = max(control.first, min(index, len(control.values) - 1))
             values[name] = None if index is None else control.values[index]
             state: dict[str, Any] = {
                 "name": name,
                 "label": control.label,
                 "index": index,
                 "count": len(control.values),
+                "first": control.first,
+                "shown": control.shown,
             }
             state["text"] = "" if index is None else control.text(values[name])
             if isinstance(control, Buttons):
@@ -72,7 +85,8 @@ class Explorer:
         return {"controls": states, "html": self.draw(**values), "picks": picks}
 
     def _still(self, view: dict[str, Any]) -> str:
-        settings = ", ".join(f"{c['label']}: {c['text']}" for c in view["controls"] if c["index"] is not None)
+        shown = [c for c in view["controls"] if c["shown"] and c["index"] is not None]
+        settings = ", ".join(f"{c['label']}: {c['text']}" for c in shown)
         unpicked = [choice for c in view["controls"] if c["index"] is None for choice in c["choices"]]
         choices = "<ul>" + "".join(f"<li>{choice}</li>" for choice in unpicked) + "</ul>" if unpicked else ""
         return self.intro + choices + markup.paragraph(settings, soft=True) + view["html"]

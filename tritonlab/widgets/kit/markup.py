@@ -1,10 +1,11 @@
 """Small pieces of HTML. Every function that takes `text` escapes it."""
 
 import functools
+import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Literal
@@ -12,6 +13,8 @@ from typing import Literal
 from tritonlab import role
 
 Tone = Literal["good", "bad", "warn", ""]
+#: What a click sets in an `Explorer`: the position of each control that is named, or else text that `draw` is given.
+Pick = dict[str, int | str]
 
 
 @functools.cache
@@ -47,6 +50,25 @@ def row(parts: Iterable[str]) -> str:
     return f'<div class="tl-row">{"".join(parts)}</div>'
 
 
+def aside(html: str) -> str:
+    """A live widget keeps this in view, beside its controls."""
+    return f'<div class="tl-aside">{html}</div>'
+
+
+def data(**attributes: str | Pick | None) -> str:
+    """For the browser: `tip`, `link` and `pick`."""
+    texts = {key: json.dumps(v) if isinstance(v, dict) else v for key, v in attributes.items() if v}
+    return "".join(f' data-{key}="{escape(text)}"' for key, text in texts.items())
+
+
+def button(text: str, pick: Pick | None, *, key: str = "") -> str:
+    """Greyed with no `pick`. `key` tells it from others with the same text."""
+    label = f' aria-label="{escape(f"{text} of {key}")}"' if key else ""
+    return (
+        f'<button aria-disabled="{str(pick is None).lower()}"{label}{data(pick=pick)}>{escape(text)}</button>'
+    )
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """`rows` holds HTML."""
     head = "".join(f"<th>{inline(heading)}</th>" for heading in headings)
@@ -54,13 +76,18 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f'<table class="tl-table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
 
 
-def listing(text: str, *, first_line: int | None = None, current: int | None = None) -> str:
-    """Preformatted lines, numbered from `first_line`, with line `current` marked."""
+def listing(
+    text: str, *, first_line: int | None = None, current: int | None = None, marked: Collection[int] = (),
+    picks: Mapping[int, Pick] | None = None,
+) -> str:  # fmt: skip
+    """Preformatted lines, numbered from `first_line`. Line `current` is marked, and those in `marked` less so."""
     lines = []
     for number, line in enumerate(text.rstrip().splitlines(), first_line or 1):
         margin = f"<span>{number:>3}  </span>" if first_line else ""
-        marked = ' class="current"' if number == current else ""
-        lines.append(f"<div{marked}>{margin}{escape(line) or ' '}</div>")
+        look = ' class="current"' if number == current else ' class="marked"' if number in marked else ""
+        lines.append(
+            f"<div{data(pick=picks.get(number)) if picks else ''}{look}>{margin}{escape(line) or ' '}</div>"
+        )
     return f'<div class="tl-source">{"".join(lines)}</div>'
 
 
@@ -81,6 +108,14 @@ def number(value: float, width: int = 6) -> str:
     return minus(text)
 
 
+def tight(value: float, width: int) -> str:
+    """Like `number`, but -0.75 gives up its zero and not a digit."""
+    size = number(abs(value), width)
+    return (
+        f"−{size[1:]}" if value < 0 and size.startswith("0.") and len(size) >= width else number(value, width)
+    )
+
+
 def known(value: float) -> str:
     """For pictures in which NaN stands for a value that nobody can know."""
     return "?" if math.isnan(value) else number(value, 5)
@@ -97,7 +132,8 @@ def page(html: str, extra_class: str = "") -> str:
 
 def in_notebook() -> bool:
     """Asked without importing IPython, which a script may not have."""
-    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def present(html: str, text: str, *, extra_class: str = "") -> None:

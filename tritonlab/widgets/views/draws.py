@@ -166,7 +166,7 @@ class DrawsPicture:
             self.summary
             + canvas.figure(caption)
             + legend(canvas.states, meanings=_MEANINGS)
-            + f"<details><summary>The kernel's lines</summary>{sources}</details>"
+            + markup.aside(sources)
         )
 
 

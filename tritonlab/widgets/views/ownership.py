@@ -13,7 +13,7 @@ from tritonlab.units import count
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State, legend
 from tritonlab.widgets.kit.explorer import Buttons, Control, Explorer, Slider, counter
-from tritonlab.widgets.views.tensor_map import CELL_HEIGHT, Selection, TensorMap, lane_tip, value_noun
+from tritonlab.widgets.views.tensor_map import CELL_HEIGHT, PickOf, Selection, TensorMap, lane_tip, value_noun
 
 ALL = -1
 _LANE_WIDTH, _LANE_COLUMNS, _LANE_ROWS = 46, 16, 8
@@ -21,9 +21,15 @@ _THREAD_HEIGHT = 12
 
 
 class LaunchPicture:
-    def __init__(self, recording: Recording, launch: Launch, results: Sequence[torch.Tensor] = ()) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        launch: Launch,
+        results: Sequence[torch.Tensor] = (),
+        pick_of: PickOf | None = None,
+    ) -> None:
         self.launch = launch
-        self.maps = [TensorMap(recording, launch, pointer, results) for pointer in launch.views]
+        self.maps = [TensorMap(recording, launch, pointer, results, pick_of) for pointer in launch.views]
         #: Each program's accesses in order, as indices.
         self.steps: dict[int, list[int]] = defaultdict(list)
         for index, access in enumerate(launch.accesses):
@@ -51,7 +57,7 @@ class LaunchPicture:
             parts.append(_lanes(self.launch, access, touched.origin(access.program)))
         parts.append(legend(states))
         if source:
-            parts.append(sources_html(self.launch, access.site if access else None))
+            parts.append(markup.aside(sources_html(self.launch, access.site if access else None)))
         return "".join(parts)
 
     def _heading(self, program: int, label: str) -> str:
@@ -85,12 +91,20 @@ class LaunchPicture:
         return markup.paragraph(text, soft=True)
 
 
-def sources_html(launch: Launch, site: Site | None) -> str:
-    """The kernel and its helpers, with the line of `site` marked."""
-    lines = {site.file: site.line} if site else {}
+def sources_html(
+    launch: Launch, site: Site | None, *, marked: Sequence[Site] = (),
+    picks: dict[tuple[str, int], markup.Pick] | None = None,
+) -> str:  # fmt: skip
+    """The kernel and its helpers, with the line of `site` marked. `picks` goes by file and line."""
     return "".join(
-        markup.listing(text.text, first_line=text.first_line, current=lines.get(text.file))
-        for text in launch.sources
+        markup.listing(
+            source.text,
+            first_line=source.first_line,
+            current=site.line if site and site.file == source.file else None,
+            marked={other.line for other in marked if other.file == source.file},
+            picks={line: pick for (file, line), pick in (picks or {}).items() if file == source.file},
+        )
+        for source in launch.sources
     )
 
 
@@ -157,11 +171,15 @@ def _lanes(launch: Launch, access: Access, origin: int) -> str:
 
 
 def ownership_view(
-    recording: Recording, *, intro: str = "", results: Sequence[torch.Tensor] = ()
+    recording: Recording,
+    *,
+    intro: str = "",
+    results: Sequence[torch.Tensor] = (),
+    pick_of: PickOf | None = None,
 ) -> Explorer:
     """Needs at least one launch. `results` holds the values of the recording's outputs."""
     launches = recording.launches
-    picture = functools.cache(lambda index: LaunchPicture(recording, launches[index], results))
+    picture = functools.cache(lambda index: LaunchPicture(recording, launches[index], results, pick_of))
 
     def programs(values: dict[str, Any]) -> Slider:
         launch = launches[values.get("launch", 0)]

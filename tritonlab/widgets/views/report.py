@@ -100,6 +100,8 @@ def report_html(report: Report) -> str:
                 markup.paragraph("; ".join(report.failure.arguments) + ".", lead="Smallest failing input:")
             )
         parts.append(_evidence_html(report.failure))
+        if report.how_to_debug:
+            parts.append(markup.paragraph(report.how_to_debug, lead="To debug:"))
     parts.append(_groups_html(report))
     if report.untried:
         items = "".join(f"<li>{markup.inline(what)}</li>" for what in report.untried)

@@ -1,7 +1,8 @@
 """One tensor of a launch, its elements coloured by the program that touched them."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,9 @@ _GHOSTS = 23
 #: Between groups of named rows, the least margin that names them, and the room for a letter there.
 _ROW_GAP, _ROW_MARGIN, _LETTER_WIDTH = 6, 48, 6
 _VERBS = {"load": "read", "store": "written", "atomic": "updated atomically"}
+
+#: What picking the element at an offset does, if anything.
+PickOf = Callable[[View, int], markup.Pick | None]
 
 
 @dataclass(frozen=True)
@@ -65,14 +69,6 @@ def _bin_length(length: int, cells: int) -> int:
     return 1 << max(0, math.ceil(math.log2(max(length, 1) / cells)))
 
 
-def _cell_number(value: float) -> str:
-    """A cell has room for four characters, so -0.75 gives up its zero and not a digit."""
-    size = markup.number(abs(value), 4)
-    return (
-        f"−{size[1:]}" if value < 0 and size.startswith("0.") and len(size) > 3 else markup.number(value, 4)
-    )
-
-
 def _final_values(
     recording: Recording, launch: Launch, view: View, results: Sequence[torch.Tensor]
 ) -> dict[int, float]:
@@ -90,9 +86,15 @@ def _final_values(
 
 class TensorMap:
     def __init__(
-        self, recording: Recording, launch: Launch, pointer: str, results: Sequence[torch.Tensor] = ()
+        self,
+        recording: Recording,
+        launch: Launch,
+        pointer: str,
+        results: Sequence[torch.Tensor] = (),
+        pick_of: PickOf | None = None,
     ) -> None:
         self.launch, self.pointer = launch, pointer
+        self._pick_at = functools.cache(lambda offset: pick_of and pick_of(self.view, offset))
         self.view = view = launch.views[pointer]
         self.name = recording.name_of(launch, pointer)
         self.is_vector = len(view.shape) < 2
@@ -231,9 +233,9 @@ class TensorMap:
                 lane = tuple(map(int, np.argwhere((access.offsets == offset) & access.active)[0]))
                 tips.append(lane_tip(self.launch, access, lane, origin))
                 if access.op != "atomic" and access.values is not None:
-                    texts["value"] = _cell_number(float(access.values[lane]))
+                    texts["value"] = markup.tight(float(access.values[lane]), 4)
                 elif access.op == "atomic" and offset in self.final_values:
-                    texts["value"] = _cell_number(self.final_values[offset])
+                    texts["value"] = markup.tight(self.final_values[offset], 4)
                     tips.append(f"ends as {self.final_values[offset]:.6g}")
             else:
                 tips.append(f"{self.launch.program_noun} {self.launch.program_name(access.program)}")
@@ -245,6 +247,7 @@ class TensorMap:
             *self._place(*at), CELL_WIDTH, CELL_HEIGHT,
             "?" if state == "unwritten" else texts.get(label, ""), colour=colour, state=state, tip="\n".join(tips),
             link=f"{self.pointer}:{offset}" if single else "", focus=outlined, faint=faint,
+            pick=self._pick_at(offset),
         )  # fmt: skip
 
     def _threads_at(self, access: Access, at: tuple[int, ...]) -> tuple[bool, int]:
