@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -16,12 +17,14 @@ from tritonlab.runtime.errors import LaunchError
 from tritonlab.runtime.formats import numbers, numpy_dtype, rounded, saturated
 from tritonlab.runtime.lowering import CompiledKernel
 from tritonlab.runtime.memory import Memory
-from tritonlab.runtime.recording import WARP_SIZE, Remark, first_index
+from tritonlab.runtime.recording import WARP_SIZE, Remark, Site, first_index
 
 _ATOMICS: dict[str, Callable[..., np.ndarray]] = {
     "ADD": np.add, "FADD": np.add, "MAX": np.maximum, "UMAX": np.maximum, "MIN": np.minimum, "UMIN": np.minimum,
     "AND": np.bitwise_and, "OR": np.bitwise_or, "XOR": np.bitwise_xor, "XCHG": lambda old, new: new,
 }  # fmt: skip
+#: This many roundings on one line make a sum.
+_SUM = 4
 _MAY_OVERFLOW = (np.add, np.subtract, np.multiply, np.left_shift)
 _NEGATIVE_OTHER = (
     "This version of Triton miscompiles the load on line {}: with a negative `other` and 8-bit or 16-bit integers, "
@@ -56,6 +59,7 @@ class Builder(Arithmetic):
         self.has_overflowed = False
         #: The latest call or arithmetic in the user's own code.
         self.site = memory.place.site
+        self._short_sums = Counter[tuple[int, Site]]()
 
     def create_get_program_id(self, axis: int) -> TensorHandle:
         return TensorHandle(np.array([self.memory.place.coordinates[axis]], np.int32), tl.int32)
@@ -88,7 +92,27 @@ class Builder(Arithmetic):
     def create_atomic_rmw(
         self, op: Any, pointers: TensorHandle, value: TensorHandle, mask: Any, ordering: Any, *_: Any
     ) -> TensorHandle:
+        self._note_if_short(value, times=_SUM)
         return self.memory.update(pointers, mask, ordering.name, _ATOMICS[op.name], value)
+
+    def _note_if_short(self, total: TensorHandle, times: int = 1) -> TensorHandle:
+        """A line that rounds a total to 16 bits again and again is keeping a sum in them."""
+        if total.data.itemsize == 2 and total.dtype.scalar.is_floating():
+            self._short_sums[key := (self.memory.place.program, self.site)] += times
+            if self._short_sums[key] >= _SUM:
+                self.memory.launch.short_sum = self.memory.launch.short_sum or self.site
+        return total
+
+    def create_fadd(self, lhs: TensorHandle, rhs: TensorHandle, sign: int = 1) -> TensorHandle:
+        return self._note_if_short(super().create_fadd(lhs, rhs, sign))
+
+    def create_dot(self, *operands: Any) -> TensorHandle:
+        return self._note_if_short(super().create_dot(*operands))
+
+    def create_fp_trunc(self, src: TensorHandle, dst_type: Any) -> TensorHandle:
+        result = self.cast_impl(src, dst_type)
+        result.was_wider = True
+        return result
 
     def create_atomic_store(self, pointers: TensorHandle, value: TensorHandle, *rest: Any) -> None:
         self.create_atomic_rmw(ir.ATOMIC_OP.XCHG, pointers, value, *rest)
@@ -143,7 +167,7 @@ class Builder(Arithmetic):
         return self.memory.session.options.filler != "nan"
 
     def create_fp_ext(self, src: TensorHandle, dst_type: Any) -> TensorHandle:
-        result = self.cast_impl(src, dst_type)
+        result = self.cast_impl(self._note_if_short(src) if hasattr(src, "was_wider") else src, dst_type)
         result.was_fp16 = src.dtype.scalar.is_fp16()
         return result
 

@@ -221,6 +221,8 @@ class Launch:
     synchronises: bool = False
     #: What a GPU does otherwise than its author may think, such as an overflow. These explain faults.
     surprises: list[Remark] = field(default_factory=list)
+    #: The first line that keeps a sum in 16 bits.
+    short_sum: Site | None = None
     #: Only some of the programs ran. "whole": each to its end, on true values. "partial": not even that.
     sampled: Literal["no", "whole", "partial"] = "no"
 

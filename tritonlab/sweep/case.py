@@ -21,12 +21,9 @@ from tritonlab.sweep.inputs import Function, Inputs, Point, name_of
 from tritonlab.sweep.layouts import BROADCAST, CONTIGUOUS, laid_out
 from tritonlab.sweep.tolerance import Override, Tolerance, is_discrete, jittered
 
-#: A 16-bit result's mean error may be this many times the reference's. Four roundings where it has one
-#: make 2, and a sum of 1,024 terms in 16 bits makes over 3.
-MEAN_ERROR = 2.6
 #: Before an element is called wrong, the reference runs on this many nearby inputs, and on enough other
 #: inputs to give this many elements.
-_NEARBY, _ELEMENTS, _MOST_DRAWS = 4, 256, 16
+_NEARBY, _ELEMENTS, _MOST_DRAWS = 4, 4096, 12
 
 
 class RefusedError(CourseError):
@@ -50,9 +47,12 @@ class Subject:
         at = f" with `{self.inputs.settings(point)}`" * bool(point)
         return RefusedError(f"`{name_of(who)}` raises{place}{at} ({said})")
 
+    def seed_of(self, point: Point, draw: int) -> int:
+        return zlib.crc32(f"{self.inputs.settings(point)} {draw}".encode())
+
     def arguments(self, point: Point, seed: int) -> tuple[Call, list[Any]]:
         """The upstream gradients are not among them yet."""
-        with reference.as_user(zlib.crc32(self.inputs.settings(point).encode()) + seed):
+        with reference.as_user(self.seed_of(point, seed)):
             try:
                 leaves, names, tree = flatten(*self.inputs.draw(point), self.function, self.reference)
             except CourseError:
@@ -65,8 +65,9 @@ class Subject:
 @dataclass
 class OwnExpectation(Expectation):
     case: "Case" = field(kw_only=True)
-    #: Judge the mean error too. It takes many elements to know that, so it is set only once that has failed.
-    is_strict: bool = False
+    #: The most mean error, as a multiple of the reference's. One case has too few elements to know its mean
+    #: well, so this is set only once many have failed together.
+    most_mean_error: float | None = None
     has_course_rules: ClassVar[bool] = False
 
     def dtype_of(self, output: int) -> torch.dtype:
@@ -81,8 +82,8 @@ class OwnExpectation(Expectation):
         is_same = (values == native) | (values.isnan() & (exact.isnan() | native.isnan()))
         if case.bounds != (None, None):
             allowed = tolerance.given(*case.bounds)
-        elif self.is_strict and tolerance.mean_ratio(values) > MEAN_ERROR:
-            allowed = MEAN_ERROR * tolerance.mean_error * tolerance.size()
+        elif self.most_mean_error and tolerance.mean_ratio(values) > self.most_mean_error:
+            allowed = self.most_mean_error * tolerance.mean_error * tolerance.size()
         else:
             if not (is_same | is_within(values, exact, tolerance.allowed())).all():
                 case.study()
@@ -99,7 +100,7 @@ class Case:
         self.call, self.args = subject.arguments(point, seed)
         self._reference = self.call.of(subject.reference)
         try:
-            with reference.as_user(seed + 1):
+            with reference.as_user(subject.seed_of(point, seed) + 1):
                 self.call.learn(self.args, gradients=subject.gradients)
                 for name, like in zip(self.call.upstream_names, self.call.upstream.values(), strict=True):
                     shape = () if self.layouts.get(name) == BROADCAST else like.shape
@@ -109,8 +110,10 @@ class Case:
             raise subject.refusal(error, subject.reference, point) from None
         inputs = [tensor.detach().cpu() for tensor in tensors_in(self.args)]
         self.tolerances = [
-            Tolerance(exact, native, inputs)
-            for exact, native in zip(self.answers.exact, self.answers.native, strict=True)
+            Tolerance(exact, native, inputs, is_gradient=label.startswith("gradient"))
+            for exact, native, label in zip(
+                self.answers.exact, self.answers.native, self.call.labels, strict=True
+            )
         ]
         self.bounds = subject.override.for_dtype(next((x.dtype for x in inputs if is_float(x)), None))
         self._is_studied = False

@@ -18,6 +18,8 @@ from tritonlab.sweep.call import is_float
 
 #: An element may have this many times the error that the reference makes in 99 elements of 100.
 _WORST_ELEMENT = 8
+#: Or this many gaps between neighbouring numbers of its dtype.
+_ROUNDINGS = 3
 #: A constant of at least this magnitude, far above all else, is a mask's filling and not a typical value.
 _FILLING = 9e3
 #: Below this, float64 has left only noise where the true result is 0.
@@ -57,14 +59,14 @@ def gaps(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
 
 
 def typical(exact: torch.Tensor) -> torch.Tensor:
-    """For each element, the root mean square along whichever axis through it has the largest."""
+    """For each element, the largest root mean square: of its row, of its column and so on, or of all."""
     magnitudes = exact.abs().nan_to_num(0, 0)
     is_large = magnitudes >= _FILLING
     if 0 < is_large.sum() < exact.numel() and magnitudes[is_large].min() > 100 * magnitudes[~is_large].max():
         magnitudes = magnitudes * ~is_large
-    axes = [axis for axis, length in enumerate(exact.shape) if length > 1]
     squares = magnitudes.square()
-    return functools.reduce(torch.maximum, (squares.mean(a, keepdim=True) for a in axes), squares * 0).sqrt()
+    means = [squares.mean(axis, keepdim=True) for axis, length in enumerate(exact.shape) if length > 1]
+    return functools.reduce(torch.maximum, means, squares.mean().expand(exact.shape)).sqrt()
 
 
 def distance(values: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
@@ -94,7 +96,10 @@ def jittered(args: list[Any], share: Callable[[torch.dtype], float], turn: int, 
 class Tolerance:
     """For one result of one case. Further runs of the reference only ever widen it."""
 
-    def __init__(self, exact: torch.Tensor, native: torch.Tensor, inputs: list[torch.Tensor]) -> None:
+    def __init__(
+        self, exact: torch.Tensor, native: torch.Tensor, inputs: list[torch.Tensor], *, is_gradient: bool
+    ) -> None:
+        self.is_gradient = is_gradient
         self.exact, self.dtype, self._native, self._inputs = exact, native.dtype, native, inputs
         self._typical = typical(exact)
         #: The reference's own error in each element, and how far the element moves when the inputs barely do.
@@ -117,7 +122,7 @@ class Tolerance:
             torch.stack([one.exact for one in several]),
             torch.stack([one._native for one in several]),
         )
-        return cls(exact, native, several[0]._inputs)
+        return cls(exact, native, several[0]._inputs, is_gradient=several[0].is_gradient)
 
     def add_run(self, exact: torch.Tensor, native: torch.Tensor, *, is_near: bool) -> None:
         """A run on other inputs. If they are near ours, each element is as hard to compute as ours is."""
@@ -144,7 +149,9 @@ class Tolerance:
 
     @property
     def relative(self) -> float:
-        return max(_WORST_ELEMENT * self.own_error, 2 * torch.finfo(self.dtype).eps, self._arithmetic)
+        least = max(_ROUNDINGS * torch.finfo(self.dtype).eps, self._arithmetic)
+        # A backward pass starts from results that the forward pass has rounded.
+        return max(_WORST_ELEMENT * self.own_error, least * (1 + self.is_gradient))
 
     def allowed(self) -> torch.Tensor:
         if is_discrete(self.dtype):
