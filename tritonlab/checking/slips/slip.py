@@ -1,10 +1,13 @@
 """A guess at what went wrong, with the change that would prove it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from tritonlab.checking.wording import listed
 from tritonlab.runtime.recording import Site
 from tritonlab.runtime.session import Repair
+
+_MOST_SHOWN = 2
 
 
 @dataclass(frozen=True, order=True)
@@ -37,6 +40,15 @@ class Slip:
     skips_trial_runs: bool = False
     #: The positions of the arguments to make contiguous.
     contiguous: tuple[int, ...] = ()
+
+
+def together(slips: Sequence[Slip]) -> Slip:
+    """The same slip, made in several places."""
+    shown = [slip.change for slip in slips[:_MOST_SHOWN]]
+    if rest := sorted({slip.site.line for slip in slips[_MOST_SHOWN:] if slip.site}):
+        shown.append(f"the like on line{'s' * (len(rest) > 1)} {listed(list(map(str, rest)))}")
+    edits = tuple(edit for slip in slips for edit in slip.edits)
+    return replace(slips[0], change=", and ".join(shown), edits=edits, family="")
 
 
 def can_combine(slips: Sequence[Slip]) -> bool:

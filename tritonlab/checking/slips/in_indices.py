@@ -1,0 +1,252 @@
+"""Slips in addresses, masks and loops. Each rule offers the changes that would undo one kind."""
+
+import ast
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from tritonlab.checking.slips.code import ACCESSES, REDUCTIONS, Code, called, is_operation, names_in, written
+from tritonlab.checking.slips.slip import Slip, together
+
+_CAST = "A cast of a pointer converts nothing: the same bytes are taken for elements of another type."
+_BYTES = "An offset from a pointer counts elements, not bytes."
+_REMAINDER = (
+    "In a kernel `%` keeps the sign of its left side, as in C and unlike Python: `-1 % 5` is -1, and not 4."
+)
+_QUOTIENT = "In a kernel `//` rounds towards 0, as in C and unlike Python: `-1 // 5` is 0, and not -1."
+_MOST_COMBINATIONS = 27
+
+
+def pointer_casts(code: Code) -> Iterator[Slip]:
+    for call in code.calls("to", "cast"):
+        if any(called(argument) == "pointer_type" for argument in call.args):
+            yield code.replace(call, written("_0", code.operands(call)[0]), _CAST, "cast")
+
+
+def byte_offsets(code: Code) -> Iterator[Slip]:
+    widths = {str(view.itemsize) for view in code.launch.views.values()} - {"1"} | {"4"}
+    for node in filter(code.is_index, code.operations(ast.Mult)):
+        for factor, rest in ((node.right, node.left), (node.left, node.right)):
+            if code.launch.scalars.get(text := code.text(factor), text) in widths and text not in code.blocks:
+                is_size = text.isdigit() or "size" in text.lower() or "byte" in text.lower()
+                yield code.replace(node, written("_0", rest), _BYTES * is_size, text)
+
+
+def negative_division(code: Code) -> Iterator[Slip]:
+    for node in code.operations(ast.Mod):
+        yield code.replace(node, written("(_0 % _1 + _1) % _1", node.left, node.right), _REMAINDER, "both")
+    for node in code.operations(ast.FloorDiv):
+        floored = written("(_0 - (_0 % _1 + _1) % _1) // _1", node.left, node.right)
+        yield code.replace(node, floored, _QUOTIENT, "both")
+
+
+def program_axes(code: Code) -> Iterator[Slip]:
+    name, rank = "A program takes its number from the wrong axis of the grid.", len(code.launch.grid)
+    axes = [code.argument(call, 0, "axis") for call in code.calls("program_id", "num_programs")]
+    axes = [axis for axis in axes if isinstance(axis, ast.Constant)]
+    for axis, other in itertools.product(axes, range(rank)):
+        if other != axis.value:
+            yield code.replace(axis, str(other), name)
+    for first, second in itertools.combinations(axes, 2):
+        if first.value != second.value:
+            pairs = (first, second), (second, first)
+            yield together([code.replace(one, str(other.value), name) for one, other in pairs])
+
+
+def _terms(code: Code) -> list[Any]:
+    """What is added to a pointer or to another index."""
+    sums = [node for node in code.nodes if is_operation(node, ast.Add, ast.Sub) and code.is_index(node)]
+    sides = [
+        side for one in sums for side in ((one.left, one.right) if hasattr(one, "left") else (one.value,))
+    ]
+    return [side for side in sides if not code.is_pointer(side) and not isinstance(side, ast.Constant)]
+
+
+def _counts_blocks(code: Code, node: Any) -> bool:
+    """Whether it may be a program's number, or a turn's, with nothing done to it."""
+    is_plain = isinstance(node, ast.Name) or called(node) in ("program_id", "to")
+    return is_plain and code.comes_from(node, "program_id", "range") and not code.comes_from(node, "arange")
+
+
+def block_starts(code: Code) -> Iterator[Slip]:
+    name = "A block starts in the wrong place."
+    ids = [node for node in code.nodes if called(node) == "program_id"]
+    for node in dict.fromkeys([term for term in _terms(code) if _counts_blocks(code, term)] + ids):
+        for block in code.blocks:
+            yield code.replace(node, written(f"_0 * ({block})", node), name, f"{code.text(node)} {block}")
+    for call in code.calls("arange"):
+        counters = [loop.target.id for loop in code.loops_around(call) if hasattr(loop, "target")]
+        counters += [one for one in code.known_at(call) if one in code.unused and one in code.definitions]
+        for counter in counters or ["tl.program_id(0)"] * (not ids):
+            for start in (counter, f"{counter} * _1"):
+                yield code.replace(call, written(f"{start} + _0", call, call.args[-1]), name, start)
+    starts = [
+        (term, call) for call in code.calls("arange") for term in _terms(code) if _counts_blocks(code, term)
+    ]
+    if 1 < len(
+        pairs := [(term, call) for term, call in starts if code.parent(term) is _sum_around(code, call)]
+    ):
+        yield together(
+            [code.replace(term, written("_0 * _1", term, call.args[-1]), name) for term, call in pairs]
+        )
+
+
+def _sum_around(code: Code, node: Any) -> Any:
+    parent = code.parent(node)
+    return code.parent(parent) if isinstance(parent, ast.Subscript) else parent
+
+
+def _factors_behind(code: Code, node: Any) -> list[str]:
+    """The arguments by which an address multiplies its indices: its strides, by whatever name."""
+    products = [part for part in code.behind(node) if is_operation(part, ast.Mult)]
+    names = (side.id for one in products for side in (one.left, one.right) if isinstance(side, ast.Name))
+    return [name for name in dict.fromkeys(names) if name in code.sizes]
+
+
+def standing_still(code: Code) -> Iterator[Slip]:
+    """Accesses in a loop whose address is the same in every turn."""
+    name = "The loop goes over the same elements in every turn."
+    for loop in (node for node in code.nodes if isinstance(node, ast.For) and hasattr(node.target, "id")):
+        inside, counter = set(ast.walk(loop)), code.text(loop.target)
+        counts_blocks = len(getattr(loop.iter, "args", ())) < 3
+        steps = [f"{counter} * {block}" for block in code.blocks if counts_blocks] + [counter]
+        changing = {target.id for node in inside for target, _ in code.assignments(node)}
+        uses = [use for use in code.uses if use in inside and use.id not in changing]
+        for lanes in dict.fromkeys(
+            use.id for use in uses if code.is_index(use) and code.comes_from(use, "arange")
+        ):
+            for step in steps * (lanes not in code.pointers):
+                change = f"`{step} + {lanes}` in place of `{lanes}` throughout the loop on {code.place(loop)}"
+                yield Slip(name, change, code.site(loop), code.rename(uses, {lanes: f"{step} + {lanes}"}))
+        addresses = [call.args[0] for call in code.calls(*ACCESSES) if call in inside and call.args]
+        moving = {counter} | {
+            name for node in inside if isinstance(node, ast.AugAssign) for name in names_in(node.target)
+        }
+        still = [
+            one for one in addresses if not moving & {getattr(part, "id", "") for part in code.behind(one)}
+        ]
+        for step in steps:
+            options = [
+                [
+                    code.replace(address, written(f"_0 + {step}{factor}", address), name)
+                    for factor in [f" * {stride}" for stride in _factors_behind(code, address)] + [""]
+                ]
+                for address in still
+            ]
+            yield from itertools.chain(*options)
+            if len(options) > 1:
+                yield from map(together, itertools.islice(itertools.product(*options), _MOST_COMBINATIONS))
+
+
+def loop_bounds(code: Code) -> Iterator[Slip]:
+    name = "The loop makes the wrong turns."
+    for call in code.calls("range", "static_range"):
+        start, end, step = (
+            [ast.Constant(0)] * (len(call.args) == 1) + call.args + [None] * (len(call.args) < 3)
+        )
+        if getattr(start, "value", None) != 0:
+            yield code.replace(start, "0", name)
+        for block in code.blocks:
+            if step is None or code.text(step) != block:
+                yield code.replace(call, written(f"_0(_1, _2, {block})", call.func, start, end), name, block)
+    for node in filter(code.is_index, code.operations(ast.FloorDiv)):
+        rounded_up = written("tl.cdiv(_0, _1)", node.left, node.right)
+        yield code.replace(
+            node, rounded_up, "`//` rounds down, which leaves out a last, partial block.", "up"
+        )
+
+
+def _tests(code: Code, access: Any) -> list[str]:
+    """What might mask an access: the kernel's other masks, and then its own indices against each size."""
+    known = code.known_at(access)
+    masks = [name for name in known if any(map(_is_test, code.definitions.get(name, ())))]
+    tests = [node for node in code.nodes if isinstance(node, ast.Compare) and code.is_index(node)]
+    masks += [
+        written("_0", test) for test in tests if set(names_in(test)) & set(code.variables) <= set(known)
+    ]
+    lanes = [
+        code.parent(part) if isinstance(code.parent(part), ast.Subscript) else part
+        for part in code.behind(access.args[0], through_loads=False)
+        if isinstance(part, ast.Name) and not code.is_pointer(part) and code.comes_from(part, "arange")
+    ]
+    sizes = [size for size in code.sizes if "stride" not in size]
+    return list(dict.fromkeys(masks + [written(f"_0 < {size}", one) for one in lanes[:3] for size in sizes]))
+
+
+def _is_test(node: Any) -> bool:
+    return isinstance(node, ast.Compare) or (
+        is_operation(node, ast.BitAnd, ast.BitOr) and _is_test(node.left)
+    )
+
+
+def missing_masks(code: Code) -> Iterator[Slip]:
+    name = "Lanes that should be masked off are not."
+    fills = [", other=0"] + [', other=-float("inf")'] * bool(code.calls("max"))
+    for access in (call for call in code.calls(*ACCESSES) if call.args):
+        if (mask := code.mask_of(access)) is None:
+            needs_other = called(access) == "load" and code.calls(*REDUCTIONS, "dot")
+            for test, fill in itertools.product(_tests(code, access), fills if needs_other else [""]):
+                yield code.add_arguments(access, f"mask={test}{fill}", name, test)
+
+
+def narrower_masks(code: Code) -> Iterator[Slip]:
+    for access in (call for call in code.calls(*ACCESSES) if call.args):
+        if (mask := code.mask_of(access)) is not None:
+            present = {written("_0", part) for part in code.behind(mask) if isinstance(part, ast.expr)}
+            for test in (test for test in _tests(code, access) if test not in present):
+                yield code.replace(
+                    mask, written(f"_0 & ({test})", mask), "A mask lacks one of its tests.", test
+                )
+
+
+def _scaled(code: Code, factors: list[str]) -> Iterator[Slip]:
+    for factor, term in itertools.product(factors, _terms(code)):
+        if code.launch.scalars[factor] != "1" and factor not in names_in(term):
+            name = f"The kernel never uses `{factor}`." * (factor in code.unused)
+            yield code.replace(term, written(f"_0 * {factor}", term), name, f"{code.text(term)} {factor}")
+
+
+def unused_strides(code: Code) -> Iterator[Slip]:
+    return _scaled(code, [name for name in code.integers if name in code.unused])
+
+
+def missing_factors(code: Code) -> Iterator[Slip]:
+    return _scaled(code, code.integers)
+
+
+def missing_terms(code: Code) -> Iterator[Slip]:
+    """An address that leaves out its program's row."""
+    rows = [name for name, values in code.definitions.items() if called(values[0]) in ("program_id", "to")]
+    for address in (call.args[0] for call in code.calls(*ACCESSES) if call.args):
+        behind = {getattr(part, "id", "") for part in code.behind(address)}
+        for row in (row for row in rows if row not in behind and not code.is_value(row)):
+            for term in [row] + [f"{row} * {size}" for size in code.sizes]:
+                name = f"The address is the same whatever `{row}` is."
+                yield code.replace(address, written(f"_0 + {term}", address), name, term)
+
+
+def exchanged_arguments(code: Code) -> Iterator[Slip]:
+    """Whether they are in the wrong order at the launch or confused in the kernel, the effect is the same."""
+    launch, pointers = code.launch, [name for name in code.parameters if name in code.launch.views]
+    numbers = [name for name in code.sizes + code.floats if name not in launch.constants]
+    constants = [name for name in code.integers if name in launch.constants]
+    sorts = (pointers, numbers, constants)
+    pairs = [pair for names in sorts for pair in itertools.combinations(names, 2) if code.differ(*pair)]
+    pairs.sort(key=lambda pair: abs(code.parameters.index(pair[0]) - code.parameters.index(pair[1])))
+    for first, second in pairs:
+        uses = [use for use in code.uses if use.id in (first, second)]
+        rebound = [
+            n for n in code.nodes if isinstance(n, ast.Name) and n.id in (first, second) and n not in uses
+        ]
+        if not uses:
+            continue
+        edits = code.rename(uses + rebound, {first: second, second: first})
+        lines = {use.lineno for use in uses}
+        slip = Slip(
+            f"`{first}` and `{second}` are mixed up.", "each in the other's place", launch.site, edits
+        )
+        where = f"on {code.place(uses[0])}" if len(lines) == 1 else "in the kernel"
+        advice = f"Either they are confused {where}, or the launch gives them in the wrong order"
+        advice += f", on line {launch.site.line}." if launch.site else "."
+        yield replace(slip, advice=advice, site=code.site(uses[0]) if len(lines) == 1 else launch.site)
