@@ -177,9 +177,9 @@ class _Judgement:
             ):
                 group.failure.call = functools.partial(self.runner.args[0], *result.expectation.args)
         if self.explains:
-            explain_slips(
-                self.runner, {group.name: result for group, result in self.failed}, self.small_passes
-            )
+            failed = {group.name: result for group, result in self.failed}
+            # An exercise with no hints is an exam's.
+            explain_slips(self.runner, failed, self.small_passes, gives_cures=bool(self.exercise.hints))
         groups = list(self.groups.values())
         if self.failed:
             return Report(self.exercise.id, "failed", groups, self.failed[0][0].failure)

@@ -28,8 +28,11 @@ def blame_wrong_values(finding: Finding, recording: Recording) -> None:
     result = recording.outputs[finding.output].buffer
     if stores := recording.writes_to(result):
         finding.site = stores[-1][1].site
-    kernels = [launch.kernel for launch in _feeding_launches(recording, result)]
-    if earlier := [f"`{kernel}`" for kernel in dict.fromkeys(kernels) if kernel != kernels[-1]]:
-        finding.explanation += (
-            f" Earlier launches contribute to it, so the fault may also be in {' or '.join(earlier)}."
-        )
+    finding.explanation += other_suspects(finding, recording)
+
+
+def other_suspects(finding: Finding, recording: Recording) -> str:
+    results = [view.buffer for view in recording.outputs[finding.output :][:1]]
+    kernels = [launch.kernel for result in results for launch in _feeding_launches(recording, result)]
+    earlier = " or ".join(f"`{kernel}`" for kernel in dict.fromkeys(kernels) if kernel != kernels[-1])
+    return f" Earlier launches contribute to it, so the fault may also be in {earlier}." * bool(earlier)

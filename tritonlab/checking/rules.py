@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tritonlab.checking.compare import Expectation
 from tritonlab.checking.report import Finding, Kind
 from tritonlab.checking.wording import result_name
@@ -156,12 +158,12 @@ def _unwritten_outputs(recording: Recording, name_of: Callable[[int], str] | Non
         first = index_name(first_index(missing))
         text = f"Nothing stored element {first} of the {name}, so it holds whatever was in that memory"
         text += f" ({int(missing.sum()):,} of {missing.size:,} are like this)." if missing.size > 1 else "."
-        advice, site = _why_unwritten(recording, view.buffer)
+        advice, site = _why_unwritten(recording, view.buffer, missing)
         return [Finding("unwritten-output", f"Leaves part of the {name} unwritten", f"{text} {advice}", site)]
     return []
 
 
-def _why_unwritten(recording: Recording, buffer: int) -> tuple[str, Site | None]:
+def _why_unwritten(recording: Recording, buffer: int, missing: np.ndarray) -> tuple[str, Site | None]:
     if not (given := recording.launches_given(buffer)):
         return "No launch was given this tensor.", recording.buffers[buffer].site
     stores = recording.writes_to(buffer)
@@ -181,6 +183,12 @@ def _why_unwritten(recording: Recording, buffer: int) -> tuple[str, Site | None]
             "Only atomics reach this tensor, and they build on what is already there. Give it a starting "
             "value: `torch.zeros` for a sum, `torch.full` for a maximum or a minimum."
         ), recording.buffers[buffer].site or site
+    width = stores[-1][1].offsets.shape[-1]
+    if missing.ndim > 1 and width > 1 and (missing == (np.arange(missing.shape[-1]) >= width)).all():
+        return (
+            f"Each row has its first {width:,} elements, which is one block, and no more. The blocks do not reach "
+            "that far: a longer row needs a larger block, a loop, or more programs."
+        ), site
     if all(access.active.all() for _, access in stores):
         return (
             f"The grid {launch.grid} has {count(launch.programs, 'program')} and every lane of every store was "

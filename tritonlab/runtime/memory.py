@@ -19,7 +19,7 @@ from tritonlab.runtime.formats import handle_of, numbers, numpy_dtype, rounded, 
 from tritonlab.runtime.overflow import overflow_in
 from tritonlab.runtime.recording import Access, Launch, Remark, Site, View
 from tritonlab.runtime.session import Session, filler_value, storage_bytes
-from tritonlab.runtime.stray import describe_stray
+from tritonlab.runtime.stray import describe_stray, widened_pointer
 from tritonlab.runtime.threads import Step
 
 _TAG_SHIFT = 56
@@ -169,7 +169,7 @@ class Memory:
             argument = self._arguments[tag - 1]
             access = self._access(op, argument, addresses - argument.address, lanes, dtype.itemsize)
             self._record(access, ordering)
-            self._require_inside(access, argument, overflow)
+            self._require_inside(access, argument, overflow, pointers.get_element_ty())
             indices, remainder = np.divmod(addresses[lanes] - ((tag << _TAG_SHIFT) + _MIDDLE), dtype.itemsize)
             if np.count_nonzero(remainder):
                 raise LaunchError(f"The address is not a multiple of {dtype.itemsize} bytes.")
@@ -198,7 +198,9 @@ class Memory:
             lanes = np.broadcast_to(lanes[..., None], offsets.shape)
         return Access(self.place.program, self.place.site, op, argument.name, offsets, lanes)
 
-    def _require_inside(self, access: Access, argument: _Argument, overflow: Remark | None) -> None:
+    def _require_inside(
+        self, access: Access, argument: _Argument, overflow: Remark | None, dtype: Any
+    ) -> None:
         if not np.count_nonzero(stray := access.active & ~argument.contains(access.offsets)):
             return
         access.stray = stray
@@ -207,7 +209,7 @@ class Memory:
         if overflow:  # That is a fault whatever sampling has skipped, and it needs no other explanation.
             self.place.is_exact = True
             self.launch.surprises.clear()
-        cause = overflow.explanation if overflow else ""
+        cause = overflow.explanation if overflow else widened_pointer(argument.view, torch_dtype(dtype))
         title, explanation = describe_stray(self.session.recording, self.launch, access, cause)
         raise OutOfBoundsError(explanation, access.site, writes=access.writes, headline=title)
 

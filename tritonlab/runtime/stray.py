@@ -1,6 +1,7 @@
 """Puts an out-of-bounds access into words."""
 
 import numpy as np
+import torch
 
 from tritonlab.runtime.recording import Access, Launch, Recording, View, first_index
 
@@ -44,6 +45,15 @@ def describe_stray(recording: Recording, launch: Launch, access: Access, cause: 
             "is the first that is not part of it."
         )
     return title, f"{text} {cause or _likely_cause(launch, access, view, offset)}".strip()
+
+
+def widened_pointer(view: View, dtype: torch.dtype) -> str:
+    if dtype.itemsize <= view.itemsize:
+        return ""
+    return (
+        f"The tensor holds {view.dtype}, but the pointer was cast to {str(dtype).removeprefix('torch.')}, so each "
+        f"lane covers {dtype.itemsize // view.itemsize} elements. To convert values, use `.to` on what is loaded."
+    )
 
 
 def _borrowed_row_stride(launch: Launch, access: Access, view: View) -> str:
@@ -95,6 +105,8 @@ def _likely_cause(launch: Launch, access: Access, view: View, offset: int) -> st
     strides = "" if view.is_dense else " It is not contiguous: work the offsets out from its strides."
     if not access.active.all():
         if view.is_dense and wanted.max() == offset == view.span and _ends_a_run(wanted):
+            if wanted.min() == 1:  # The whole run is shifted, and the mask may be as it should be.
+                return "The offsets start at 1 and not at 0, and the mask lets one lane too many through for that."
             return "The mask lets one lane too many through: check its limit, and that it uses `<`, not `<=`."
         if fault := _tile_mask_fault(launch, access, view):
             return fault + strides

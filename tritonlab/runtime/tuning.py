@@ -14,9 +14,13 @@ from tritonlab.runtime.session import Session
 run_by_timing = Autotuner.run
 
 
-def _settings(config: Any) -> str:
+def _settings(tuner: Autotuner, config: Any) -> str:
+    """Without those that it and all the others leave at Triton's default."""
     defaults = {"num_warps": 4, "num_ctas": 1, "num_stages": 3}.items()
-    return ", ".join(f"{k}={v}" for k, v in config.all_kwargs().items() if (k, v) not in defaults)
+    named = {
+        k for one in (config, *tuner.configs) for k, v in one.all_kwargs().items() if (k, v) not in defaults
+    }
+    return ", ".join(f"{k}={v}" for k, v in config.all_kwargs().items() if k in named)
 
 
 def _key(tuner: Autotuner, kwargs: dict[str, Any]) -> tuple:
@@ -81,13 +85,13 @@ def run_untimed(tuner: Autotuner, session: Session | None, args: tuple, kwargs: 
     tuner.nargs = None
     # A pruner may make configurations of its own.
     seen = vars(tuner).setdefault("_tritonlab_seen", {})
-    seen.update({_settings(config): config for config in (*tuner.configs, *offered)})
+    seen.update({_settings(tuner, config): config for config in (*tuner.configs, *offered)})
     remembered = session.options.remembered | {tuning.key: tuning.chosen for tuning in session.tunings}
     if remembered.get(name) in seen:
         return _run(tuner, [seen[remembered[name]]], session, args, kwargs)
     session.configs = max(session.configs, len(offered))
     result = _tune(tuner, offered, session, args, kwargs)
     resets = bool(tuner.reset_to_zero or tuner.user_defined_pre_hook)
-    choices = _settings(tuner.best_config), list(map(_settings, offered))
+    choices = _settings(tuner, tuner.best_config), [_settings(tuner, config) for config in offered]
     session.tunings.append(Tuning(name, list(tuner.keys), *choices, resets))
     return result

@@ -1,12 +1,14 @@
 """Adds to a report's findings what the search has proved or, failing that, what is plain to see."""
 
 import contextlib
+import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
+from tritonlab.checking import origins
 from tritonlab.checking.slips.candidates import candidates
-from tritonlab.checking.slips.search import Proof, Search
+from tritonlab.checking.slips.search import Larger, Proof, Search, larger_cases
 from tritonlab.checking.slips.slip import Slip
+from tritonlab.checking.slips.symptoms import describe_symptoms
 from tritonlab.checking.trial import Runner, Trial
 from tritonlab.units import count
 
@@ -17,14 +19,32 @@ _SEARCHED = (
 _MOST_CAUSES = 3
 
 
-def explain_slips(runner: Runner, failed: dict[str, Trial], passes: Sequence[Trial]) -> None:
-    """Gives `leads` to the findings of `failed`, which has each group's smallest failure, smallest first."""
+def explain_slips(
+    runner: Runner,
+    failed: dict[str, Trial],
+    passes: Sequence[Trial],
+    *,
+    larger: Larger = larger_cases,
+    gives_cures: bool = True,
+) -> None:
+    """Gives `leads` to the findings of `failed`, which has each group's smallest failure, smallest first.
+
+    In an exam, a slip is named without its line or its cure.
+    """
+    searched = {group: trial for group, trial in failed.items() if _can_be_repeated(trial)}
+    if not searched:
+        return
+    first, search = next(iter(failed.values())), Search(runner, passes, larger)
     # Advice must never cost a verdict, whatever a worker sends or does.
     with contextlib.suppress(Exception):
-        _explain(Search(runner, passes), failed)
+        proofs = _proofs(search, searched)
+        for group, proof in proofs.items():
+            _tell(proof, group, failed[group], first, gives_cures)
+        if next(iter(failed)) in searched.keys() - proofs.keys() and not first.findings[0].mistake:
+            _tell_symptoms(search, searched, passes)
 
 
-def _is_open(trial: Trial) -> bool:
+def _can_be_repeated(trial: Trial) -> bool:
     """Whether the same call can be made again, and judged by its values."""
     return (
         trial.findings[0].kind in _SEARCHED
@@ -34,38 +54,50 @@ def _is_open(trial: Trial) -> bool:
     )
 
 
-def _explain(search: Search, failed: dict[str, Trial]) -> None:
-    known: list[Slip] = []
-    left = {group: trial for group, trial in failed.items() if _is_open(trial)}
+def _proofs(search: Search, failed: dict[str, Trial]) -> dict[str, Proof]:
+    """A group that one slip does not explain is searched in its turn, with that slip mended."""
+    proofs: dict[str, Proof] = {}
     for _ in range(_MOST_CAUSES):
-        if not left:
-            return
-        group, trial = next(iter(left.items()))
-        # What an earlier repair has not mended may look different with that repair made.
-        now = (
-            replace(search.attempt(known, trial.expectation, trial.options), options=trial.options)
-            if known
-            else trial
-        )
-        proof = search.prove(group, left, candidates(trial), known) if now.findings else None
-        if proof:
-            known.append(proof.slip)
-            _tell(proof, trial, next(iter(failed.values())), group)
-        left = {name: one for name, one in left.items() if name not in (proof.groups if proof else (group,))}
+        if not failed:
+            break
+        group, known = next(iter(failed)), list[Slip](proof.slip for proof in proofs.values())
+        if proof := search.prove(group, failed, candidates(failed[group]), known):
+            proofs[group] = proof
+        failed = {
+            name: one for name, one in failed.items() if name not in (proof.groups if proof else [group])
+        }
+    return proofs
 
 
-def _tell(proof: Proof, trial: Trial, first: Trial, group: str) -> None:
+def _tell(proof: Proof, group: str, trial: Trial, first: Trial, gives_cures: bool) -> None:
     slip, finding = proof.slip, trial.findings[0]
-    if finding.kind == "wrong-value" and slip.site:
+
+    def in_words(subject: str) -> str:
+        others = f" and on {count(proof.others, 'other')}" * bool(proof.others)
+        outcome = f"With {slip.change}, the result is right on {subject}{others}."
+        return " ".join(filter(None, [slip.name, outcome, slip.advice])) if gives_cures else slip.name
+
+    if not in_words(""):
+        return
+    if finding.kind == "wrong-value" and slip.site and gives_cures:
         finding.site = slip.site
-    finding.leads.append(_in_words(proof, "this input"))
+        finding.explanation = finding.explanation.replace(
+            origins.other_suspects(finding, trial.run.recording), ""
+        )
+    finding.leads.append(in_words("this input"))
     if trial is not first:
         first.findings[0].leads.append(
-            f'The group "{group}" has a fault of its own. {_in_words(proof, "its input")}'
+            f'As for the group "{group}": {in_words("its smallest failing input")}'
         )
 
 
-def _in_words(proof: Proof, subject: str) -> str:
-    slip, others = proof.slip, f" and on {count(proof.others, 'other')}" * bool(proof.others)
-    outcome = f"With {slip.change}, the result is right on {subject}{others}."
-    return " ".join(filter(None, [slip.name, outcome, slip.advice]))
+def _tell_symptoms(search: Search, failed: dict[str, Trial], passes: Sequence[Trial]) -> None:
+    """The smallest input is often too small to show a pattern."""
+    (group, first), *others = failed.items()
+    larger = (search.attempt([], case, first.options) for case in search.larger(group, first))
+    for trial in itertools.chain([first], larger, (other for _, other in others)):
+        if trial.findings and trial.mismatch and (symptoms := describe_symptoms(trial, passes)):
+            name = trial.expectation.name_of(trial.findings[0].output)
+            elsewhere = f"On another input, for which the {name} has shape {trial.mismatch.got.shape}: "
+            first.findings[0].leads.append(elsewhere * (trial is not first) + symptoms)
+            return

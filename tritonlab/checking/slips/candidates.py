@@ -16,7 +16,7 @@ _RULES: tuple[Rule, ...] = (
     in_indices.negative_division, in_either.comparisons, in_either.lookalikes, in_values.accumulation,
     in_values.padding, in_values.divisors, in_indices.program_axes, in_indices.byte_offsets,
     in_indices.block_starts, in_indices.loop_bounds, in_indices.standing_still, in_indices.missing_masks,
-    in_either.unused_variables, in_indices.unused_strides, in_values.transposes, in_values.unused_values,
+    in_either.unused_variables, in_indices.unused_strides, in_values.transposes, in_values.unused_values, in_values.unshifted_exponentials,
     in_either.operators, in_values.broadcast_axes, in_indices.exchanged_arguments, in_indices.missing_terms,
     in_either.extra_steps, in_either.off_by_one, in_either.brackets, in_either.wrong_variables,
     in_indices.narrower_masks, in_indices.missing_factors, in_values.missing_functions,

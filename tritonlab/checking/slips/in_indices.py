@@ -184,7 +184,7 @@ def missing_masks(code: Code) -> Iterator[Slip]:
     name = "Lanes that should be masked off are not."
     fills = [", other=0"] + [', other=-float("inf")'] * bool(code.calls("max"))
     for access in (call for call in code.calls(*ACCESSES) if call.args):
-        if (mask := code.mask_of(access)) is None:
+        if code.mask_of(access) is None:
             needs_other = called(access) == "load" and code.calls(*REDUCTIONS, "dot")
             for test, fill in itertools.product(_tests(code, access), fills if needs_other else [""]):
                 yield code.add_arguments(access, f"mask={test}{fill}", name, test)

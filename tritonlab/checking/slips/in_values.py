@@ -240,6 +240,13 @@ def unused_values(code: Code) -> Iterator[Slip]:
                 yield code.replace(node, written(f"_0 {operator} {unused}", node), name)
 
 
+def unshifted_exponentials(code: Code) -> Iterator[Slip]:
+    name = "The exponentials overflow or underflow, because nothing keeps the exponents in range."
+    for operand in (operand for call in code.calls("exp") for operand in code.operands(call)[:1]):
+        shifted = written("_0 - tl.max(_0, axis=-1, keep_dims=True)", operand)
+        yield from [code.replace(operand, shifted, name, "all")] * (not code.comes_from(operand, "max"))
+
+
 def missing_functions(code: Code) -> Iterator[Slip]:
     for form in ("-_0", "tl.sqrt(_0)", "tl.log(_0)", "tl.exp(_0)", "tl.abs(_0)", "1 / _0", "_0 * _0"):
         for node in _values(code):

@@ -1,6 +1,6 @@
 """Tries one change after another, and believes only one that mends more inputs than the smallest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,6 +28,9 @@ _TELLING = 12
 _PASSES_TRIED = 3
 #: Once a change has mended some groups, this many more get the chance to mend them all.
 _RIVALS = 12
+
+#: Given a group's name and its smallest failure: a few larger inputs of that group, which were not judged.
+Larger = Callable[[str, Trial], list[Expectation]]
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,8 @@ def larger_cases(group: str, failed: Trial) -> list[Expectation]:
 
 
 class Search:
-    def __init__(self, runner: Runner, passes: Sequence[Trial]) -> None:
-        self._runner, self._left = runner, float(_BUDGET)
+    def __init__(self, runner: Runner, passes: Sequence[Trial], larger: Larger) -> None:
+        self._runner, self.larger, self._left = runner, larger, float(_BUDGET)
         cheap = [one.expectation for one in passes if 0 < one.run.work <= _LONGEST_RUN // 4]
         cheap = sorted((one for one in cheap if not one.form_only), key=_size, reverse=True)
         self._passes = cheap[:: max(1, len(cheap) // _PASSES_TRIED)][:_PASSES_TRIED]
@@ -112,7 +115,7 @@ class Search:
             if not can_combine(slips) or not self._mends(slips, target.expectation, target.options):
                 continue
             if witnesses is None:
-                witnesses = [*larger_cases(group, target), *self._passes]
+                witnesses = [*self.larger(group, target), *self._passes]
             proof = self._corroborate(slips, group, failed, witnesses)
             if proof is None or (best and len(proof.groups) <= len(best.groups)):
                 continue
