@@ -72,7 +72,9 @@ class _Rewriter(ast.NodeTransformer):
     def _site(self, node: ast.expr | ast.stmt, *, whole: bool = False) -> ast.expr:
         if self.source is None:
             return ast.Constant(None)
-        text = ast.get_source_segment(self.source.text, node) or ""
+        # Given the whole text, `get_source_segment` would go over all of it for each node.
+        lines = self.source.text.split("\n")[node.lineno - 1 : node.end_lineno]
+        text = ast.get_source_segment("\n" * (node.lineno - 1) + "\n".join(lines), node) or ""
         code = text.splitlines()[0] if isinstance(node, ast.stmt) and not whole else " ".join(text.split())
         first, last = (self.source.first_line + line - 1 for line in (node.lineno, node.end_lineno or 0))
         span = first, node.col_offset, last, node.end_col_offset or 0

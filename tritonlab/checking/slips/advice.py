@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from tritonlab.checking import origins
 from tritonlab.checking.slips.candidates import candidates
 from tritonlab.checking.slips.search import Larger, Proof, Search, larger_cases
-from tritonlab.checking.slips.slip import Slip
 from tritonlab.checking.slips.symptoms import describe_symptoms
 from tritonlab.checking.trial import Runner, Trial
+from tritonlab.checking.wording import listed
 from tritonlab.units import count
 
 _SEARCHED = (
@@ -40,6 +40,8 @@ def explain_slips(
         proofs = _proofs(search, searched)
         for group, proof in proofs.items():
             _tell(proof, group, failed[group], first, gives_cures)
+        if proofs and gives_cures and (rest := [f'"{name}"' for name in proof.unmended]):
+            first.findings[0].leads.append(f"That still leaves a fault in {listed(rest)}.")
         if next(iter(failed)) in searched.keys() - proofs.keys() and not first.findings[0].mistake:
             _tell_symptoms(search, searched, passes)
 
@@ -57,16 +59,18 @@ def _can_be_repeated(trial: Trial) -> bool:
 def _proofs(search: Search, failed: dict[str, Trial]) -> dict[str, Proof]:
     """A group that one slip does not explain is searched in its turn, with that slip mended."""
     proofs: dict[str, Proof] = {}
-    for _ in range(_MOST_CAUSES):
-        if not failed:
+    while failed and len(proofs) < _MOST_CAUSES:
+        group, known = next(iter(failed)), [proof.slip for proof in proofs.values()]
+        if not (proof := search.prove(group, failed, candidates(failed[group]), known)):
             break
-        group, known = next(iter(failed)), list[Slip](proof.slip for proof in proofs.values())
-        if proof := search.prove(group, failed, candidates(failed[group]), known):
-            proofs[group] = proof
-        failed = {
-            name: one for name, one in failed.items() if name not in (proof.groups if proof else [group])
-        }
-    return proofs
+        proofs[group], failed = proof, {name: failed[name] for name in proof.unmended}
+    # While some failures are unexplained, a change may only be hiding the fault on a few inputs.
+    return dict(itertools.takewhile(lambda pair: not failed or _stands_alone(pair[1]), proofs.items()))
+
+
+def _stands_alone(proof: Proof) -> bool:
+    is_common = bool(proof.slip.name) and len(proof.mended) >= len(proof.unmended)
+    return is_common or bool(proof.slip.contiguous) or proof.slip.skips_trial_runs
 
 
 def _tell(proof: Proof, group: str, trial: Trial, first: Trial, gives_cures: bool) -> None:
@@ -94,7 +98,7 @@ def _tell(proof: Proof, group: str, trial: Trial, first: Trial, gives_cures: boo
 def _tell_symptoms(search: Search, failed: dict[str, Trial], passes: Sequence[Trial]) -> None:
     """The smallest input is often too small to show a pattern."""
     (group, first), *others = failed.items()
-    larger = (search.attempt([], case, first.options) for case in search.larger(group, first))
+    larger = (search.as_written(case, first.options) for case in search.larger(group, first))
     for trial in itertools.chain([first], larger, (other for _, other in others)):
         if trial.findings and trial.mismatch and (symptoms := describe_symptoms(trial, passes)):
             name = trial.expectation.name_of(trial.findings[0].output)

@@ -20,8 +20,8 @@ _BINDING = {
     ast.Mult: 7, ast.Div: 7, ast.FloorDiv: 7, ast.Mod: 7,
 }  # fmt: skip
 _UNARY, _ATOM = 8, 9
-#: A changed piece that is shorter than this is shown with what surrounds it.
-_RECOGNISABLE = 12
+#: In characters.
+_SHORT, _LONG = 12, 48
 
 
 def _binding(node: ast.AST) -> int:
@@ -217,34 +217,34 @@ class Code:
     def place(self, node: Any) -> str:
         return f"line {self.site(node).line}" + f", in `{self.name}`" * (self.name != self.launch.kernel)
 
-    def _bracketed(self, node: Any, new: str) -> str:
+    def edit(self, node: Any, new: str) -> Edit:
+        """With brackets if the new expression needs them in that place, and otherwise without."""
         parent, (start, end) = self.parent(node), self.span(node)
-        if isinstance(node, ast.stmt) or (self._bytes[start - 1 : start], self._bytes[end : end + 1]) == (
-            b"(",
-            b")",
-        ):
-            return new
         needed = _binding(parent) if isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Compare) else 0
         if isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node:
             needed = _ATOM
         needed += getattr(parent, "right", None) is node and not is_operation(parent, ast.Add)
-        return new if _binding(ast.parse(new, mode="eval").body) >= needed else f"({new})"
-
-    def edit(self, node: Any, new: str) -> Edit:
-        return Edit(self.source.text, *self.span(node), self._bracketed(node, new))
+        if needed and self._bytes[start - 1 : start] + self._bytes[end : end + 1] == b"()":
+            start, end = start - 1, end + 1
+        is_loose = needed and _binding(ast.parse(new, mode="eval").body) < needed
+        return Edit(self.source.text, start, end, f"({new})" if is_loose else new)
 
     def insertion(self, position: int, text: str) -> Edit:
         return Edit(self.source.text, position, position, text)
 
+    def _recognisable(self, node: Any) -> Any:
+        """A short piece of a line is shown with what surrounds it, unless that is long and it is unique."""
+        text, parent = self.text(node), self.parent(node)
+        if len(text) >= _SHORT or isinstance(node, ast.stmt) or hasattr(parent, "body"):
+            return node
+        is_enough = len(self.text(parent)) > _LONG and self.site(node).code.count(text) == 1
+        return node if is_enough else self._recognisable(parent)
+
     def replace(self, node: Any, new: str, name: str = "", family: str = "") -> Slip:
-        edit, shown = self.edit(node, new), node
-        while len(self.text(shown)) < _RECOGNISABLE and not isinstance(shown, ast.stmt):
-            if hasattr(self.parent(shown), "body"):
-                break
-            shown = self.parent(shown)
-        start, end = self.span(shown)
+        edit, shown = self.edit(node, new), self._recognisable(node)
+        start, end = min(self.span(shown)[0], edit.start), max(self.span(shown)[1], edit.end)
         after = self._bytes[start : edit.start].decode() + edit.text + self._bytes[edit.end : end].decode()
-        after, before = (" ".join(text.split()) for text in (after, self.text(shown)))
+        after, before = (" ".join(text.split()) for text in (after, self._bytes[start:end].decode()))
         change = f"`{after}` in place of `{before}` on {self.place(node)}"
         return Slip(name, change, self.site(node), (edit,), family=family)
 

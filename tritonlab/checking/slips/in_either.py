@@ -37,17 +37,18 @@ _LOOKALIKES = {
     "sum cumsum": "", "exp exp2": _BASE, "log log2": _BASE, "exp log": "", "floor ceil": "", "sin cos": "",
     "sqrt rsqrt": "`rsqrt` is 1 over the square root.", "program_id num_programs": "", "rand randn": "",
 }  # fmt: skip
+_NEIGHBOURS = {"0": ("1",), "1": ("2", "0"), "2": ("1",), "0.0": ("1.0",), "1.0": ("2.0",), "2.0": ("1.0",)}
 _OF_ONE_OPERAND = ("sqrt", "exp", "log", "abs", "sigmoid")
 
 
 def comparisons(code: Code) -> Iterator[Slip]:
+    for call in (call for call in code.calls("where") if len(call.args) == 3):
+        name = "`tl.where` takes its second argument where the test holds, and its third elsewhere."
+        yield code.replace(call, written("_3(_0, _2, _1)", *call.args, call.func), name)
     for node in (node for node in code.nodes if isinstance(node, ast.Compare)):
         for symbol, name in _COMPARISONS.get(type(node.ops[0]), {}).items():
             new = written(f"_0 {symbol} _1", node.left, node.comparators[0])
             yield code.replace(node, new, name, f"{type(node.ops[0])} {symbol}")
-    for call in (call for call in code.calls("where") if len(call.args) == 3):
-        name = "`tl.where` takes its second argument where the test holds, and its third elsewhere."
-        yield code.replace(call, written("_3(_0, _2, _1)", *call.args, call.func), name)
 
 
 def lookalikes(code: Code) -> Iterator[Slip]:
@@ -80,10 +81,10 @@ def brackets(code: Code) -> Iterator[Slip]:
     name = "The operations are done in the wrong order."
     for node in code.operations(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod):
         left, right = node.left, node.right
-        if isinstance(left, ast.BinOp) and not code.is_pointer(left):
-            if type(left.op) is not type(node.op) or is_operation(node, ast.Sub, ast.Div):
-                inner = ast.BinOp(left.right, node.op, right)
-                yield code.replace(node, written("_0", ast.BinOp(left.left, left.op, inner)), name)
+        is_associative = is_operation(node, ast.Add, ast.Mult) and is_operation(left, type(node.op))
+        if isinstance(left, ast.BinOp) and not code.is_pointer(left) and not is_associative:
+            inner = ast.BinOp(left.right, node.op, right)
+            yield code.replace(node, written("_0", ast.BinOp(left.left, left.op, inner)), name)
         if isinstance(right, ast.BinOp) and not code.is_pointer(left):
             inner = ast.BinOp(left, node.op, right.left)
             yield code.replace(node, written("_0", ast.BinOp(inner, right.op, right.right)), name)
@@ -112,10 +113,13 @@ def off_by_one(code: Code) -> Iterator[Slip]:
     for use, step in itertools.product(code.uses, ("- 1", "+ 1")):
         if use.id in code.sizes and not is_operation(code.parent(use), ast.Mult):
             yield code.replace(use, f"{use.id} {step}", f"`{use.id}` is off by one here.", use.id + step)
-    for node in (node for node in code.nodes if isinstance(node, ast.Constant) and node.value in (0, 1, 2)):
-        if isinstance(code.parent(node), ast.BinOp) or called(code.parent(node)) in ("maximum", "minimum"):
-            for number in {0: (1,), 1: (2, 0), 2: (1,)}[int(node.value)]:  # type: ignore[arg-type]
-                yield code.replace(node, str(type(node.value)(number)))  # type: ignore[misc]
+    for node in code.nodes:
+        is_operand = isinstance(parent := code.parent(node), ast.BinOp) or called(parent) in (
+            "maximum",
+            "minimum",
+        )
+        for number in _NEIGHBOURS.get(code.text(node), ()) * is_operand:
+            yield code.replace(node, number)
 
 
 def _sort(code: Code, name: str) -> tuple[bool, ...]:

@@ -42,7 +42,10 @@ def negative_division(code: Code) -> Iterator[Slip]:
 
 
 def program_axes(code: Code) -> Iterator[Slip]:
-    name, rank = "A program takes its number from the wrong axis of the grid.", len(code.launch.grid)
+    name, rank = (
+        "The kernel and its grid disagree about which axis of the grid is which.",
+        len(code.launch.grid),
+    )
     axes = [code.argument(call, 0, "axis") for call in code.calls("program_id", "num_programs")]
     axes = [axis for axis in axes if isinstance(axis, ast.Constant)]
     for axis, other in itertools.product(axes, range(rank)):
@@ -69,32 +72,29 @@ def _counts_blocks(code: Code, node: Any) -> bool:
     return is_plain and code.comes_from(node, "program_id", "range") and not code.comes_from(node, "arange")
 
 
+def _blocks_near(code: Code, node: Any) -> list[str]:
+    """Blocks of one size cannot be told apart by a run, so the one that this line names comes first."""
+    return sorted(code.blocks, key=lambda block: block not in code.site(node).code)
+
+
 def block_starts(code: Code) -> Iterator[Slip]:
-    name = "A block starts in the wrong place."
-    ids = [node for node in code.nodes if called(node) == "program_id"]
-    for node in dict.fromkeys([term for term in _terms(code) if _counts_blocks(code, term)] + ids):
-        for block in code.blocks:
-            yield code.replace(node, written(f"_0 * ({block})", node), name, f"{code.text(node)} {block}")
+    name, ids = "A block starts in the wrong place.", code.calls("program_id")
+    scaled = [
+        [code.replace(node, written(f"_0 * ({block})", node), name) for block in _blocks_near(code, node)]
+        for node in _terms(code)
+        if _counts_blocks(code, node) and any(block in code.site(node).code for block in code.blocks)
+    ]
+    yield from itertools.chain(*scaled)
+    if len(scaled) > 1:
+        yield together([options[0] for options in scaled])
+    for node, block in itertools.product(ids, code.blocks):
+        yield code.replace(node, written(f"_0 * ({block})", node), name)
     for call in code.calls("arange"):
-        counters = [loop.target.id for loop in code.loops_around(call) if hasattr(loop, "target")]
+        counters = [code.text(loop.target) for loop in code.loops_around(call) if hasattr(loop, "target")]
         counters += [one for one in code.known_at(call) if one in code.unused and one in code.definitions]
         for counter in counters or ["tl.program_id(0)"] * (not ids):
             for start in (counter, f"{counter} * _1"):
                 yield code.replace(call, written(f"{start} + _0", call, call.args[-1]), name, start)
-    starts = [
-        (term, call) for call in code.calls("arange") for term in _terms(code) if _counts_blocks(code, term)
-    ]
-    if 1 < len(
-        pairs := [(term, call) for term, call in starts if code.parent(term) is _sum_around(code, call)]
-    ):
-        yield together(
-            [code.replace(term, written("_0 * _1", term, call.args[-1]), name) for term, call in pairs]
-        )
-
-
-def _sum_around(code: Code, node: Any) -> Any:
-    parent = code.parent(node)
-    return code.parent(parent) if isinstance(parent, ast.Subscript) else parent
 
 
 def _factors_behind(code: Code, node: Any) -> list[str]:
@@ -105,38 +105,61 @@ def _factors_behind(code: Code, node: Any) -> list[str]:
 
 
 def standing_still(code: Code) -> Iterator[Slip]:
-    """Accesses in a loop whose address is the same in every turn."""
-    name = "The loop goes over the same elements in every turn."
+    """Indices and addresses that a loop does not move."""
     for loop in (node for node in code.nodes if isinstance(node, ast.For) and hasattr(node.target, "id")):
-        inside, counter = set(ast.walk(loop)), code.text(loop.target)
-        counts_blocks = len(getattr(loop.iter, "args", ())) < 3
-        steps = [f"{counter} * {block}" for block in code.blocks if counts_blocks] + [counter]
-        changing = {target.id for node in inside for target, _ in code.assignments(node)}
-        uses = [use for use in code.uses if use in inside and use.id not in changing]
-        for lanes in dict.fromkeys(
-            use.id for use in uses if code.is_index(use) and code.comes_from(use, "arange")
-        ):
-            for step in steps * (lanes not in code.pointers):
-                change = f"`{step} + {lanes}` in place of `{lanes}` throughout the loop on {code.place(loop)}"
-                yield Slip(name, change, code.site(loop), code.rename(uses, {lanes: f"{step} + {lanes}"}))
-        addresses = [call.args[0] for call in code.calls(*ACCESSES) if call in inside and call.args]
-        moving = {counter} | {
-            name for node in inside if isinstance(node, ast.AugAssign) for name in names_in(node.target)
-        }
-        still = [
-            one for one in addresses if not moving & {getattr(part, "id", "") for part in code.behind(one)}
+        counter, counts_blocks = code.text(loop.target), len(getattr(loop.iter, "args", ())) < 3
+        for step in [f"{counter} * {block}" for block in _blocks_near(code, loop) if counts_blocks] + [
+            counter
+        ]:
+            yield from _moved_lanes(code, loop, step)
+            yield from _moved_addresses(code, loop, step)
+
+
+def _moved_lanes(code: Code, loop: Any, step: str) -> Iterator[Slip]:
+    inside = set(ast.walk(loop))
+    changing = {target.id for node in inside for target, _ in code.assignments(node)}
+    uses = [use for use in code.uses if use in inside and use.id not in changing | code.pointers]
+    for lanes in dict.fromkeys(use.id for use in uses if code.comes_from(use, "arange")):
+        yield Slip(
+            f"`{lanes}` is the same in every turn of the loop.",
+            f"`{step} + {lanes}` in place of `{lanes}` throughout the loop on {code.place(loop)}",
+            code.site(loop),
+            code.rename(uses, {lanes: f"{step} + {lanes}"}),
+        )
+
+
+def _moved_addresses(code: Code, loop: Any, step: str) -> Iterator[Slip]:
+    name, inside = (
+        "A pointer is not advanced, so every turn of the loop has the same elements.",
+        set(ast.walk(loop)),
+    )
+    moving = {code.text(node.target) for node in inside if isinstance(node, ast.AugAssign | ast.For)}
+    options = [
+        [
+            code.replace(address, written(f"_0 + {step}{factor}", address), name)
+            for factor in [f" * {stride}" for stride in _factors_behind(code, address)] + [""]
         ]
-        for step in steps:
-            options = [
-                [
-                    code.replace(address, written(f"_0 + {step}{factor}", address), name)
-                    for factor in [f" * {stride}" for stride in _factors_behind(code, address)] + [""]
-                ]
-                for address in still
-            ]
-            yield from itertools.chain(*options)
-            if len(options) > 1:
-                yield from map(together, itertools.islice(itertools.product(*options), _MOST_COMBINATIONS))
+        for address in (call.args[0] for call in code.calls(*ACCESSES) if call in inside and call.args)
+        if not moving & {getattr(part, "id", "") for part in code.behind(address)}
+    ]
+    yield from itertools.chain(*options)
+    if len(options) > 1:
+        yield from map(together, itertools.islice(itertools.product(*options), _MOST_COMBINATIONS))
+
+
+def strides_of_a_loop(code: Code) -> Iterator[Slip]:
+    """A step that lacks its stride, or its block."""
+    name, options = "A pointer is advanced by the wrong amount in each turn of the loop.", []
+    for line in code.nodes:
+        if isinstance(line, ast.AugAssign) and code.loops_around(line) and code.is_pointer(line.target):
+            factors = _factors_behind(code, line.target) + _blocks_near(code, code.loops_around(line)[0])
+            factors = [factor for factor in factors if factor not in names_in(line.value)]
+            options.append(
+                [code.replace(line.value, written(f"_0 * ({f})", line.value), name) for f in factors]
+            )
+    yield from itertools.chain(*options)
+    if len(options) > 1:
+        yield from map(together, itertools.islice(itertools.product(*options), _MOST_COMBINATIONS))
 
 
 def loop_bounds(code: Code) -> Iterator[Slip]:
@@ -226,12 +249,18 @@ def missing_terms(code: Code) -> Iterator[Slip]:
                 yield code.replace(address, written(f"_0 + {term}", address), name, term)
 
 
-def exchanged_arguments(code: Code) -> Iterator[Slip]:
+def exchanged_tensors(code: Code) -> Iterator[Slip]:
+    return _exchanged(code, [name for name in code.parameters if name in code.launch.views])
+
+
+def exchanged_numbers(code: Code) -> Iterator[Slip]:
+    constants = [name for name in code.integers if name in code.launch.constants]
+    return _exchanged(code, [name for name in code.sizes if name not in constants], code.floats, constants)
+
+
+def _exchanged(code: Code, *sorts: list[str]) -> Iterator[Slip]:
     """Whether they are in the wrong order at the launch or confused in the kernel, the effect is the same."""
-    launch, pointers = code.launch, [name for name in code.parameters if name in code.launch.views]
-    numbers = [name for name in code.sizes + code.floats if name not in launch.constants]
-    constants = [name for name in code.integers if name in launch.constants]
-    sorts = (pointers, numbers, constants)
+    launch = code.launch
     pairs = [pair for names in sorts for pair in itertools.combinations(names, 2) if code.differ(*pair)]
     pairs.sort(key=lambda pair: abs(code.parameters.index(pair[0]) - code.parameters.index(pair[1])))
     for first, second in pairs:

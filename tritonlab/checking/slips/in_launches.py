@@ -8,20 +8,21 @@ from tritonlab.checking.slips.slip import Slip
 from tritonlab.checking.trial import Trial
 from tritonlab.checking.wording import listed
 from tritonlab.runtime.recording import Recording
+from tritonlab.runtime.session import tensors_in
 
 
 def ignored_strides(trial: Trial) -> Iterator[Slip]:
     """Each input that is not contiguous, and then all of them."""
     args, recording = trial.expectation.args, trial.run.recording
-    tensors = [i for i, arg in enumerate(args) if isinstance(arg, torch.Tensor)]
-    views = [i for i in tensors if not args[i].is_contiguous()]
+    views = [i for i, arg in enumerate(args) if isinstance(arg, torch.Tensor) and not arg.is_contiguous()]
     for chosen in [[i] for i in views] + [views] * (len(views) > 1):
         names = [f"`{trial.expectation.exercise.parameters[i]}`" for i in chosen]
-        # The inputs are the first buffers.
-        accesses = recording.accesses_to(tensors.index(chosen[0]))
-        strides = [f"{name}, {args[i].stride()}," for name, i in zip(names, chosen, strict=True)]
+        # The inputs' buffers come first, in order.
+        storages = list(dict.fromkeys(tensor.untyped_storage().data_ptr() for tensor in tensors_in(args)))
+        accesses = recording.accesses_to(storages.index(args[chosen[0]].untyped_storage().data_ptr()))
+        strides = [f"{name} has strides {args[i].stride()}" for name, i in zip(names, chosen, strict=True)]
         yield Slip(
-            f"The strides of {' and of '.join(strides)} are not followed.",
+            f"The kernel gets its strides wrong, or ignores them: {listed(strides)}.",
             f"the same values in a contiguous {listed(names)}",
             accesses[0][1].site if accesses else None,
             advice="Give the kernel each tensor's own strides, and multiply each index by that of its axis.",

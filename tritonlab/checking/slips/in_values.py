@@ -3,7 +3,6 @@
 import ast
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from tritonlab.checking.slips.code import REDUCTIONS, Code, called, is_operation, names_in, written
@@ -11,7 +10,9 @@ from tritonlab.checking.slips.slip import Slip, together
 
 _LOWEST, _HIGHEST = '-float("inf")', 'float("inf")'
 #: What leaves each reduction's result as it is.
-_NEUTRAL = {"sum": "0", "cumsum": "0", "cumprod": "1", "max": _LOWEST, "argmax": _LOWEST, "min": _HIGHEST, "argmin": _HIGHEST}  # fmt: skip
+_NEUTRAL = {
+    "sum": "0", "cumsum": "0", "cumprod": "1", "max": _LOWEST, "argmax": _LOWEST, "min": _HIGHEST, "argmin": _HIGHEST,
+}  # fmt: skip
 _NARROW = "Arithmetic in 16 bits loses too much, or overflows."
 _TF32 = "By default `tl.dot` cuts float32 operands down to tf32, which keeps 10 bits of the fraction."
 _MASKED = "Lanes that are masked off count in the result."
@@ -100,17 +101,14 @@ def precision(code: Code) -> Iterator[Slip]:
     if all(view.dtype not in ("float16", "bfloat16") for view in code.launch.views.values()):
         return
     loads = [call for call in code.calls("load") if not isinstance(code.parent(call), ast.Attribute)]
-    converted = [
-        Slip(
-            _NARROW, f"`.to(tl.float32)` after `{code.text(call.func)}({code.text(call.args[0])}, ...)` on {code.place(call)}",
-            code.site(call), (code.insertion(code.span(call)[1], ".to(tl.float32)"),), family="loads",
-        )
-        for call in loads
-        if call.args and not code.is_index(call)
-    ]  # fmt: skip
-    # All of them first: one converted operand may be enough, but that is harder to see.
-    yield from [together(converted)] * (len(converted) > 1) if converted else []
-    yield from (replace(slip, family="") for slip in converted)
+    converted = []
+    for call in (call for call in loads if call.args and not code.is_index(call)):
+        change = f"`.to(tl.float32)` after the load of `{code.text(call.args[0])}` on {code.place(call)}"
+        edit = code.insertion(code.span(call)[1], ".to(tl.float32)")
+        converted.append(Slip(_NARROW, change, code.site(call), (edit,)))
+    if len(converted) > 1:  # One converted operand may be enough, but it is harder to see why.
+        yield together(converted)
+    yield from converted
     if widened and converted:
         yield together(widened + converted)
     for call in code.calls("to"):
@@ -230,14 +228,16 @@ def _values(code: Code) -> list[Any]:
 
 
 def unused_values(code: Code) -> Iterator[Slip]:
+    literals = [node for node in code.nodes if isinstance(node, ast.Constant) and type(node.value) is float]
     for unused in (name for name in code.unused if code.is_value(name)):
         name = f"The kernel never uses `{unused}`."
-        for use in code.uses:
-            if code.is_value(use.id) and unused in code.known_at(use):
-                yield code.replace(use, unused, name, f"{use.id} {unused}")
-        for operator, node in itertools.product("*+-/", _values(code)):
+        is_tiny = unused in code.floats and abs(float(code.launch.scalars[unused])) < 0.01
+        for operator, node in itertools.product("+*-/" if is_tiny else "*+-/", _values(code)[::-1]):
             if unused in code.known_at(node):
                 yield code.replace(node, written(f"_0 {operator} {unused}", node), name)
+        for node in literals + [use for use in code.uses if code.is_value(use.id)]:
+            if unused in code.known_at(node):
+                yield code.replace(node, unused, name, f"{code.text(node)} {unused}")
 
 
 def unshifted_exponentials(code: Code) -> Iterator[Slip]:

@@ -1,5 +1,7 @@
 """Tries one change after another, and believes only one that mends more inputs than the smallest."""
 
+import functools
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,26 +10,25 @@ import numpy as np
 import torch
 
 from tritonlab.checking import trial as trials
-from tritonlab.checking.compare import Expectation, from_spec
+from tritonlab.checking.compare import Expectation, compare, from_spec
 from tritonlab.checking.slips.slip import Slip, can_combine, repair_for
 from tritonlab.checking.trial import Runner, Trial
 from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.session import Options
 
 #: All costs are in interpreted operations, so that the search ends at the same place on every machine.
+#: The first cause may take this many, and each later one half as many.
 _BUDGET = 90_000
 #: One call, and the reading of each character of a kernel's changed text.
-_CALL, _CHARACTER = 60, 0.1
+_CALL, _CHARACTER = 60, 0.15
 _LANES_PER_OPERATION = 500
 #: The most that one call may take. A change may make a loop endless.
-_LONGEST_RUN = 8_000
+_LONGEST_RUN = 6_000
 #: The most elements in an input that the judge did not get to.
-_LARGEST_CASE = 10_000
+_LARGEST_CASE = 20_000
 #: Inputs with fewer elements come out right by coincidence.
 _TELLING = 12
 _PASSES_TRIED = 3
-#: Once a change has mended some groups, this many more get the chance to mend them all.
-_RIVALS = 12
 
 #: Given a group's name and its smallest failure: a few larger inputs of that group, which were not judged.
 Larger = Callable[[str, Trial], list[Expectation]]
@@ -38,8 +39,9 @@ class Proof:
     slip: Slip
     #: How many other inputs came out right.
     others: int
-    #: The failed groups whose smallest failing case it mends.
-    groups: tuple[str, ...]
+    #: The other failed groups whose smallest failing case it mends, and those that still fail with it.
+    mended: tuple[str, ...]
+    unmended: tuple[str, ...]
 
 
 def _size(expectation: Expectation) -> int:
@@ -74,76 +76,94 @@ def larger_cases(group: str, failed: Trial) -> list[Expectation]:
 
 class Search:
     def __init__(self, runner: Runner, passes: Sequence[Trial], larger: Larger) -> None:
-        self._runner, self.larger, self._left = runner, larger, float(_BUDGET)
+        self._runner, self.larger = runner, larger
+        self._spent, self._budgets = 0.0, itertools.count(_BUDGET, _BUDGET // 2)
         cheap = [one.expectation for one in passes if 0 < one.run.work <= _LONGEST_RUN // 4]
         cheap = sorted((one for one in cheap if not one.form_only), key=_size, reverse=True)
         self._passes = cheap[:: max(1, len(cheap) // _PASSES_TRIED)][:_PASSES_TRIED]
+        #: The inputs that a promising change took too long on.
+        self._too_long: list[Expectation] = []
 
     def _call(self, args: list[Any], options: Options) -> Run:
         run = self._runner(args, options)
+        if run.failure and not run.work and run.failure.cause in ("crash", "timeout"):
+            raise RuntimeError(
+                "The wrapper or its worker is in trouble, and every further call would be slow."
+            )
         text = sum(map(len, options.repair.texts.values())) if options.repair else 0
-        self._left -= _CALL + _CHARACTER * text + run.work + run.lanes / _LANES_PER_OPERATION
-        if run.failure and not run.work and run.failure.cause in ("crash", "timeout", "machine"):
-            self._left = 0  # The wrapper or its worker is in trouble, and every further call would be slow.
+        self._spent += _CALL + _CHARACTER * text + run.work + run.lanes / _LANES_PER_OPERATION
         return run
 
-    def attempt(
+    def as_written(self, expectation: Expectation, options: Options) -> Trial:
+        options = replace(options, repair=repair_for([], compiles=False), work_limit=_LONGEST_RUN)
+        return trials.judge_run(self._call, expectation, options)
+
+    def _mends(
         self, slips: Sequence[Slip], expectation: Expectation, options: Options, *, compiles: bool = False
-    ) -> Trial:
-        """Compiling takes far longer than interpreting, so it is left for a change that has passed all else."""
+    ) -> bool | None:
+        """None if this input takes too long to tell."""
+        if any(expectation is known for known in self._too_long):
+            return None
         positions = {position for slip in slips for position in slip.contiguous}
         args = [_contiguous(arg) if i in positions else arg for i, arg in enumerate(expectation.args)]
-        options = replace(options, repair=repair_for(slips, compiles=compiles), work_limit=_LONGEST_RUN)
-        return trials.judge_run(self._call, replace(expectation, args=args), options)
+        options = replace(options, repair=repair_for(slips, compiles=compiles))
+        run = self._call(args, options)
+        if run.failure and run.failure.cause == "timeout":
+            return None
+        if run.failure or compare(run.result, expectation)[0]:
+            return False
 
-    def _mends(self, slips: Sequence[Slip], expectation: Expectation, options: Options) -> bool | None:
-        """None if this input takes too long to tell."""
-        trial = self.attempt(slips, expectation, options)
-        return None if trial.findings and trial.findings[0].kind == "timeout" else not trial.findings
+        def runner(args: list[Any], wanted: Options) -> Run:
+            return run if wanted is options else self._call(args, wanted)
+
+        return not trials.judge_run(runner, replace(expectation, args=args), options).findings
+
+    def _holds(self, slips: Sequence[Slip], expectation: Expectation, options: Options) -> bool | None:
+        verdict = self._mends(slips, expectation, replace(options, work_limit=_LONGEST_RUN))
+        self._too_long += [expectation] * (verdict is None)
+        return verdict
 
     def prove(
         self, group: str, failed: dict[str, Trial], candidates: Iterable[Slip], known: Sequence[Slip]
     ) -> Proof | None:
-        """The first change that, on top of those `known`, mends this group and spoils no case that passed."""
-        target, best, rivals = failed[group], None, _RIVALS
-        witnesses: list[Expectation] | None = None
+        """A change that, on top of those `known`, mends this group and spoils no case that passed.
+
+        The first that mends all groups is taken. Otherwise, the one that mends the most.
+        """
+        target, best, budget = failed[group], None, next(self._budgets)
+        larger = functools.cache(lambda: self.larger(group, target))
+        options = replace(
+            target.options, work_limit=max(_LONGEST_RUN, min(2 * target.run.work, _BUDGET // 4))
+        )
         for slip in candidates:
-            # A slip around the kernel costs little, and is tried even with the budget spent.
-            if (self._left <= 0 and slip.edits) or (best and (rivals := rivals - 1) < 0):
+            if self._spent > budget:
                 break
             slips = [*known, slip]
-            if not can_combine(slips) or not self._mends(slips, target.expectation, target.options):
+            if not can_combine(slips) or not self._mends(slips, target.expectation, options):
                 continue
-            if witnesses is None:
-                witnesses = [*self.larger(group, target), *self._passes]
-            proof = self._corroborate(slips, group, failed, witnesses)
-            if proof is None or (best and len(proof.groups) <= len(best.groups)):
+            proof = self._corroborate(slips, group, failed, larger())
+            if proof is None or (best and len(proof.mended) <= len(best.mended)):
                 continue
-            if self.attempt(slips, target.expectation, target.options, compiles=True).findings:
-                continue
-            best = proof
-            if len(best.groups) == len(failed) or not slip.edits:
-                break
+            # Compiling takes far longer than interpreting, so it is left until last.
+            if self._mends(slips, target.expectation, options, compiles=True):
+                best = proof
+                if not proof.unmended or slip.contiguous or slip.skips_trial_runs:
+                    break
         return best
 
     def _corroborate(
-        self, slips: list[Slip], group: str, failed: dict[str, Trial], witnesses: list[Expectation]
+        self, slips: list[Slip], group: str, failed: dict[str, Trial], larger: list[Expectation]
     ) -> Proof | None:
         target, right, slip = failed[group], list[Expectation](), slips[-1]
-        if slip.contiguous:
-            # That the layout matters needs no more proof, and other inputs have other layouts.
-            slips, witnesses = [replace(slip, contiguous=tuple(range(64))), *slips], []
-        for witness in witnesses:
-            if (verdict := self._mends(slips, witness, target.options)) is False:
+        # That the layout matters needs no more proof.
+        for witness in [] if slip.contiguous else sorted(larger + self._passes, key=_size):
+            if (verdict := self._holds(slips, witness, target.options)) is False:
                 return None
             right += [witness] * bool(verdict)
-        others = {
-            name: trial.expectation
-            for name, trial in failed.items()
-            if name != group and self._mends(slips, trial.expectation, trial.options)
-        }
-        right += others.values()
-        is_telling = right and max(map(_size, [target.expectation, *right])) >= _TELLING
-        if slip.contiguous:
-            return Proof(slip, 0, (group, *others))
-        return Proof(slip, len(right), (group, *others)) if is_telling else None
+        others = {name: trial for name, trial in failed.items() if name != group}
+        verdicts = {name: self._holds(slips, one.expectation, one.options) for name, one in others.items()}
+        mended, unmended = (tuple(name for name in others if verdicts[name] is v) for v in (True, False))
+        right += [others[name].expectation for name in mended]
+        if slip.contiguous or (right and max(map(_size, [target.expectation, *right])) >= _TELLING):
+            return Proof(slip, len(right), mended, unmended)
+        return None

@@ -115,19 +115,18 @@ def _region(trial: Trial, mismatch: Mismatch) -> str:
         spoilt = np.flatnonzero(np.moveaxis(wrong, axis, 0).reshape(length, -1).any(1))
         first, last, along = int(spoilt[0]), int(spoilt[-1]), f" along axis {axis}" * (wrong.ndim > 1)
         part = wrong.take(range(first, last + 1), axis)
-        if part.size == wrong.size or part.mean() < 0.9 or length < 3:
+        if part.size == wrong.size or part.mean() < 0.9 or length < 3 or wrong.size < 4 * _TELLING:
             continue
         for name, block in blocks.items():
             if last == length - 1 and first == block:
                 return f"Only the first block of `{name}` = {block}{along} is right."
             if last == length - 1 and first == length - length % block and first:
                 return f"Only the last, partial block of `{name}` = {block}{along} is wrong."
-        if part.size > 1 or length > 2 * _TELLING:
-            if first == last and first in (0, length - 1):
-                return f"Only index {first}{along}, the {'last' if first else 'first'}, is wrong."
-            if (first, last) in ((1, length - 1), (0, length - 2)):
-                index, which = (0, "first") if first else (length - 1, "last")
-                return f"Only index {index}{along}, the {which}, is right."
+        if first == last and first in (0, length - 1):
+            return f"Only index {first}{along}, the {'last' if first else 'first'}, is wrong."
+        if (first, last) in ((1, length - 1), (0, length - 2)):
+            index, which = (0, "first") if first else (length - 1, "last")
+            return f"Only index {index}{along}, the {which}, is right."
     return ""
 
 
@@ -143,7 +142,7 @@ def _smallness(mismatch: Mismatch) -> str:
     )
 
 
-def _unread(recording: Recording) -> dict[str, np.ndarray]:
+def unread_inputs(recording: Recording) -> dict[str, np.ndarray]:
     """For each input that a kernel was given, which of its elements none loaded."""
     unread = {}
     for launch in recording.launches:
@@ -159,8 +158,10 @@ def _unread(recording: Recording) -> dict[str, np.ndarray]:
 
 def _unread_input(trial: Trial, passes: Sequence[Trial]) -> str:
     """Some kernels rightly skip elements. That shows in the cases that passed."""
-    skipping = {name for one in passes for name, unread in _unread(one.run.recording).items() if unread.any()}
-    for name, unread in _unread(trial.run.recording).items():
+    skipping = {
+        name for one in passes for name, unread in unread_inputs(one.run.recording).items() if unread.any()
+    }
+    for name, unread in unread_inputs(trial.run.recording).items():
         if unread.size and unread.all() and name not in skipping:
             return f"No kernel reads `{name}`."
         if unread.any() and passes and name not in skipping:
