@@ -85,7 +85,11 @@ WRONG = [
 
 
 def judged(define, variant):
-    return judge(PRODUCT, in_process(define(variant.apply(SOURCE).replace("NAME", next(names))).product))
+    return judge(
+        PRODUCT,
+        in_process(define(variant.apply(SOURCE).replace("NAME", next(names))).product),
+        explains=False,
+    )
 
 
 @pytest.mark.parametrize("variant", RIGHT, ids=lambda variant: variant.name)

@@ -33,7 +33,7 @@ BY_LANE = ("tl.sum(x))", "x)"), ("(carry_ptr,", "(carry_ptr + 0 * tl.arange(0, 8
 
 
 def judged(define, variant):
-    return judge(SCAN, in_process(define(variant.apply(SOURCE)).scan))
+    return judge(SCAN, in_process(define(variant.apply(SOURCE)).scan), explains=False)
 
 
 def test_blocks_taken_by_ticket_pass(define):

@@ -109,7 +109,7 @@ def each(variants):
 
 
 def judged(define, exercise, source):
-    return judge(find_exercise(exercise), in_process(getattr(define(source), exercise)))
+    return judge(find_exercise(exercise), in_process(getattr(define(source), exercise)), explains=False)
 
 
 @each(RIGHT)

@@ -94,7 +94,7 @@ def try_case(
     if not trial.findings:
         return _try_later_calls(runner, trial, options, choices)
     if trial.run.configs > 1:
-        _name_configuration(trial.findings[0], trial.run)
+        _name_configuration(trial.findings[0], trial.run.recording)
         if trial.findings[0].kind in _FAULTS_OF_A_GRID and not (other := previous or attempt(1)).findings:
             _name_fixed_grid(trial.findings[0], trial.run.recording, other.run.recording)
     return trial
@@ -140,11 +140,14 @@ def _name_fixed_grid(finding: Finding, failed: Recording, passed: Recording) -> 
             return
 
 
-def _name_configuration(finding: Finding, run: Run) -> None:
+def _name_configuration(finding: Finding, recording: Recording) -> None:
     """A fault may show with one of an autotuner's tiles alone."""
-    at_fault = {one.kernel for one in run.recording.launches for a in one.accesses if a.site == finding.site}
-    if chosen := next((tuning.chosen for tuning in run.tunings if tuning.kernel in at_fault), ""):
-        finding.explanation += f" Of the autotuner's configurations, this was the one with `{chosen}`."
+    for launch in recording.launches:
+        if (chosen := launch.configuration) and any(
+            access.site == finding.site for access in launch.accesses
+        ):
+            finding.explanation += f" Of the autotuner's configurations, this was the one with `{chosen}`."
+            return
 
 
 def try_refusal(runner: Runner, expectation: Expectation, options: Options) -> Trial:

@@ -225,6 +225,8 @@ class Launch:
     short_sum: Site | None = None
     #: Only some of the programs ran. "whole": each to its end, on true values. "partial": not even that.
     sampled: Literal["no", "whole", "partial"] = "no"
+    #: The settings that an autotuner chose for it, if there was a choice.
+    configuration: str = ""
 
     @property
     def program_noun(self) -> str:
@@ -259,10 +261,6 @@ class Tuning:
     offered: list[str]
     #: It prepared tensors, as it does only in a call that tunes.
     resets: bool
-
-    @property
-    def kernel(self) -> str:
-        return self.key.partition("(")[0]
 
 
 @dataclass(frozen=True)

@@ -34,22 +34,28 @@ def _run(tuner: Autotuner, configs: list[Any], session: Session | None, args: tu
     """With one configuration, as a later call runs it. With two, as a call that tunes."""
     repair = session.options.repair if session else None
     tried = bool(repair and repair.skips_trial_runs)
+    launches = session.recording.launches if session else []
+    before = len(launches)
 
     def trial_run(launch: Callable[[], None], quantiles: Any) -> list[float]:
         # Autotuning launches a kernel more than once, which matters to one that accumulates.
         nonlocal tried
         if not tried:
-            tried, launches = True, session.recording.launches if session else []
-            before = len(launches)
+            tried = True
             with breakpoints.skipped():
-                launch()
-            del launches[before:]
+                earlier = len(launches)
+            launch()
+            del launches[earlier:]
         return [0.0, 0.0, 0.0]
 
     fixed = copy.copy(tuner)
     fixed.cache, fixed.cache_results, fixed.do_bench = {}, False, trial_run
     fixed.configs, fixed.prune_configs = configs, lambda kwargs: configs
-    result = run_by_timing(fixed, *args, **kwargs)
+    try:
+        result = run_by_timing(fixed, *args, **kwargs)
+    finally:
+        for launch in launches[before:] * (len(tuner.configs) > 1):
+            launch.configuration = _settings(tuner, configs[0])
     tuner.best_config = configs[0]
     return result
 

@@ -1,5 +1,6 @@
 """Runs a sweep, and writes its report."""
 
+import contextlib
 import functools
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,14 +9,16 @@ from typing import Any
 import torch
 from triton.runtime import KernelInterface
 
+from tritonlab.checking.compare import Expectation
 from tritonlab.checking.judge import in_process, report_without_cases
 from tritonlab.checking.report import FailedCase, Group, Report
 from tritonlab.checking.slips.advice import explain_slips
+from tritonlab.checking.trial import Trial
 from tritonlab.checking.wording import describe_argument
 from tritonlab.layout import CourseError
 from tritonlab.runtime import routing
 from tritonlab.sweep import shrink, summary
-from tritonlab.sweep.case import Subject
+from tritonlab.sweep.case import Case, RefusedError, Subject
 from tritonlab.sweep.inputs import Function, Inputs, Point, name_of
 from tritonlab.sweep.layouts import BROADCAST
 from tritonlab.sweep.tolerance import Bound, Override, is_discrete
@@ -97,6 +100,16 @@ class _Sweep:
             if verdict.is_imprecise or (error < _SMALL_ERROR and not is_discrete(tolerance.dtype)):
                 yield f"The largest relative error here is {error:.2g}. If errors like that are intended, give `rtol`."
 
+    def _larger(self, group: str, failure: Trial) -> Iterator[Expectation]:
+        """The input that was shrunk, and two whose sizes are ragged and unequal."""
+        found = self.failed[group][0]
+        if found.failure and found.failure is not failure:
+            yield found.failure.expectation
+        for scale in (1, 2):
+            ragged = {name: scale * (n + 2 * i + 1) for i, (name, n) in enumerate(self.walk.start.items())}
+            with contextlib.suppress(RefusedError):
+                yield Case(self.subject, found.probe.point | ragged, found.probe.layouts).expectation
+
     def report(self, *, views: bool, real_size: bool) -> Report:
         name, groups = name_of(self.subject.function), list(self.groups.values())
         untried = list(
@@ -109,10 +122,10 @@ class _Sweep:
             return Report(name, "passed", groups, note=summary.tried(self.trials), untried=untried)
         for group, (_, smallest) in self.failed.items():
             self.groups[group].failure = self._failed_case(smallest)
-        group, (found, smallest) = next(iter(self.failed.items()))
-        if smallest.case and smallest.failure and found.failure:
-            witnesses = [found.failure] * (found.failure is not smallest.failure) + self.trials.passes
-            explain_slips(in_process(smallest.case.function), {group: smallest.failure}, witnesses)
+        group, (_, smallest) = next(iter(self.failed.items()))
+        if smallest.case:
+            failed = {name: one.failure for name, (_, one) in self.failed.items() if one.failure}
+            explain_slips(in_process(smallest.case.function), failed, self.trials.passes, larger=self._larger)
         failure = self.groups[group].failure
         assert failure is not None
         failure.findings[0].leads += self._ways_out(smallest)

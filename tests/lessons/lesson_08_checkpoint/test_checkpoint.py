@@ -23,7 +23,9 @@ from tritonlab.widgets.views.prompts import hints_html
 )
 def test_an_earlier_answer_earns_nothing(exercise, earlier, arguments, define):
     pasted = getattr(define(solution(earlier)), earlier)
-    report = judge(find_exercise(exercise), in_process(lambda *args: pasted(*args[:arguments])))
+    report = judge(
+        find_exercise(exercise), in_process(lambda *args: pasted(*args[:arguments])), explains=False
+    )
     assert (report.status, report.score) == ("failed", 0)
 
 

@@ -78,7 +78,7 @@ def candidates(trial: Trial) -> Iterator[Slip]:
                     offered.add(slip.edits)
                     yield slip
 
-    yield from in_launches.trial_runs(trial)
+    yield from in_launches.trial_runs(recording)
     yield from offer(in_either.unused_variables, in_indices.unused_strides)
     yield from in_launches.ignored_strides(trial)
     if finding.kind in ("unwritten-output", "wrong-value", "undefined-value"):

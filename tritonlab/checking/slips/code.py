@@ -85,7 +85,10 @@ class Code:
         self.floats = [name for name in given if name not in self.integers and given[name][0] not in "TF"]
         lengths = [self.text(call.args[-1]) for call in self.calls("arange") if call.args]
         self.blocks = list(dict.fromkeys(lengths))
-        self.sizes = [name for name in self.integers if name not in self.blocks]
+        # A length and a stride are often equal, and then only their use tells them apart.
+        limits = {name for node in self.nodes if isinstance(node, ast.Compare) for name in names_in(node)}
+        sizes = [name for name in self.integers if name not in self.blocks]
+        self.sizes = sorted(sizes, key=lambda name: name not in limits)
         self.pointers = self._spread(launch.views if self.name == launch.kernel else ())
         self._addressing = {
             one for root in self._addresses() for one in self.behind(root, through_loads=False)

@@ -244,7 +244,7 @@ def missing_terms(code: Code) -> Iterator[Slip]:
     for address in (call.args[0] for call in code.calls(*ACCESSES) if call.args):
         behind = {getattr(part, "id", "") for part in code.behind(address)}
         for row in (row for row in rows if row not in behind and not code.is_value(row)):
-            for term in [row] + [f"{row} * {size}" for size in code.sizes]:
+            for term in [row] + [f"{row} * {size}" for size in code.sizes[::-1]]:
                 name = f"The address is the same whatever `{row}` is."
                 yield code.replace(address, written(f"_0 + {term}", address), name, term)
 

@@ -30,11 +30,8 @@ def ignored_strides(trial: Trial) -> Iterator[Slip]:
         )
 
 
-def trial_runs(trial: Trial) -> Iterator[Slip]:
-    recording = trial.run.recording
-    for launch in recording.launches:
-        if not any(tuning.kernel == launch.kernel for tuning in trial.run.tunings):
-            continue
+def trial_runs(recording: Recording) -> Iterator[Slip]:
+    for launch in (launch for launch in recording.launches if launch.configuration):
         read = {launch.views[a.pointer].buffer for a in launch.accesses if a.op != "store"}
         updates = {
             a.pointer: a for a in launch.accesses if a.writes and launch.views[a.pointer].buffer in read

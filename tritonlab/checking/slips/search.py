@@ -1,6 +1,5 @@
 """Tries one change after another, and believes only one that mends more inputs than the smallest."""
 
-import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -30,8 +29,13 @@ _LARGEST_CASE = 20_000
 _TELLING = 12
 _PASSES_TRIED = 3
 
+REPAIRABLE = (
+    "wrong-value", "out-of-bounds-read", "out-of-bounds-write", "unwritten-output", "race", "undefined-value",
+    "input-modified",
+)  # fmt: skip
+
 #: Given a group's name and its smallest failure: a few larger inputs of that group, which were not judged.
-Larger = Callable[[str, Trial], list[Expectation]]
+Larger = Callable[[str, Trial], Iterable[Expectation]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Proof:
     slip: Slip
     #: How many other inputs came out right.
     others: int
-    #: The other failed groups whose smallest failing case it mends, and those that still fail with it.
+    #: The other failures that it mends, and those that still fail with it.
     mended: tuple[str, ...]
     unmended: tuple[str, ...]
 
@@ -76,7 +80,7 @@ def larger_cases(group: str, failed: Trial) -> list[Expectation]:
 
 class Search:
     def __init__(self, runner: Runner, passes: Sequence[Trial], larger: Larger) -> None:
-        self._runner, self.larger = runner, larger
+        self._runner, self._larger = runner, larger
         self._spent, self._budgets = 0.0, itertools.count(_BUDGET, _BUDGET // 2)
         cheap = [one.expectation for one in passes if 0 < one.run.work <= _LONGEST_RUN // 4]
         cheap = sorted((one for one in cheap if not one.form_only), key=_size, reverse=True)
@@ -93,10 +97,6 @@ class Search:
         text = sum(map(len, options.repair.texts.values())) if options.repair else 0
         self._spent += _CALL + _CHARACTER * text + run.work + run.lanes / _LANES_PER_OPERATION
         return run
-
-    def as_written(self, expectation: Expectation, options: Options) -> Trial:
-        options = replace(options, repair=repair_for([], compiles=False), work_limit=_LONGEST_RUN)
-        return trials.judge_run(self._call, expectation, options)
 
     def _mends(
         self, slips: Sequence[Slip], expectation: Expectation, options: Options, *, compiles: bool = False
@@ -123,47 +123,62 @@ class Search:
         self._too_long += [expectation] * (verdict is None)
         return verdict
 
-    def prove(
-        self, group: str, failed: dict[str, Trial], candidates: Iterable[Slip], known: Sequence[Slip]
-    ) -> Proof | None:
-        """A change that, on top of those `known`, mends this group and spoils no case that passed.
+    def larger_failures(self, group: str, failed: Trial) -> dict[str, Trial]:
+        """Those of the group's larger inputs that fail too. The others must go on passing."""
+        failures = {}
+        for case in self._larger(group, failed):
+            options = replace(failed.options, repair=repair_for([], compiles=False), work_limit=_LONGEST_RUN)
+            trial = replace(trials.judge_run(self._call, case, options), options=options)
+            if not trial.findings:
+                self._passes.append(case)
+            elif trial.findings[0].kind in REPAIRABLE:
+                failures[f'a larger input, of {_size(case):,} elements, in the group "{group}"'] = trial
+        return failures
 
-        The first that mends all groups is taken. Otherwise, the one that mends the most.
+    def prove(
+        self,
+        target: Trial,
+        kin: dict[str, Trial],
+        others: dict[str, Trial],
+        candidates: Iterable[Slip],
+        known: Sequence[Slip],
+    ) -> Proof | None:
+        """A change that, on top of those `known`, mends `target` and some of its `kin`, and spoils nothing.
+
+        The first that mends every failure is taken. Otherwise, the one that mends the most.
         """
-        target, best, budget = failed[group], None, next(self._budgets)
-        larger = functools.cache(lambda: self.larger(group, target))
-        options = replace(
-            target.options, work_limit=max(_LONGEST_RUN, min(2 * target.run.work, _BUDGET // 4))
-        )
+        best, budget = None, next(self._budgets)
+        work_limit = max(_LONGEST_RUN, min(2 * target.run.work, _BUDGET // 4))
+        options = replace(target.options, work_limit=work_limit)
         for slip in candidates:
             if self._spent > budget:
                 break
             slips = [*known, slip]
             if not can_combine(slips) or not self._mends(slips, target.expectation, options):
                 continue
-            proof = self._corroborate(slips, group, failed, larger())
+            proof = self._corroborate(slips, target, kin, others)
             if proof is None or (best and len(proof.mended) <= len(best.mended)):
                 continue
             # Compiling takes far longer than interpreting, so it is left until last.
             if self._mends(slips, target.expectation, options, compiles=True):
                 best = proof
-                if not proof.unmended or slip.contiguous or slip.skips_trial_runs:
+                if not proof.unmended or slip.is_certain:
                     break
         return best
 
     def _corroborate(
-        self, slips: list[Slip], group: str, failed: dict[str, Trial], larger: list[Expectation]
+        self, slips: list[Slip], target: Trial, kin: dict[str, Trial], others: dict[str, Trial]
     ) -> Proof | None:
-        target, right, slip = failed[group], list[Expectation](), slips[-1]
-        # That the layout matters needs no more proof.
-        for witness in [] if slip.contiguous else sorted(larger + self._passes, key=_size):
+        slip, right, failures = slips[-1], list[Expectation](), kin | others
+        for witness in sorted(self._passes, key=_size) * (not slip.is_certain):
             if (verdict := self._holds(slips, witness, target.options)) is False:
                 return None
             right += [witness] * bool(verdict)
-        others = {name: trial for name, trial in failed.items() if name != group}
-        verdicts = {name: self._holds(slips, one.expectation, one.options) for name, one in others.items()}
-        mended, unmended = (tuple(name for name in others if verdicts[name] is v) for v in (True, False))
-        right += [others[name].expectation for name in mended]
-        if slip.contiguous or (right and max(map(_size, [target.expectation, *right])) >= _TELLING):
-            return Proof(slip, len(right), mended, unmended)
-        return None
+        verdicts = {name: self._holds(slips, one.expectation, one.options) for name, one in kin.items()}
+        if False in verdicts.values() and True not in verdicts.values() and not slip.is_certain:
+            return None
+        verdicts |= {name: self._holds(slips, one.expectation, one.options) for name, one in others.items()}
+        mended, unmended = (tuple(name for name in failures if verdicts[name] is v) for v in (True, False))
+        right += [failures[name].expectation for name in mended]
+        is_telling = right and max(map(_size, [target.expectation, *right])) >= _TELLING
+        return Proof(slip, len(right), mended, unmended) if is_telling or slip.is_certain else None

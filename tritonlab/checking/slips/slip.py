@@ -41,6 +41,11 @@ class Slip:
     #: The positions of the arguments to make contiguous.
     contiguous: tuple[int, ...] = ()
 
+    @property
+    def is_certain(self) -> bool:
+        """It leaves the code as it is, so one input that it mends is proof enough."""
+        return bool(self.contiguous) or self.skips_trial_runs
+
 
 def together(slips: Sequence[Slip]) -> Slip:
     """The same slip, made in several places."""
