@@ -58,7 +58,7 @@ class Notebook:
         expect(widget).to_be_visible()
         return widget
 
-    def run(self, cell_id, source=None):
+    def run(self, cell_id, source=None, *, waits=True):
         """Runs one cell, after typing `source` over it if given."""
         self.page.evaluate(
             """([index, source]) => {
@@ -69,7 +69,10 @@ class Notebook:
             }""",
             [self._index(cell_id), source],
         )
-        self.command("notebook:run-cell")
+        if waits:
+            self.command("notebook:run-cell")
+        else:
+            self.page.evaluate("() => void jupyterapp.commands.execute('notebook:run-cell')")
 
     def set_theme(self, name):
         self.command("apputils:change-theme", theme=name)

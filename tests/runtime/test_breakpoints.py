@@ -74,12 +74,13 @@ def test_it_stops_once_in_the_kernels_own_frame(session, stop):
 
 
 def test_next_and_step_go_through_the_users_lines_alone(session):
-    assert lines_in(session(["step", "step", "step", "return", "next", "step", "continue"]))[-6:] == [
+    assert lines_in(session(["step", "step", "step", "return", "next", "step", "step", "continue"]))[1:] == [
         ("doubled", "def doubled(x):"),
         ("doubled", "twice = x + x"),
         ("doubled", "return twice"),
         ("doubled", "return twice"),
         ("kernel", "z = y - 1"),
+        ("kernel", "tl.store(out_ptr + i, z, mask=i < 3)"),
         ("kernel", "tl.store(out_ptr + i, z, mask=i < 3)"),
     ]
 

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import os
 import pdb
 import sys
 import traceback
@@ -136,6 +137,15 @@ def is_to_stop() -> bool:
     for capture in reversed(_captures.get()):
         capture.close()
     return True
+
+
+def hook() -> Callable[..., Any]:
+    """What `breakpoint` means. Jupyter gives it to debugpy, which ignores it unless its own panel is open."""
+    debugpy = sys.modules.get("debugpy")
+    is_ignored = (
+        debugpy and "pydevd" in str(sys.breakpointhook.__module__) and not debugpy.is_client_connected()
+    )
+    return pdb.set_trace if is_ignored and not os.environ.get("PYTHONBREAKPOINT") else sys.breakpointhook
 
 
 def is_quitting(error: BaseException) -> bool:

@@ -81,6 +81,7 @@ class Evaluator:
         return rewrite.bind(function, self)
 
     stops = staticmethod(breakpoints.is_to_stop)
+    breakpoint_hook = staticmethod(breakpoints.hook)
     gettrace = staticmethod(sys.gettrace)
     adapt = pdb_prompt.adapt
 

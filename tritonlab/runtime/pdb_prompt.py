@@ -3,6 +3,7 @@
 import ast
 import sys
 from contextlib import suppress
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,15 @@ import triton.language as tl
 from triton.runtime.interpreter import TensorHandle
 
 from tritonlab.runtime import rewrite
+from tritonlab.runtime.errors import package_of
 from tritonlab.runtime.formats import numbers
 from tritonlab.runtime.memory import Memory
 
 _NOT_THE_USERS = {"tritonlab", "triton", "torch", "numpy", *sys.stdlib_module_names}
+
+
+def _is_the_users(frame: FrameType) -> bool:
+    return package_of(frame) not in _NOT_THE_USERS and frame.f_code.co_filename != "<string>"
 
 
 def _is_block(value: Any) -> bool:
@@ -43,7 +49,7 @@ def adapt(evaluator: Any, debugger: Any) -> None:
     """For the debugger that a kernel has just started. Each stop starts a new one."""
     if not hasattr(debugger, "_getval"):
         return
-    debugger.is_skipped_module = lambda name: str(name).partition(".")[0] in _NOT_THE_USERS
+    debugger.stop_here = lambda frame: _is_the_users(frame) and type(debugger).stop_here(debugger, frame)
     tl.tensor.__repr__ = lambda tensor: _text(tensor, evaluator.memory)
     as_python, run_statement = debugger._getval, debugger.default
 

@@ -28,11 +28,11 @@ _COMPARISONS: dict[type, tuple[str, str]] = {
 }  # fmt: skip
 _UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Not: "not", ast.Invert: "invert"}
 
-#: The debugger stops at the next Python function that is called, until it has been told to skip ours.
+#: The debugger stops at the next Python function that is called, so it is held off until `adapt` has run.
 _STOP = f"""
 if {_EVALUATOR}.stops():
     ...
-    setattr(getattr({_EVALUATOR}.gettrace(), "__self__", {_EVALUATOR}), "skip", ["tritonlab.*"])
+    setattr(getattr({_EVALUATOR}.gettrace(), "__self__", {_EVALUATOR}), "stop_here", lambda frame: False)
     {_EVALUATOR}.adapt(getattr({_EVALUATOR}.gettrace(), "__self__", None))
 """
 
@@ -90,6 +90,9 @@ class _Rewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         stop = ast.parse(_STOP).body[0]
         assert isinstance(stop, ast.If)
+        assert isinstance(node.value, ast.Call)
+        if ast.unparse(node.value.func) == "breakpoint":
+            node.value.func = _evaluate("breakpoint_hook")
         stop.body[0] = node
         for part in ast.walk(stop):
             ast.copy_location(part, node)
