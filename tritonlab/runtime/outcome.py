@@ -81,7 +81,7 @@ def failure_from(error: BaseException) -> Failure:
     in_cuda = any(str(frame.f_globals.get("__name__")).startswith("torch.cuda") for frame, _ in frames)
     if not machine.has_gpu() and (in_cuda or text == errors.NO_GPU):
         return Failure("machine", errors.MachineLimitError.headline, "This line needs a real GPU.", site)
-    said = f"{text.rstrip('.')}." if text else ""
+    said = text + "." * (text[-1:] not in ".?")
     message = advise(error, said) or said
     raised = tuple(cls.__name__ for cls in type(error).__mro__)
     return Failure("error", f"Raises `{raised[0]}`", message, site, raised)

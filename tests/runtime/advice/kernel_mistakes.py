@@ -20,6 +20,11 @@ MISTAKES = {
         ("z = x.to(x_ptr.element_ty)", "`x_ptr.dtype.element_ty`", "z = x.to(x_ptr.dtype.element_ty)"),
     ],
     "method_of_a_block": [
+        ("z = b.transpose(0, 1)", "`tl.trans(b)`", "z = tl.trans(b)"),
+        ("z = y.lerp(x, 0.5)", "`x + value * (y - x)`", "z = x + value * (y - x)"),
+        ("keep = x > 0\nz = keep.all()", "`tl.min(keep.to(tl.int32)) > 0`", "z = tl.min(mask.to(tl.int32)) > 0"),
+        ("z = x.type_as(x_ptr)", "`.to(x_ptr.dtype.element_ty)`", "z = x.to(x_ptr.dtype.element_ty)"),
+        ("z = x - tl.max(x).unsqueeze(-1)", "leave that out", "z = x - tl.max(x)"),
         ("z = x.masked_fill(mask, 0.0)", "`x = tl.where(mask, value, x)`", "z = tl.where(mask, 0.0, x)"),
         ("x.masked_fill_(mask, 0.0)", "Nothing changes in place", "x = tl.where(mask, 0.0, x)"),
         ("x.exp_()", "`x = x.exp(...)`", "x = x.exp()"),
@@ -117,6 +122,7 @@ MISTAKES = {
         ("for k, v in enumerate(x):  #!\n    pass", "Work on whole blocks", "z = tl.arange(0, BLOCK)"),
     ],
     "undefined_name": [
+        ("z = tl.load(x_ptr + i, mask=inside)", "at this line: `mask`", "z = tl.load(x_ptr + i, mask=mask)"),
         ("z = exp(x)", "`tl.exp`", "z = tl.exp(x)"),
         ("z = fmaxf(x, y)", "`tl.maximum(x, y)`", "z = tl.maximum(x, y)"),
         ("z = blockIdx.x", "`tl.program_id(0)`", "z = tl.program_id(0)"),
@@ -131,6 +137,7 @@ MISTAKES = {
         ("z = activate(x)", "with `@triton.jit` above it", "z = twice(x)"),
     ],
     "unknown_keyword": [
+        ("print('x', x, end='')", "Leave it out", "print('x', x)"),
         ("z = x.sum(dim=0)", "Write `axis=`", "z = x.sum(axis=0)"),
         ("z = tl.max(a, dim=1, keepdim=True)", "Write `keep_dims=`", "z = tl.max(a, axis=1, keep_dims=True)"),
         ("z = tl.sum(a, 1, keepdims=True)", "Write `keep_dims=`", "z = tl.sum(a, 1, keep_dims=True)"),
@@ -246,6 +253,7 @@ MISTAKES = {
          "z = tl.dot(a, wide, tl.zeros((16, 32), tl.float32))"),
     ],
     "printing": [
+        ("print('x', x, x.shape)", "`tl.static_print(x.shape)` for that part", "tl.static_print(x.shape)"),
         ("print('shape', x.shape)", "`tl.static_print('shape', x.shape)`", "tl.static_print('shape', x.shape)"),
         ("print(x.dtype)", "`tl.static_print(x.dtype)`", "tl.static_print(x.dtype)"),
         ("print(x)", '`print("value", x)`', 'print("value", x)'),
@@ -303,6 +311,10 @@ MISTAKES = {
         ("z = tl.load(pointers, mask=i)", "must be boolean", "z = tl.load(pointers, mask=i < n)"),
         ("tl.store(pointers, mask, x)", "changed places", "tl.store(pointers, x, mask)"),
         ("z = tl.load(pointers, other=0.0)", "Add `mask=`", "z = tl.load(pointers, mask=mask, other=0.0)"),
+    ],
+    "dtype_of_a_load": [
+        ("z = tl.load(pointers, mask, 0.0, tl.float32)", "`tl.load(...).to(tl.float32)`",
+         "z = tl.load(pointers, mask, 0.0).to(tl.float32)"),
     ],
     "block_at_one_pointer": [
         ("tl.store(x_ptr, x, mask=mask)", "`x_ptr + offsets`", "tl.store(x_ptr + i, x, mask=mask)"),
@@ -424,6 +436,7 @@ MISTAKES = {
         ("if n < 0:\n    raise ValueError('n')", "Check the arguments in the wrapper", "tl.device_assert(n >= 0, 'n')"),
     ],
     "condition_on_a_block": [
+        ("if i >= n:  #!\n    return", "Lanes cannot leave early", "tl.store(pointers, x, mask=i < n)"),
         ("if x > 0:  #!\n    x = y", "`tl.where`", "x = tl.where(x > 0, y, x)"),
         ("if i < n:  #!\n    tl.store(pointers, x)", "`mask=i < n`", "tl.store(pointers, x, mask=i < n)"),
         ("z = x if x > 0 else -x", "`tl.where(x > 0, x, -x)`", "z = tl.where(x > 0, x, -x)"),
@@ -461,6 +474,8 @@ MISTAKES = {
          "for k in range(n):\n    x += 1\nx = y"),
     ],
     "variable_that_changes_type": [
+        ("for k in range(n):  #!\n    x = x.to(tl.float16)", "only afterwards",
+         "for k in range(n):\n    x += 1\nx = x.to(tl.float16)"),
         ("z = 0\nfor k in range(n):  #!\n    z += tl.sum(x)", "a float, such as `0.0`",
          "z = 0.0\nfor k in range(n):\n    z += tl.sum(x)"),
         ("z = 0.0\nfor k in range(n):  #!\n    z += x", "`tl.zeros((16,), tl.float32)`",

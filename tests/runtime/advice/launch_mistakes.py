@@ -91,6 +91,8 @@ MISTAKES = {
         ("`run` is this wrapper itself", ("kernel", "run")),
     ],
     "kernel_without_a_grid": [
+        ("has no `.launch`", ("[grid]", "[grid].launch")),
+        ("leave out `grid=`", ("BLOCK=8", "BLOCK=8, grid=grid")),
         ("`kernel[grid](...)`", ("[grid]", "")),
         ("`kernel[grid](...)`", *TUNED, ("[grid]", "")),
     ],
@@ -100,6 +102,7 @@ MISTAKES = {
         ("In a wrapper, use PyTorch", ("torch.empty_like(x)", "tl.zeros_like(x)")),
     ],
     "name_that_triton_lacks": [
+        ("Pass `n` to `triton.next_power_of_2`", ("BLOCK=8", "BLOCK=n.next_power_of_2()")),
         ("Write `triton.next_power_of_2`", ("BLOCK=8", "BLOCK=tl.next_power_of_2(n)")),
         ("Did you mean `triton.next_power_of_2`?", ("BLOCK=8", "BLOCK=triton.next_power_of_two(n)")),
         ("Write `tl.constexpr`", ("tl.constexpr", "triton.constexpr")),

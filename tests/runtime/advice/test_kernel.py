@@ -70,7 +70,7 @@ def entries(table):
 def test_every_operation_in_the_table_is_found(define):
     for names, text in entries(habits.OPERATIONS):
         name = next(name for name in names if not hasattr(tl.tensor, name))
-        assert text in refusal_of(define, "z = type(x)" if name == "type" else f"z = x.{name}()").message
+        assert text in refusal_of(define, "z = type(x)" if name == "type" else f"z = (-x).{name}()").message
 
 
 def test_all_the_code_in_the_tables_compiles(define):

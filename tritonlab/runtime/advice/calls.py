@@ -39,7 +39,9 @@ def unknown_keyword(s: Scene) -> str | None:
             synonyms = []
         if close := synonyms[0] if synonyms else closest(name, parameters):
             cure = f"Write `{close}=`."
-        elif s.callee is tl.device_print or not is_tritons(s.callee):
+        elif s.callee is tl.device_print:
+            cure = "Leave it out: a kernel prints one line for each lane."
+        elif not is_tritons(s.callee):
             cure = _usage(s)
         else:
             cure = NO_KEYWORD.get(name) or _usage(s)
@@ -62,7 +64,9 @@ def number_of_arguments(s: Scene) -> str | None:
                 f"{code(s.operands[1])}`."
             )
     elif missing := [
-        n for n, p in s.signature.parameters.items() if p.default is p.empty and n not in given + keywords
+        n
+        for n, p in s.signature.parameters.items()
+        if p.default is p.empty and p.kind is not p.VAR_POSITIONAL and n not in given + keywords
     ]:
         fault = f"is missing {names(missing)}"
     else:

@@ -92,8 +92,8 @@ OPERATIONS = _by_name({
     "take index_select take_along_dim": "Load from computed offsets, as in `tl.load(x_ptr + i)`, or pick from a "
         "block with "
         "`tl.gather(x, i, axis=0)`.",
-    "scatter": "Store at computed offsets: `tl.store(x_ptr + i, x, mask=mask)`.",
-    "scatter_add index_add atomicAdd": "Write `tl.atomic_add(pointers, x, mask=mask)`.",
+    "scatter": "Store at computed offsets: `tl.store(x_ptr + i, y, mask=mask)`.",
+    "scatter_add index_add atomicAdd": "Write `tl.atomic_add(pointers, y, mask=mask)`.",
     "atomic_sub atomicSub": "Add the negative: `tl.atomic_add(pointers, -x, mask=mask)`.",
     "sorted": "Write `tl.sort(x)`.",
     "reversed": "Reverse a block with `tl.flip(x, 0)`. To count down, loop over `range(n - 1, -1, -1)`.",

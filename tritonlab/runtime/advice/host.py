@@ -104,8 +104,18 @@ def grid_on_a_plain_function(raised: Raised) -> str | None:
     return f"Only a kernel takes a grid, and `{name}` is a plain function. It needs `@triton.jit` above its `def`."
 
 
-@piece(ast.Call)
+@piece(ast.Call, ast.Attribute)
 def kernel_without_a_grid(raised: Raised) -> str | None:
+    match raised.node:
+        case ast.Attribute(ast.Subscript(name) | name, "launch") if isinstance(raised[name], KernelInterface):
+            return "A kernel has no `.launch`. Call it with its grid in square brackets: `kernel[grid](...)`."
+        case ast.Attribute():
+            return None
+        case ast.Call(ast.Subscript(name), _, keywords) if isinstance(raised[name], KernelInterface):
+            is_twice = isinstance(raised.error, TypeError) and any(
+                keyword.arg == "grid" for keyword in keywords
+            )
+            return "The grid goes only in the square brackets, so leave out `grid=`." if is_twice else None
     kernel = raised[raised.node.func]
     if not isinstance(kernel, KernelInterface) or (isinstance(kernel, JITFunction) and is_tritons(kernel)):
         return None
@@ -128,6 +138,8 @@ def kernel_function_on_the_host(raised: Raised) -> str | None:
 @piece(ast.Attribute)
 def name_that_triton_lacks(raised: Raised) -> str | None:
     module, name = raised[raised.node.value], raised.node.attr
+    if isinstance(module, int) and name in ("cdiv", "next_power_of_2"):
+        return f"That is no method of an integer. Pass `{code(raised.node.value)}` to `triton.{name}`."
     if not (
         isinstance(raised.error, AttributeError) and isinstance(module, ModuleType) and is_tritons(module)
     ):

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import torch
 import triton.language as tl
-from triton.backends.nvidia.compiler import CUDAOptions
+from triton.backends.compiler import GPUTarget
+from triton.compiler import make_backend
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction
 
 from tritonlab.runtime.advice.listings import plainly
 from tritonlab.runtime.advice.pieces import Pieces, closest, listed, names
 from tritonlab.runtime.errors import LaunchError, calling_site
+from tritonlab.runtime.machine import DEFAULT_TARGET
 
 PIECES = piece = Pieces()
 
-#: The compiler's options.
-_KEYWORDS = tuple(CUDAOptions.__dataclass_fields__)
 _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 
@@ -37,7 +37,12 @@ class Launch:
 
     @property
     def unknown(self) -> list[str]:
-        return [name for name in self.kwargs if name not in (*self.kernel.arg_names, *_KEYWORDS)]
+        options = (
+            vars(make_backend(GPUTarget("cuda", DEFAULT_TARGET, 32)).parse_options({}))
+            if self.is_refused
+            else self.kwargs
+        )
+        return [name for name in self.kwargs if name not in (*self.kernel.arg_names, *options)]
 
     @property
     def signature(self) -> str:

@@ -4,6 +4,7 @@ import ast
 import builtins
 import inspect
 import itertools
+import re
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +16,7 @@ from triton.language.extra import libdevice
 from triton.runtime.jit import ConstexprFunction
 
 from tritonlab.runtime.advice.habits import DTYPES, LIBDEVICE, OPERATIONS
-from tritonlab.runtime.advice.pieces import Pieces, closest, code
+from tritonlab.runtime.advice.pieces import Pieces, closest, code, names, operand
 from tritonlab.runtime.advice.scene import Scene, Value, is_tritons
 
 piece = Pieces()
@@ -114,20 +115,34 @@ def method_of_a_pointer(s: Scene) -> str | None:
     )
 
 
+def _about(advice: str, s: Scene, block: ast.AST) -> str:
+    """The advice with the user's name for its block, unless that name means something else in it."""
+    parts = advice.split("`")
+    words = re.findall(r"(?<![.\w\"])\w+", " ".join(parts[1::2]))
+    subject = next((name for name in ("mask", "x", "a")[not s[block].is_bool :] if name in words), None)
+    if subject and isinstance(block, ast.Name) and block.id not in words:
+        parts[1::2] = [re.sub(rf"(?<![.\w]){subject}\b(?!=)", block.id, part) for part in parts[1::2]]
+    return "`".join(parts)
+
+
 @piece(ast.Attribute)
 def method_of_a_block(s: Scene) -> str | None:
     owner, name = s.node.value, s.node.attr
     if not (_is_absent(s) and s[owner].is_data):
         return None
-    lacks = f"A {'block' if s[owner].is_block else 'value in a kernel'} has no `.{name}`."
+    lacks = f"A {'block' if s[owner].is_block else 'scalar'} has no `.{name}`."
     if name.endswith("_") and not name.startswith("_"):
-        is_method = hasattr(tl.tensor, name := name[:-1])
-        cure = f"Write `x = x.{name}(...)`." if is_method else counterpart(name)
-        return f"{lacks} Nothing changes in place, so assign the new value. {cure}".strip()
+        cure = f"Write `x = x.{name[:-1]}(...)`." if hasattr(tl.tensor, name[:-1]) else counterpart(name[:-1])
+        return f"{lacks} Nothing changes in place, so assign the new value. {_about(cure, s, owner)}".strip()
     if name in ("x", "y", "z") and not s[owner].is_block:
         return f"{lacks} Each axis of the grid has its own call: `tl.program_id(0)`, `tl.program_id(1)`."
+    if name in ("unsqueeze", "expand", "expand_as") and not s[owner].is_block:
+        return f"{lacks} It broadcasts against any block as it is, so leave that out."
+    if name == "type_as" and isinstance(s.parent, ast.Call) and len(others := s.parent.args) == 1:
+        dtype = f"{operand(others[0])}.dtype" + ".element_ty" * s[others[0]].is_pointer
+        return f"{lacks} Write `.to({dtype})`."
     close = closest(name, dir(tl.tensor) + list(vars(s[owner].thing)))
-    return f"{lacks} {counterpart(name) or (f'Did you mean `.{close}`?' if close else _BUILD_IT)}"
+    return f"{lacks} {_about(counterpart(name), s, owner) or (f'Did you mean `.{close}`?' if close else _BUILD_IT)}"
 
 
 @piece(ast.Attribute)
@@ -353,4 +368,7 @@ def undefined_name(s: Scene) -> str | None:
         return f"There is only the pointer `{name}_ptr`: load from it, as in `{name} = tl.load({name}_ptr + offsets)`."
     if isinstance(s.parent, ast.keyword) and hasattr(builtins, name):
         return None
+    masks = [known for known, value in s.variables.items() if Value(value).is_bool and Value(value).is_block]
+    if masks and isinstance(s.parent, ast.keyword) and s.parent.arg == "mask":
+        return f"The masks that exist at this line: {names(masks)}."
     return "A kernel does not see the wrapper's variables: assign it here, or add it as a parameter."

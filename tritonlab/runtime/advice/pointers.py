@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+import triton.language as tl
 from triton.runtime.jit import JITFunction
 
 from tritonlab.runtime.advice.pieces import Pieces, code, operand
@@ -97,8 +98,8 @@ def make_integer(s: Scene, node: Any) -> str:
     floats = [n for n in ast.walk(node) if s.is_parameter(n) and s[n].is_float]
     if floats:
         return (
-            f"The launch gives a float for `{code(floats[0])}`. Pass an integer: in the wrapper too, `/` "
-            "gives a float and `//` does not."
+            f"The launch gives a float for `{code(floats[0])}`. Check the order of its arguments, and "
+            "that the wrapper divides with `//` and not `/`."
         )
     return "Convert it with `.to(tl.int32)`."
 
@@ -214,6 +215,15 @@ def mask_of_the_wrong_kind(s: Scene) -> str | None:
             "`mask=`, or drop `other=`."
         )
     return None
+
+
+@piece(ast.Call)
+def dtype_of_a_load(s: Scene) -> str | None:
+    if s.called != "load" or not (
+        dtypes := [node for node in s.operands if isinstance(s[node].thing, tl.dtype)]
+    ):
+        return None
+    return f"A load gives the tensor's own dtype. Convert afterwards: `tl.load(...).to({code(dtypes[0])})`."
 
 
 @piece(ast.Call, late=True)

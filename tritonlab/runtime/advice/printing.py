@@ -22,9 +22,11 @@ def printing(s: Scene) -> str | None:
     if constants := [
         n for n in s.operands if s[n].is_constant and not s[n].is_number and not isinstance(s[n].thing, str)
     ]:
+        is_mixed = any(s[node].is_runtime for node in s.operands)
+        shown = ", ".join(map(code, constants if is_mixed else s.operands))
         return (
-            f"`{s.spelled}` shows run-time values, and `{code(constants[0])}` is known at compile time. Write "
-            f"`tl.static_print({', '.join(map(code, s.operands))})`."
+            f"`{s.spelled}` shows run-time values, and `{code(constants[0])}` is known at compile time. "
+            f"Write `tl.static_print({shown})`{' for that part' * is_mixed}."
         )
     if not isinstance(s[label].thing, str):
         return f'In a kernel, `{s.spelled}` takes a label first: `{s.spelled}("value", {code(label)})`.'

@@ -45,9 +45,15 @@ def condition_on_a_block(s: Scene) -> str | None:
             f"`a if condition else b` takes one answer for the whole block, and {fact}. To choose by "
             f"lane, use `tl.where`: `tl.where({condition}, {code(s.node.body)}, {code(s.node.orelse)})`."
         )
+    lead = f"`if` takes one answer for the whole block, and {fact}."
+    if isinstance(s.node.body[0], ast.Return | ast.Continue | ast.Break):
+        return (
+            f"{lead} Lanes cannot leave early. Drop the `if`, and give each load and store a `mask=` that "
+            "is true for the lanes that should go on."
+        )
     return (
-        f"`if` takes one answer for the whole block, and {fact}. To choose values by lane, use "
-        f"`tl.where`. To skip lanes of a load or a store, give it `mask={condition}`."
+        f"{lead} To choose values by lane, use `tl.where`. To skip lanes of a load or a store, give it "
+        f"`mask={condition}`."
     )
 
 
@@ -177,24 +183,25 @@ def _start_as(name: str, before: Value, after: Value) -> str:
         return f"Give `{name}` its offsets beforehand, or keep the pointers in a new variable."
     if before.is_pointer:
         return "Keep the loaded values in a new variable."
-    if before.is_block and before.shape != after.shape:
+    zeros = f"`tl.zeros({after.shape}, tl.{after.type_name})`"
+    if before.shape != after.shape and not _has_lanes(before):
         return (
-            f"If `{name}` should keep its shape, mend that line, where an axis is "
-            f"{'added' if len(after.shape) > len(before.shape) else 'changed or reduced'}. If not, start "
-            f"it with shape {after.shape}, or use a new variable."
+            f"Start it as a block, such as {zeros} or `tl.full({after.shape}, value, "
+            f"tl.{after.type_name})`, or reduce the block on that line."
         )
-    start = f"tl.full({after.shape}, value, tl.{after.type_name})"
     if before.shape != after.shape:
         return (
-            f"Start it as a block, such as `tl.zeros({after.shape}, tl.{after.type_name})` or `{start}`, "
-            "or reduce the block on that line."
+            f"If that line is not meant to change the shape, mend it. If it is, start `{name}` with the "
+            "new shape, or use a new variable."
         )
-    start = (
-        "a float, such as `0.0`"
-        if after.type_name == "float32" and not after.is_block
-        else f"{after.type_name}, as with `tl.zeros({after.shape}, tl.{after.type_name})`"
+    convert = f"convert the new value with `.to(tl.{before.type_name})`"
+    if before.is_float and after.dtype.primitive_bitwidth < before.dtype.primitive_bitwidth:
+        return f"Make it {after.type_name} only afterwards, or {convert}."
+    is_plain = after.type_name == "float32" and not after.is_block
+    return (
+        f"Start it as {'a float, such as `0.0`' if is_plain else f'{after.type_name}, as with {zeros}'}, "
+        f"or {convert}."
     )
-    return f"Start it as {start}, or convert the new value with `.to(tl.{before.type_name})`."
 
 
 @piece(ast.For, ast.While, ast.If)
