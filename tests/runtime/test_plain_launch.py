@@ -54,8 +54,9 @@ def test_a_fault_is_raised_from_the_users_line(launch, line, kind, at):
 
 
 def test_too_many_warps_are_tritons_own_error(launch):
-    with pytest.raises(triton.OutOfResources, match="2,048 threads"):
+    with pytest.raises(triton.OutOfResources, match="2,048 threads") as caught:
         launch("pass", num_warps=64)
+    assert caught.value.site.code.startswith("kernel[")
 
 
 def test_looking_for_faults_leaves_no_trace(launch, capsys):

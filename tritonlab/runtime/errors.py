@@ -20,7 +20,7 @@ NO_GPU = (
 )
 #: The message of the `tl.static_assert` that stands where a student is to write a kernel.
 PLACEHOLDER = "not started"
-_LIBRARIES = ("torch", "triton", "tritonlab", "contextlib", "numpy")
+_LIBRARIES = ("torch", "triton", "tritonlab", "contextlib", "functools", "numpy")
 
 
 class LaunchError(Exception):

@@ -549,7 +549,7 @@ NEAR_MISSES = [
     ("z = (i & 1) < x_ptr", "precedence", "pointer_as_a_number"),
     ("z = (i < n) & (tl.arange(0, 32) < n)", "precedence", "shapes_that_do_not_broadcast"),
     ("z = x_ptr + x / 2", "float_as_an_offset", "pointer_as_a_number"),
-    ("z = tl.load(x_ptr + i // 2, mask=mask, cache_modifier='none')", "mask_of_the_wrong_kind", None),
+    ("tl.atomic_add(x_ptr + i // 2, x, mask=mask, sem='none')", "mask_of_the_wrong_kind", None),
     ("z = tl.arange(0, x.shape[0] + 1)", "shape_of_a_pointer", "length_not_a_power_of_two"),
     ("z = tl.arange(0, pointers.shape[1])", "shape_of_a_pointer", "indexing_a_constant"),
     ("mean = tl.sum(x) / n\nz = mean.sqr()", "function_that_triton_lacks", "method_of_a_block"),

@@ -61,6 +61,7 @@ MISTAKES = {
         ("Choose 1, 2, 4, 8, 16 or 32", ("BLOCK=8", "BLOCK=8, num_warps=3")),
         ("Choose 1, 2, 4, 8, 16 or 32", ("BLOCK=8", "BLOCK=8, num_warps=n // 256")),
         ("divide with `//`", ("BLOCK=8", "BLOCK=8, num_warps=8 / 2")),
+        ("`num_ctas` must be a power of 2", ("BLOCK=8", "BLOCK=8, num_ctas=3")),
         ("`num_stages` must be an integer", ("BLOCK=8", "BLOCK=8, num_stages=2.0")),
     ],
     "pointer_as_a_number": [

@@ -15,8 +15,8 @@ from tritonlab.runtime import errors
 from tritonlab.runtime.advice import habits, host, kernel, launch
 from tritonlab.runtime.advice.replay import replay
 
-#: Newer Tritons compile these, or have no block pointers.
-MOOT = {"3.9": ("0 <= i < n", "while n:", "block_p", ":=", "tl.clamp(i", "tl.umulhi")}.get(
+#: Newer Tritons compile these, or have no block pointers, nor their parameters.
+MOOT = {"3.9": ("0 <= i < n", "while n:", "block_p", ":=", "tl.clamp(i", "mask, 0.0, tl.")}.get(
     triton.__version__[:3], ()
 )
 
@@ -39,6 +39,7 @@ def test_a_mistake_gets_its_own_advice_and_no_other(define, fired, piece):
         assert not INTERNALS.search(error.message)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", MISTAKES)
 def test_a_cure_compiles_and_no_piece_objects_to_any_part_of_it(define, piece):
     """As if the compiler had refused each expression in turn, for a reason that has no advice."""

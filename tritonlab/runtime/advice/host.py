@@ -44,10 +44,10 @@ class Raised:
 
     def __init__(self, error: BaseException) -> None:
         self.error, self.frames = error, [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        step, places = error.__traceback__, []
+        step = error.__traceback__
         # An exception that is still on its way has not met its callers yet.
         callers = traceback.walk_stack(step.tb_frame.f_back) if step and step.tb_frame.f_back else ()
-        places += reversed([(frame, frame.f_lasti) for frame, _ in callers])
+        places = [(frame, frame.f_lasti) for frame, _ in callers][::-1]
         while step:
             places.append((step.tb_frame, step.tb_lasti))
             step = step.tb_next
@@ -177,7 +177,7 @@ def size_of_a_tensor(raised: Raised) -> str | None:
     if not isinstance(raised.error, TypeError) or "builtin_function_or_method" not in str(raised.error):
         return None
     for node in ast.iter_child_nodes(raised.node):
-        value = raised[node] if node is not getattr(raised.node, "func", None) else None
+        value: Any = raised[node] if node is not getattr(raised.node, "func", None) else None
         is_method = inspect.ismethoddescriptor(value) or isinstance(
             getattr(value, "__self__", None), torch.Tensor
         )

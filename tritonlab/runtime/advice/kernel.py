@@ -39,7 +39,7 @@ PIECES = Pieces(piece for topic in _TOPICS for piece in topic.piece)
 _LATE = Pieces(piece for piece in PIECES if piece.late)
 
 
-def _chain_of(error: BaseException) -> list[BaseException]:
+def _chain_of(error: BaseException) -> list[Any]:
     """From the kernel, through each function that it called, to the first exception."""
     chain = [error]
     while isinstance(error, CompilationError) and error.__suppress_context__:

@@ -185,9 +185,12 @@ def value_of_an_option(launch: Launch) -> str | None:
     for name in _OPTIONS:
         if isinstance(value := launch.kwargs.get(name), float | str):
             return f"`{name}` must be an integer, and is {value!r}. `/` gives a float, so divide with `//`."
-    warps = launch.kwargs.get("num_warps", 1)
-    if isinstance(warps, int) and (warps < 1 or warps & (warps - 1)):
-        return f"`num_warps` must be a power of 2, and is {warps}. Choose 1, 2, 4, 8, 16 or 32: a warp is 32 threads."
+    for name, choices in (
+        ("num_warps", "1, 2, 4, 8, 16 or 32: a warp is 32 threads"),
+        ("num_ctas", "1, 2, 4 or 8"),
+    ):
+        if isinstance(value := launch.kwargs.get(name), int) and (value < 1 or value & (value - 1)):
+            return f"`{name}` must be a power of 2, and is {value}. Choose {choices}."
     return None
 
 

@@ -189,7 +189,11 @@ def function_that_triton_lacks(s: Scene) -> str | None:
     if _is_absent(s) and isinstance(module, ModuleType) and is_tritons(module):
         # As in `tl.nn.relu`, where the last name says what is wanted.
         *_, last = itertools.takewhile(lambda node: isinstance(node, ast.Attribute), (s.node, *s.ancestors()))
-        if last is not s.node and s.node.attr != "libdevice" and (cure := counterpart(last.attr)):
+        if (
+            last is not s.node
+            and s.node.attr != "libdevice"
+            and (cure := counterpart(code(last).rpartition(".")[2]))
+        ):
             return f"There is no `{code(last)}`. {cure}"
         return missing_from_triton(module, code(s.node.value), s.node.attr)
     return None

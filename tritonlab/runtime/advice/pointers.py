@@ -44,7 +44,7 @@ def _address(s: Scene) -> Any:
 
 @piece(ast.Call)
 def number_as_a_pointer(s: Scene) -> str | None:
-    node = s.argument("pointer") if accesses_memory(s) else None
+    node: Any = s.argument("pointer") if accesses_memory(s) else None
     if not s[node].is_number:
         return None
     lead = f"`tl.{s.called}` takes pointers first, and {s.describe(node)}."
@@ -394,7 +394,7 @@ def indexing_a_block(s: Scene) -> str | None:
         if s[index].thing is ...:
             return "A kernel has no `...` in an index. Write a `:` for each axis, as in `x[:, None]`."
         if isinstance(index, ast.Slice) and (index.lower or index.upper or index.step):
-            if index.step and code(index.step) == "-1" and not (index.lower or index.upper):
+            if index.step is not None and code(index.step) == "-1" and not (index.lower or index.upper):
                 return f"A block cannot be sliced. Reverse it with `tl.flip({name}, {indices.index(index)})`."
             return (
                 "A block cannot be sliced. Load the part that you want with its own offsets, or keep the "
@@ -420,7 +420,7 @@ def indexing_a_block(s: Scene) -> str | None:
 
 @piece(ast.Call)
 def launch_in_a_kernel(s: Scene) -> str | None:
-    kernel = s.node.func.value if isinstance(s.node.func, ast.Subscript) else None
+    kernel: Any = s.node.func.value if isinstance(s.node.func, ast.Subscript) else None
     if not isinstance(s[kernel].thing, JITFunction):
         return None
     return (

@@ -98,7 +98,11 @@ def returning_a_value(s: Scene) -> str | None:
 def returns_that_differ(s: Scene) -> str | None:
     if not re.search("Return type mismatch|Inconsistent return types", str(s.error)):
         return None
-    returned = [n.value for n in ast.walk(s.trace.tree) if isinstance(n, ast.Return) and s[n.value].is_known]
+    returned = [
+        n.value
+        for n in ast.walk(s.trace.tree)
+        if isinstance(n, ast.Return) and n.value and s[n.value].is_known
+    ]
     return f"Every `return` of a function must give the same dtype and shape, but {s.describe(*returned)}."
 
 
