@@ -74,9 +74,8 @@ def check(
     except CourseError as unknown:
         own = f"`check({name}, against={name_of(solution) if solution else 'pytorch_version'}, inputs=make_inputs)`"
         advice = f"To check a function of your own, say what is right and how to make its arguments: {own}."
-        raise CourseError(
-            f"There is no exercise called {name!r}. {advice}" if callable(exercise) else f"{unknown} {advice}"
-        ) from None
+        reason = str(unknown).partition(" There are: ")[0] if callable(exercise) else unknown
+        raise CourseError(f"{reason} {advice}") from None
     if not role.has_reader():
         return Report(name, "unavailable", note="Checks do nothing during grading.")
     report = judge(task, in_process(function)) if function else report_without_cases(name, not_defined(task))

@@ -14,7 +14,7 @@ from tritonlab.checking.judge import in_process, report_without_cases
 from tritonlab.checking.report import FailedCase, Group, Report
 from tritonlab.checking.slips.advice import explain_slips
 from tritonlab.checking.trial import Trial
-from tritonlab.checking.wording import describe_argument
+from tritonlab.checking.wording import brief, describe_argument
 from tritonlab.layout import CourseError
 from tritonlab.runtime import routing
 from tritonlab.sweep import shrink, summary
@@ -144,7 +144,7 @@ def _require_functions(function: Any, against: Any) -> None:
             )
         if not callable(value):
             raise CourseError(
-                f"{what} must be a function, not {'None' if value is None else 'its result'}: `check(f, against=g, inputs=make)`."
+                f"{what} must be a function, not {brief(value)}: `check(f, against=g, inputs=make)`."
             )
 
 

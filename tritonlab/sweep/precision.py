@@ -32,8 +32,11 @@ def _pool(
     while True:
         tolerance = Tolerance.pooled([one.tolerances[output] for one, _ in pool])
         ratio = tolerance.mean_ratio(torch.stack([result for _, result in pool]))
-        is_known = tolerance.exact.numel() >= _ELEMENTS
-        if len(pool) >= (_FEWEST_DRAWS if is_known else most) or ratio <= limit * (is_known or _SUSPECT):
+        if tolerance.exact.numel() >= _ELEMENTS:
+            is_done = ratio <= limit or len(pool) >= _FEWEST_DRAWS
+        else:
+            is_done = len(pool) >= most or (len(pool) >= 2 * _FEWEST_DRAWS and ratio <= _SUSPECT * limit)
+        if is_done:
             return ratio, pool
         other = Case(case.subject, case.point, case.layouts, seed=len(pool))
         results = tensors_in(
@@ -68,6 +71,8 @@ def imprecision(case: Case, passed: Trial, cost: float) -> tuple[Case, Trial] | 
                 trial.findings[0].site = site
                 trial.findings[
                     0
-                ].explanation += " This line keeps a sum in 16 bits, which is rounded after every term. Keep it in float32."
+                ].explanation += (
+                    " This line keeps a sum in 16 bits, and so rounds at every term. Keep it in float32."
+                )
             return worst, trial
     return None

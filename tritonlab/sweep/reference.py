@@ -17,6 +17,7 @@ from tritonlab.runtime.observe import copy_to
 from tritonlab.runtime.session import Options, Session
 from tritonlab.sweep.call import is_float
 from tritonlab.sweep.inputs import Function
+from tritonlab.sweep.tolerance import in_range
 
 _NARROWING = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
 
@@ -88,13 +89,6 @@ def natively(flat: Function, args: list[Any], seed: int = 0) -> tuple[torch.Tens
     return tuple(result.detach().cpu() for result in results)
 
 
-def _in_range(exact: torch.Tensor, native: torch.Tensor) -> torch.Tensor:
-    """Where the dtype cannot hold a value, as with `finfo(x.dtype).min`, the reference says what stands for it."""
-    if not native.is_floating_point():
-        return exact
-    return torch.where(exact.abs() > torch.finfo(native.dtype).max, native.double(), exact)
-
-
 def answers_of(flat: Function, args: list[Any]) -> Answers:
     native = natively(flat, args)
     try:
@@ -103,4 +97,4 @@ def answers_of(flat: Function, args: list[Any]) -> Answers:
             raise ValueError("its results then have other shapes")
     except Exception as error:
         return Answers(native, tuple(one.double() for one in native), str(error).partition("\n")[0])
-    return Answers(native, tuple(map(_in_range, exact, native)))
+    return Answers(native, tuple(map(in_range, exact, native)))

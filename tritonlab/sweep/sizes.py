@@ -50,10 +50,16 @@ def rounded_up(size: int, default: int) -> list[int]:
     return list(dict.fromkeys(math.ceil(size / step) * step for step in steps))
 
 
-def cost_of_run(run: Run, elements: int) -> float:
-    accesses = (access for launch in run.recording.launches for access in launch.accesses)
-    largest = max((access.offsets.size for access in accesses), default=0)
-    return 1 + max(run.work + (run.lanes + elements) / _LANES_PER_OPERATION, _PER_COMPILED_LANE * largest)
+def largest_block(recording: Recording) -> int:
+    return max(
+        (access.offsets.size for launch in recording.launches for access in launch.accesses), default=0
+    )
+
+
+def cost_of_run(run: Run, elements: int, known_block: int) -> float:
+    """A block that grows with the input soon takes longer to compile than to run."""
+    compiling = _PER_COMPILED_LANE * block if (block := largest_block(run.recording)) > known_block else 0
+    return 1 + max(run.work + (run.lanes + elements) / _LANES_PER_OPERATION, compiling)
 
 
 class Costs:

@@ -74,6 +74,13 @@ def distance(values: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
     return (values.double() - exact).abs().nan_to_num(0, 0)
 
 
+def in_range(exact: torch.Tensor, native: torch.Tensor) -> torch.Tensor:
+    """Where the dtype cannot hold a value, as with `finfo(x.dtype).min`, the reference says what stands for it."""
+    if not native.is_floating_point():
+        return exact
+    return torch.where(exact.abs() > torch.finfo(native.dtype).max, native.double(), exact)
+
+
 def _most_of(errors: torch.Tensor) -> float:
     errors = errors.flatten()
     return float(errors.kthvalue(math.ceil(0.99 * len(errors))).values) if len(errors) else 0.0
@@ -135,7 +142,7 @@ class Tolerance:
 
     def add_shift(self, exact: torch.Tensor) -> None:
         if exact.shape == self.exact.shape:
-            self._shift = torch.maximum(self._shift, distance(exact, self.exact))
+            self._shift = torch.maximum(self._shift, distance(in_range(exact, self._native), self.exact))
 
     def size(self, exact: torch.Tensor | None = None) -> torch.Tensor:
         size = (self.exact if exact is None else exact).abs().nan_to_num(0, 0) + self._typical

@@ -77,6 +77,7 @@ class Trials:
         #: Why the interpreter could not run some case, which the GPU then ran alone.
         self.unguarded = ""
         self.why_inexact = ""
+        self._first_block = 0
         self._known: dict[str, Verdict | None] = {}
         self._choices: trials.Choices = {}
 
@@ -155,7 +156,8 @@ class Trials:
         self.launches += len(run.recording.launches)
         self.configs = max(self.configs, run.configs)
         self.why_inexact = self.why_inexact or case.answers.why_inexact
-        cost = sizes.cost_of_run(run, trials.elements_in(case.args, case.answers.native))
+        self._first_block = self._first_block or sizes.largest_block(run.recording)
+        cost = sizes.cost_of_run(run, trials.elements_in(case.args, case.answers.native), self._first_block)
         verdict = Verdict(probe, trial, case, cost, blocks)
         if trial.findings:
             return verdict

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import torch
 
@@ -42,6 +42,7 @@ class Walk:
         self.variants = _chosen(self.inputs.variants())
         self.start = sizes.home(self.inputs.sizes)
         self.costs = Costs(self.start)
+        self.budget: float = BUDGET
         #: The variant that has been walked in full, and its cost at the start.
         self.walked: tuple[Point, float] | None = None
 
@@ -52,16 +53,34 @@ class Walk:
         else:
             yield from self._in_brief(variant, turn)
 
+    def _find_start(self, variant: Point) -> Generator[Verdict | None, None, Verdict | None]:
+        """The defaults, made smaller for as long as they are slow and that helps."""
+
+        def attempt(start: Sizes) -> Verdict | None:
+            return self.trials.attempt(Probe(variant | start, config=None), may_be_large=True)
+
+        if (first := attempt(self.start)) is None:
+            first = attempt(start := self.inputs.sizes)
+            self.start = start if first else self.start
+        yield first
+        names = set(self.start)
+        while first and first.cost > BUDGET / 2 and names:
+            name = max(sorted(names), key=self.start.__getitem__)
+            smaller = self.start | {name: max(1, self.start[name] // 4)}
+            yield (other := attempt(smaller))
+            if other and smaller != self.start and other.cost <= 0.9 * first.cost:
+                first, self.start = other, smaller
+            else:
+                names.remove(name)
+        return first
+
     def _in_full(self, variant: Point) -> Verdicts:
         attempt, defaults = self.trials.attempt, self.inputs.sizes
-        while True:
-            yield (first := attempt(Probe(variant | self.start, config=None), may_be_large=True))
-            if first is None or first.cost <= BUDGET / 2 or max(self.start.values(), default=1) == 1:
-                break
-            largest = max(self.start, key=self.start.__getitem__)
-            self.start = self.start | {largest: max(1, self.start[largest] // 4)}
+        first = yield from self._find_start(variant)
         if first is None or first.is_sample:
             return
+        # Some kernels are slow to interpret at any size, and still have to be tried on a few.
+        self.budget = max(BUDGET, 3 * first.cost)
         self.costs = Costs(self.start)
         yield (smallest := attempt(Probe(variant | dict.fromkeys(self.start, 1))))
         blocks = first.blocks | (smallest.blocks if smallest else set())
@@ -72,7 +91,7 @@ class Walk:
                     yield self._step(variant, name, size, first.cost, may_make_room=size % 16 == 1)
         self.walked = variant, first.cost
         for index, mixture in enumerate(
-            itertools.islice(self.costs.mixtures(BUDGET / first.cost), _MIXTURES)
+            itertools.islice(self.costs.mixtures(self.budget / first.cost), _MIXTURES)
         ):
             yield attempt(Probe(variant | mixture, config=index or None))
         yield attempt(
@@ -83,7 +102,7 @@ class Walk:
         """With this size, the others as they start, or else as small as they have been."""
         least = {other: self.costs.least(other) for other in self.start}
         options = [others | {name: size} for others in (self.start, least)[: 1 + may_make_room]]
-        return next((one for one in options if size == 1 or cost * self.costs.of(one) <= BUDGET), None)
+        return next((one for one in options if size == 1 or cost * self.costs.of(one) <= self.budget), None)
 
     def _step(
         self, variant: Point, name: str, size: int, cost: float, *, may_make_room: bool
@@ -103,7 +122,7 @@ class Walk:
             return
         least = {name: self.costs.least(name) for name in self.start}
         yield attempt(Probe(variant | least, config=turn), may_be_large=first.cost > BUDGET)
-        for mixture in itertools.islice(self.costs.mixtures(BUDGET / first.cost), 2):
+        for mixture in itertools.islice(self.costs.mixtures(self.budget / first.cost), 2):
             yield attempt(Probe(variant | mixture, config=turn))
         # Too little precision shows in the longest sums.
         for name in self.start:
