@@ -81,9 +81,9 @@ DOT = 'tl.dot(a, b, input_precision="ieee")'
 @pytest.mark.parametrize(
     ("source", "edits", "choices", "line"),
     [
-        (ROW_SUM, SHORT_SUM, {"m": 1, "n": 4096}, "total +="),
+        (ROW_SUM, SHORT_SUM, {"m": 1, "n": 4096}, "total"),
         pytest.param(ROW_SUM, SHORT_SUM, {}, "total", marks=slow),
-        pytest.param(MATMUL, (*SHORT_PRODUCT, DOT, "tl.dot(a, b).to(a.dtype)"), {"m": 32, "n": 32}, "total +=", marks=slow),
+        pytest.param(MATMUL, (*SHORT_PRODUCT, DOT, "tl.dot(a, b).to(a.dtype)"), {"m": 32, "n": 32}, "total", marks=slow),
         pytest.param(
             MATMUL, (*SHORT_PRODUCT, f"+= {DOT}", "= (total + tl.dot(a, b)).to(a.dtype)"), {"m": 32, "n": 32, "k": 512}, "total +",
             marks=slow,

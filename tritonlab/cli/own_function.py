@@ -56,4 +56,7 @@ def check_file(path: Path, name: str, against: str, inputs: str, **choices: Any)
             functions = loaded()
         except Exception as error:
             raise CourseError(f"In {path}: {type(error).__name__}: {error}.") from None
-        return sweep(*functions, **choices)
+        report = sweep(*functions, **choices)
+    if report.failure:
+        report.failure.call = None  # There is no `show` here to offer.
+    return report

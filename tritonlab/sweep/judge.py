@@ -174,11 +174,13 @@ def sweep(
     run = _Sweep(Subject(function, against, made, gradients, Override(rtol, atol)))
     try:
         run.run_variants()
+        # A fault of the small cases would only show again.
+        real_size = None if run.failed else real_size
         if gradients:
             run.run("gradient of a sum", run.walk.gradient_of_a_sum())
         if views:
             run.run("views", run.walk.views())
-        if real_size is not None and not run.failed:
+        if real_size is not None:
             run.run_real_size(real_size)
     except NoVerdictError as stopped:
         if not run.failed:

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
 from tritonlab.exercises.inputs import FLOATS
-from tritonlab.runtime import host
+from tritonlab.runtime import host, machine
 from tritonlab.runtime.observe import copy_to
 from tritonlab.runtime.session import Options, Session
 from tritonlab.sweep.call import is_float
@@ -25,7 +25,7 @@ _NARROWING = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
 @contextmanager
 def as_user(seed: int) -> Iterator[None]:
     """For the user's own PyTorch. It may ask for "cuda", repeats, and leaves their generators as they were."""
-    devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    devices = [torch.cuda.current_device()] if machine.has_gpu() else []
     with (
         torch.random.fork_rng(devices),
         warnings.catch_warnings(action="ignore"),
