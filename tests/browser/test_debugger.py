@@ -61,7 +61,7 @@ def test_the_keyboard_reaches_a_tip_and_picks_an_element(notebook, run):
         keys.press("Tab")
     keys.press("ArrowDown")
     keys.press("ArrowRight")
-    expect(widget.get_by_role("status")).to_contain_text("out[1, 1]")
+    expect(widget.locator(".tl-tip")).to_contain_text("out[1, 1]")
     keys.press("Enter")
     expect(widget).to_contain_text("shifted[1, 1] = 7 + 8.5 = 15.5")
     keys.press("ArrowRight")
@@ -73,7 +73,7 @@ def test_a_lessons_widget_has_tips_by_keyboard_too(notebook, run):
     widget = run("blocks_widget()")
     widget.get_by_role("button").last.focus()
     notebook.page.keyboard.press("Tab")
-    expect(widget.get_by_role("status")).to_have_text(
+    expect(widget.locator(".tl-tip")).to_have_text(
         widget.locator("[data-tip]").first.get_attribute("data-tip")
     )
 
@@ -99,6 +99,7 @@ def test_a_breakpoint_stops_in_the_kernel(notebook):
         ("continue", r"tensor\("),
     ]:
         prompt = cell.locator(".jp-Stdin-input")
+        expect(prompt).to_have_count(1)
         prompt.fill(command)
         prompt.press("Enter")
         expect(cell.locator(".jp-OutputArea")).to_contain_text(re.compile(answer))

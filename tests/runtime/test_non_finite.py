@@ -87,6 +87,7 @@ def origin(function, args, index):
             "y = tl.sqrt(tl.sum(a) - 9 + x)",
             "sqrt(-8)",
         ),
+        ("e = tl.exp(x)\ny = tl.sort(e)", [1, 100, 200, 300], "e = tl.exp(x)", "is too large"),
         # The fill is meant, and only the overflow is not.
         (
             "m = tl.where(i < 3, x, -float('inf'))\ny = tl.exp(tl.max(m)) + x",
@@ -143,3 +144,28 @@ def test_an_origin_is_followed_through_scratch_atomics_and_a_product(define):
     assert "(program 0 of `first`): inf times 0" in origin(module.run, [x, False], (12,)).explanation
     assert "(`second`): sqrt(-44)" in origin(module.run, [x.clamp(max=1), False], (12,)).explanation
     assert "PyTorch computed the result from" in origin(module.run, [x, True], ()).explanation
+
+
+@pytest.mark.parametrize(
+    ("update", "start", "words"),
+    [
+        ("tl.atomic_add(out_ptr + i, x * 3e36)", 0, "the total of the atomics is too large for float32"),
+        ("tl.atomic_add(out_ptr + i, x)", -INF, "as `out[1]`, which was filled with it"),
+        ("tl.atomic_max(out_ptr + i, tl.exp(x))", 0, "exp(100) is too large"),
+        ("tl.store(out_ptr + i, 1 / (x - 100) + tl.exp(200 - x * 2))", 0, "1 divided by 0"),
+    ],
+)
+def test_an_origin_is_followed_through_memory_and_a_copy_by_pytorch(define, update, start, words):
+    module = define(f"""
+        @triton.jit
+        def kernel(x_ptr, out_ptr):
+            i = tl.arange(0, 2)
+            x = tl.load(x_ptr + i)
+            {update}
+
+        def run(x, start):
+            out = torch.full_like(x, start)
+            kernel[(2,)](x, out)
+            return out.double()
+        """)
+    assert words in origin(module.run, [torch.tensor([1.0, 100]), start], (1,)).explanation

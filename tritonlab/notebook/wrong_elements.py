@@ -84,6 +84,6 @@ def non_finite_fault(debugger: Debugger) -> tuple[Finding, Element] | None:
                 debugger.provenance, result.view, index, number, name=result.name, only_computed=True
             ):
                 return Finding("wrong-value", remark.title, remark.explanation, remark.site), (tensor, index)
-            if not debugger.provenance.writes_to(result.view.buffer)[0]:
+            if not debugger.provenance.writes_to(debugger.provenance.original_of(result.view).buffer)[0]:
                 break  # PyTorch computed it, so every element gets the same answer.
     return None

@@ -99,25 +99,51 @@ def _within_combine(spot: Spot, number: float) -> Spot | None:
     return None
 
 
+def _behind_bits(spot: Spot, number: float) -> Spot | None:
+    """The float whose bits a lane has. `tl.sort` and `tl.atomic_max` move floats about as integers."""
+    needed = {spot.value: spot.value.only(spot.lane)}
+    for value in spot.trace.values[spot.value.place :: -1]:
+        if (lanes := needed.pop(value, None)) is None:
+            continue
+        if value is spot.value or not value.handle.dtype.is_floating():
+            for source, part in value.sources(lanes):
+                if part.any() and (value.op == "bitcast" or not source.handle.dtype.is_floating()):
+                    needed[source] = needed.get(source, False) | part
+        elif (lanes := lanes & _alike(value.data, number)).any():
+            return Spot(spot.trace, value, next(lanes_in(lanes)))
+    return None
+
+
+def _found_by(atomic: Spot) -> Spot:
+    """What was in memory before it."""
+    load = next(v for v in atomic.trace.values[atomic.value.place :: -1] if v.op == "load")
+    return Spot(atomic.trace, load, atomic.lane)
+
+
 def _stored(
     provenance: Provenance, buffer: int, position: int, before: Moment, number: float
 ) -> Spot | Origin | None:
     """The write that left `number` at a position."""
     writers = provenance.writers(buffer, np.array([position]), before)[0][::-1]
 
-    def brings_it(writer: tuple[Moment, np.ndarray]) -> bool:
+    def may_bring_it(writer: tuple[Moment, np.ndarray]) -> bool:
         values = provenance.access_at(writer[0])[1].values
-        return values is None or bool(_alike(values[writer[1]], number).any())
+        return values is None or values.dtype.kind != "f" or bool(_alike(values[writer[1]], number).any())
 
-    for writer in itertools.islice(filter(brings_it, writers), _MOST_WRITERS):
+    for writer in itertools.islice(filter(may_bring_it, writers), _MOST_WRITERS):
         for spot in provenance.spots_of(*writer):
             if _alike(np.array(spot.number), number):
                 return spot
-    last = next(provenance.spots_of(*writers[-1]), None) if writers else None
-    if last is None or last.value.op != "atomic" or not last.value.handle.dtype.is_floating():
+            if not spot.value.handle.dtype.is_floating() and (earlier := _behind_bits(spot, number)):
+                return earlier
+    atomics = [writer for writer in writers if provenance.access_at(writer[0])[1].op == "atomic"]
+    first = next(provenance.spots_of(*atomics[0]), None) if atomics else None
+    if first is None or not first.value.handle.dtype.is_floating():
         return None
-    total = "has both inf and -inf in it" if math.isnan(number) else _overflow(last.value)
-    return Origin(last, f"the total of the atomics {total}")
+    if _alike(np.array(_found_by(first).number), number):
+        return _found_by(first)
+    total = "has both inf and -inf in it" if math.isnan(number) else _overflow(first.value)
+    return Origin(first, f"the total of the atomics {total}")
 
 
 def _loaded(provenance: Provenance, spot: Spot) -> Spot | Origin:
@@ -128,9 +154,8 @@ def _loaded(provenance: Provenance, spot: Spot) -> Spot | Origin:
         return Origin(spot, how, is_computed=False)
     place, access, lanes = next(trace.touched(load, load.only(spot.lane)))
     view, before = trace.launch.views[access.pointer], (provenance.launch_of(trace), place)
-    if found := _stored(
-        provenance, view.buffer, int(view.byte_positions(access.offsets[lanes][0])), before, number
-    ):
+    positions = view.byte_positions(access.offsets[lanes][:1])
+    if found := _stored(provenance, view.buffer, int(positions[0]), before, number):
         return found
     buffer, element = provenance.recording.buffers[view.buffer], f"`{trace.element_of(load, spot.lane)}`"
     made = f" on line {buffer.site.line}" if buffer.site else ""
@@ -139,7 +164,12 @@ def _loaded(provenance: Provenance, spot: Spot) -> Spot | Origin:
         "filled": f"which was filled with it{made}",
         "empty": "which nothing has written" if math.isnan(number) else "which held it already",
     }
-    return Origin(spot, f"{element}, {sources.get(buffer.origin, 'an input')}", is_computed=False)
+    source = sources.get(buffer.origin, "an input")
+    if buffer.origin != "computed" and not len(
+        (writers := provenance.writers(view.buffer, positions, before))[1]
+    ):
+        source = f"which line {provenance.access_at(writers[0][-1][0])[1].site.line} stored"
+    return Origin(spot, f"{element}, {source}", is_computed=False)
 
 
 def origin_of(provenance: Provenance, found: Spot | Origin) -> Origin:
@@ -148,9 +178,9 @@ def origin_of(provenance: Provenance, found: Spot | Origin) -> Origin:
         value, number = spot.value, spot.number
         if isinstance(value, Transfer) and value.op == "load":
             found = _loaded(provenance, spot)
-        elif earlier := _carrier(spot, number) or (
-            isinstance(value, Folded) and _within_combine(spot, number)
-        ):
+        elif (
+            earlier := _carrier(spot, number) or (isinstance(value, Folded) and _within_combine(spot, number))
+        ) or (value.op == "bitcast" and (earlier := _behind_bits(spot, number))):
             found = earlier
         elif value.op:
             found = Origin(spot, _how_it_arose(spot))
@@ -194,8 +224,7 @@ def origin_of_element(
     provenance: Provenance, view: View, index: tuple[int, ...], number: float
 ) -> Origin | None:
     """None if no kernel stored it, or its program is too long to follow."""
-    position = int(view.byte_positions(np.array(view.offset_of(index))))
-    found = _stored(provenance, view.buffer, position, THE_END, number)
+    found = _stored(provenance, *provenance.stored_at(view, index), THE_END, number)
     return origin_of(provenance, found) if found else None
 
 

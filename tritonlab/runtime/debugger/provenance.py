@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tritonlab.runtime.audit import identical
 from tritonlab.runtime.debugger.dataflow import Lane, Transfer, Value, lanes_in
 from tritonlab.runtime.debugger.trace import Trace
 from tritonlab.runtime.recording import Access, View
@@ -61,6 +62,7 @@ class Provenance:
 
     def __init__(self, session: Session) -> None:
         self.recording, self._replays = session.recording, session.replays
+        self._session, self._originals = session, dict[View, View]()
         self._traces: dict[tuple[int, int], Trace] = {}
         self._writes: dict[int, tuple[list[Moment], np.ndarray]] = {}
 
@@ -125,10 +127,35 @@ class Provenance:
             if (write := trace.writes.get(moment[1])) is not None:
                 yield from (Spot(trace, write, lane[: len(write.shape)]) for lane in lanes_in(lanes))
 
+    def original_of(self, view: View) -> View:
+        """If PyTorch only copied or converted what a kernel wrote, as `.to` and `.contiguous` do, then that."""
+        if view not in self._originals:
+            recording, values = self.recording, self._session.tensor_of
+            is_copy = (
+                recording.buffers[view.buffer].origin == "computed" and not self.writes_to(view.buffer)[0]
+            )
+            others = (other for launch in recording.launches[::-1] for other in launch.views.values())
+            candidates = (
+                o for o in others if is_copy and o.size == view.size and self.writes_to(o.buffer)[0]
+            )
+            copied = (
+                o
+                for o in candidates
+                if identical(values(o).to(values(view).dtype).flatten(), values(view).flatten())
+            )
+            self._originals[view] = next(copied, view)
+        return self._originals[view]
+
+    def stored_at(self, view: View, index: tuple[int, ...]) -> tuple[int, int]:
+        """The buffer and the byte position at which a kernel would have stored an element."""
+        if (original := self.original_of(view)) != view:
+            index = tuple(map(int, np.unravel_index(np.ravel_multi_index(index, view.shape), original.shape)))
+        return original.buffer, int(original.byte_positions(np.array(original.offset_of(index))))
+
     def chain_of_element(self, view: View, index: tuple[int, ...]) -> Chain:
         """For what an element held when the call ended."""
-        walk = _Walk(self)
-        walk.want(self.writers(view.buffer, view.byte_positions(np.array([view.offset_of(index)])))[0])
+        walk, (buffer, position) = _Walk(self), self.stored_at(view, index)
+        walk.want(self.writers(buffer, np.array([position]))[0])
         return walk.finish()
 
     def chain_of_lane(self, spot: Spot) -> Chain:
