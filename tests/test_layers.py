@@ -19,7 +19,7 @@ LAYERS = [
     "layout systems units",
     "files role course_code",
     "runtime sandbox mcmc",
-    "answers",
+    "answers pytest_plugin",
     "exercises",
     "references",
     "checking",

@@ -12,7 +12,7 @@ from tritonlab.checking.judge import in_process, judge, not_defined, report_with
 from tritonlab.checking.report import Report
 from tritonlab.exercises import find_exercise, find_question
 from tritonlab.layout import CourseError
-from tritonlab.runtime import cards, machine, routing
+from tritonlab.runtime import cards, machine, placement, routing
 from tritonlab.sweep.inputs import name_of
 from tritonlab.sweep.judge import sweep
 from tritonlab.widgets.kit import markup
@@ -34,10 +34,10 @@ def setup(card: str | int | None = None) -> torch.device:
     """
     # In grading the course chooses the card.
     if role.has_reader():
-        machine.chosen = None if card is None else cards.find(card)
+        machine.chosen = machine.preset if card is None else cards.find(card)
         print(machine.describe())
     routing.install()
-    return machine.device()
+    return placement.CUDA if placement.is_active else machine.device()
 
 
 def defined_by_caller(name: str, *, depth: int = 1) -> Function | None:

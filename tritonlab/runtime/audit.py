@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from tritonlab.runtime.outcome import Failure, Run
 from tritonlab.runtime.session import Filler, Options, Order, tensors_in
 from tritonlab.runtime.undefined import has_undefined_values, undefined_value
@@ -13,7 +11,7 @@ from tritonlab.runtime.undefined import has_undefined_values, undefined_value
 #: Makes the same call with other options.
 Rerun = Callable[[Options], Run]
 
-_OTHER_FILLERS: tuple[Filler, ...] = ("high", "low")
+OTHER_FILLERS: tuple[Filler, ...] = ("high", "low")
 _OTHER_ORDERS: dict[Order, str] = {"reverse": "Last to first", "interleaved": "Side by side"}
 #: Programs that run side by side spend work on waiting for each other.
 _WAITING = 30
@@ -21,8 +19,8 @@ _WAITING = 30
 
 def identical(first: Any, second: Any) -> bool:
     return all(
-        one.shape == other.shape
-        and torch.allclose(one.double(), other.double(), rtol=0, atol=0, equal_nan=True)
+        (one.shape, one.dtype) == (other.shape, other.dtype)
+        and bool(((one == other) | ((one != one) & (other != other))).all())
         for one, other in zip(tensors_in(first), tensors_in(second), strict=False)
     )
 
@@ -31,7 +29,7 @@ def undefined_fault(run: Run, rerun: Rerun, options: Options) -> Failure | None:
     """The result must not change with what masked lanes and unwritten memory hold."""
     if not (has_undefined_values(run.recording) or run.recording.host_operations):
         return None
-    for filler in _OTHER_FILLERS:
+    for filler in OTHER_FILLERS:
         again = rerun(replace(options, filler=filler, records=False))
         # A bare kernel's result is what it stored.
         results = (run.result, again.result) if tensors_in(run.result) else (run.arguments, again.arguments)

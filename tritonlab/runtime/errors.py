@@ -26,6 +26,8 @@ _LIBRARIES = ("torch", "triton", "tritonlab", "contextlib", "functools", "numpy"
 class LaunchError(Exception):
     headline = "The launch failed"
     cause: Cause = "error"
+    #: The exception that a real GPU's launch would raise for this, if any.
+    original: BaseException | None = None
 
     def __init__(self, message: str, site: Site | None = None, *, headline: str = "") -> None:
         Exception.__init__(self, message)
@@ -42,7 +44,7 @@ class LaunchError(Exception):
         """This error, made an instance of Triton's own class too, so that the same `except` catches it."""
         both: Any = type(type(self).__name__, (type(self), type(original)), {"__module__": __name__})
         error: LaunchError = both(self.message, self.site)
-        vars(error).update(vars(original) | vars(self))
+        vars(error).update(vars(original) | vars(self), original=original)
         return error
 
 

@@ -20,12 +20,12 @@ from tritonlab.runtime.errors import calling_site, is_library, package_of
 from tritonlab.runtime.recording import Buffer, HostOperation
 from tritonlab.runtime.session import Session, current, filler_value, tensors_in
 
-_PYTORCH = {"aten", "prim", "prims", "profiler"}
-_EMPTY = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
+PYTORCH = {"aten", "prim", "prims", "profiler"}
+EMPTY = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
 _FILLED_LIKE = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"}
 _FILLS = {"fill_", "zero_", "copy_"}
 _METADATA = {"_unsafe_view", "is_same_size", "is_pinned", "record_stream", "set_"}
-_SHARES_MEMORY = {"numpy", "__array__", "__dlpack__", "__reduce_ex__", "apply_"}
+SHARES_MEMORY = {"numpy", "__array__", "__dlpack__", "__reduce_ex__", "apply_"}
 _PRINTING = {"__repr__", "__str__", "__format__"}
 
 
@@ -62,13 +62,13 @@ class _Operators(TorchDispatchMode):
         return False  # Skipping imports torch._dynamo, which takes seconds.
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        if func.namespace not in _PYTORCH and not self.session.paused:
+        if func.namespace not in PYTORCH and not self.session.paused:
             return self._look_inside(func, args, kwargs or {})
         name, kwargs, session = func.overloadpacket.__name__, kwargs or {}, self.session
         if session.paused or func.is_view or torch.Tag.inplace_view in func.tags or name in _METADATA:
             return func(*args, **kwargs)
         with session.pause():
-            allocates = name in _EMPTY or name in _FILLED_LIKE
+            allocates = name in EMPTY or name in _FILLED_LIKE
             read = [] if allocates else tensors_in(args[1:] if name in _FILLS else args, kwargs)
             if session.options.samples and read and not _called_by_triton():
                 if session.options.computes_on_host and not hollow.are_whole(session, read):
@@ -116,7 +116,7 @@ class _Operators(TorchDispatchMode):
                 buffer.from_kernel |= any(source.from_kernel for source in sources)
             elif name in _FILLS:
                 buffer.filled.append(session.view_of(tensor))
-            elif name in _EMPTY:
+            elif name in EMPTY:
                 buffer.origin = "empty"
                 tensor.fill_(filler_value(session.options.filler, tensor.dtype))
             elif buffer.origin == "unknown":
@@ -137,9 +137,9 @@ class _Functions(TorchFunctionMode):
             with session.pause():
                 return func(*args, **kwargs)
         self.operators.function = name[2:-2] if name.startswith("__") else name
-        if session.options.samples and name in (*_SHARES_MEMORY, "tolist"):
+        if session.options.samples and name in (*SHARES_MEMORY, "tolist"):
             hollow.require_whole(session, [args[0]])
-        if name in (*_SHARES_MEMORY, "tolist") and _holds_data(session.buffer_of(args[0])):
+        if name in (*SHARES_MEMORY, "tolist") and _holds_data(session.buffer_of(args[0])):
             history = _with_history(session, self.operators.function, [args[0]])
             # NumPy can write through shared memory unseen, so that always counts.
             (session.extractions.extend if name == "tolist" else session.count)(history)

@@ -144,7 +144,8 @@ def _run_programs(run_program: Callable[[int], None], memory: Memory) -> None:
     elif session.options.order == "interleaved":
         _run_side_by_side(run_program, memory)
     else:
-        for program in range(launch.programs)[:: -1 if session.options.order == "reverse" else 1]:
+        step = -1 if session.options.order == "reverse" else 1
+        for program in session.choose_programs(range(launch.programs)[::step]):
             run_program(program)
 
 

@@ -12,6 +12,8 @@ CPU = torch.device("cpu")
 
 #: The card that the user has asked for, if any.
 chosen: Card | None = None
+#: What `setup()` with no card goes back to: the one on pytest's command line, if any.
+preset: Card | None = None
 
 
 @functools.cache

@@ -74,6 +74,8 @@ class Memory:
         #: Called after each access that other programs may be waiting for.
         self.let_others_run: Callable[[], None] = lambda: None
         self._arguments: list[_Argument] = []
+        #: Once loads are forgotten, one masked load of each line is still kept, since it may lack an `other`.
+        self._masked_sites: set[Site] = set()
         self._buffers: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def add(self, name: str, tensor: torch.Tensor) -> int:
@@ -224,6 +226,9 @@ class Memory:
                 "which is as much as is recorded."
             )
         is_spare = options.forgets_loads_after is not None and session.lanes > options.forgets_loads_after
+        if is_spare and place.site not in self._masked_sites and not access.active.all():
+            self._masked_sites.add(place.site)
+            is_spare = False
         buffer = session.recording.buffers[self.launch.views[access.pointer].buffer]
         if access.writes or buffer.from_kernel or not is_spare:
             self.launch.accesses.append(access)

@@ -6,6 +6,7 @@ Between the threads of a program, it comes from barriers.
 
 import functools
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from tritonlab.runtime.recording import Launch, Recording
 from tritonlab.runtime.threads import WARP_BITS, Holders, Step, threads_of
 
 _THREAD_BITS = 10
+#: In lanes. Sorting this many stays in the cache.
+_STRETCH = 1 << 16
 
 
 def _nearest(marked: np.ndarray, positions: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
@@ -44,16 +47,31 @@ class _Search:
     def buffer(self, index: int) -> int:
         return self.launch.views[self.accesses[index].pointer].buffer
 
+    def _groups(self, buffers: Iterable[list[int]]) -> Iterator[tuple[list[int], list[np.ndarray]]]:
+        """The accesses that may conflict, and their positions. A large buffer is searched a stretch at a time."""
+        for indices in buffers:
+            if all(self.accesses[i].op == "load" for i in indices) or all(
+                self.steps[i].ordering for i in indices
+            ):
+                continue
+            parts = dict(zip(indices, map(self.positions, indices), strict=True))
+            if sum(map(len, parts.values())) > _STRETCH:
+                stretch, lanes, end = list[int](), 0, -1
+                for start, index in sorted((part.min(), i) for i, part in parts.items() if len(part)):
+                    if start > end and lanes > _STRETCH:
+                        yield sorted(stretch), [parts.pop(i) for i in sorted(stretch)]
+                        stretch, lanes = [], 0
+                    stretch.append(index)
+                    lanes, end = lanes + len(parts[index]), max(end, parts[index].max())
+            yield list(parts), list(parts.values())
+
     def conflicts(self) -> dict[int, list[int]]:
         """For an access, the earlier ones that must come before it. The rest follow if these do."""
         by_buffer, earlier = defaultdict[int, list[int]](list), defaultdict[int, set[int]](set)
         for index in range(len(self.accesses)):
             by_buffer[self.buffer(index)].append(index)
-        for indices in by_buffer.values():
+        for indices, parts in self._groups(by_buffer.values()):
             kinds = [(self.accesses[i].op, bool(self.steps[i].ordering)) for i in indices]
-            if all(op == "load" for op, _ in kinds) or all(is_atomic for _, is_atomic in kinds):
-                continue
-            parts = list(map(self.positions, indices))
             order = np.argsort(positions := np.concatenate(parts), kind="stable")
             positions = positions[order]
             if (positions[1:] != positions[:-1]).all():
@@ -64,7 +82,7 @@ class _Search:
                 for wanted in (("store", False), ("atomic", True), ("load", False))
             )
             for marked, others in ((stores, np.ones_like(stores)), (atomics, loads), (loads, atomics)):
-                for step in (1, -1):
+                for step in (1, -1) if marked.any() and others.any() else ():
                     entries, nearest = _nearest(marked, positions, step)
                     codes = (owner[entries] * len(indices) + owner[nearest])[others[entries]]
                     for first, second in (sorted(divmod(int(c), len(indices))) for c in np.unique(codes)):

@@ -1,4 +1,4 @@
-"""Reads off a compiled kernel how many registers it has."""
+"""Reads off a compiled kernel how many registers it has, and how many it spills."""
 
 import functools
 import re
@@ -9,8 +9,8 @@ import triton
 
 
 @functools.lru_cache(maxsize=64)
-def registers_in(cubin: bytes) -> int | None:
-    """The registers that each thread of a binary's kernel has; None if Triton's `cuobjdump` cannot say."""
+def _usage(cubin: bytes, resource: str) -> int | None:
+    """None if Triton's `cuobjdump` cannot say."""
     try:
         with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
             file.write(cubin)
@@ -19,4 +19,14 @@ def registers_in(cubin: bytes) -> int | None:
             listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     except (OSError, RuntimeError, subprocess.CalledProcessError):
         return None
-    return max(map(int, re.findall(r"\bREG:(\d+)", listing)), default=None)
+    return max(map(int, re.findall(rf"\b{resource}:(\d+)", listing)), default=None)
+
+
+def registers_in(cubin: bytes) -> int | None:
+    """The registers that each thread of a binary's kernel has."""
+    return _usage(cubin, "REG")
+
+
+def spills_in(cubin: bytes) -> int:
+    """As Triton counts them: each thread's local memory, in words."""
+    return (_usage(cubin, "STACK") or 0) // 4

@@ -27,7 +27,7 @@ from tritonlab.runtime import (
     tuning,
 )
 from tritonlab.runtime.advice.host import add_notes_to_triton, noting_advice
-from tritonlab.runtime.errors import with_short_traceback
+from tritonlab.runtime.errors import MachineLimitError, calling_site, with_short_traceback
 from tritonlab.runtime.interpreter import interpret
 from tritonlab.runtime.session import Options, Session, current
 
@@ -41,17 +41,19 @@ def install() -> None:
     # Set on the knob itself, this outranks the variable even if a later cell sets it.
     triton.knobs.runtime.interpret = False
     os.environ.pop("TRITON_INTERPRET", None)
-    # Triton 3.9 announces a change in 3.10 at its first compile, which would look like the student's fault.
-    # Only once, because setting a filter makes Python show every other warning again.
-    if JITFunction.run is not _launch:
-        warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION is unset")
-    JITFunction.run = _launch
-    Autotuner.run = _autotune
+    _take_over_launches()
     compiler.install()
     add_notes_to_triton()
     # Threads are told from the places that the compiled operations came from.
     triton.knobs.compilation.disable_line_info = False
     stand_in.install()
+
+
+@functools.cache
+def _take_over_launches() -> None:
+    JITFunction.run, Autotuner.run = _launch, _autotune
+    # Triton 3.9 announces a change in 3.10 at its first compile, which would look like the student's fault.
+    warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION is unset")
 
 
 def _leave_stock_interpreter() -> None:
@@ -90,6 +92,8 @@ def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: 
     session = current.get()
     if session is None and is_for_gpu(args, kwargs):
         return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)
+    if kernel.is_gluon():
+        raise MachineLimitError("A Gluon kernel cannot be interpreted.", calling_site())
     options = session.options if session else Options()
     with outside_host_code(session) if session else stand_in.driver_for_the_target():
         target = machine.local_target() if options.on_gpu else options.target or machine.local_target()

@@ -1,7 +1,7 @@
 """The settings and the recording that the launches of one observed call share."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -94,6 +94,8 @@ class Session:
         self.hollow_scratch: list[weakref.ref[torch.Tensor]] = []
         #: A launch has been sampled, so only the inputs are known to hold what they should.
         self.has_gaps = False
+        #: Of a launch's programs, in their order, those to run.
+        self.choose_programs: Callable[[range], Iterable[int]] = iter
         #: The wrapper's own work is being observed.
         self.is_watched = False
         #: True while our own code, not the wrapper, is handling tensors.

@@ -16,10 +16,11 @@ import triton.testing
 from triton.backends.compiler import GPUTarget
 from triton.runtime import KernelInterface, driver
 
-from tritonlab.runtime import machine
+from tritonlab.runtime import machine, placement
 from tritonlab.runtime.cards import CARDS, Card
 from tritonlab.runtime.errors import NO_GPU, MachineLimitError, calling_site, is_library
 from tritonlab.runtime.recording import WARP_SIZE
+from tritonlab.runtime.resources import registers_in, spills_in
 from tritonlab.runtime.session import current
 
 
@@ -65,6 +66,12 @@ class _Device(str):
 
 DEVICE = _Device("cpu")
 _REAL = vars(torch._C.TensorBase)
+_LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion")
+#: In a test suite, these parts of PyTorch are told of the card too.
+_AUTOCAST = ("torch.amp.autocast_mode", "torch.cuda.amp.common")
+
+#: Whether a real `torch.device("cuda")` would be understood here, as it is nearly everywhere in a test suite.
+understands_cuda: Callable[[], bool] = bool
 
 
 class NoTimingError(MachineLimitError, RuntimeError):
@@ -93,12 +100,13 @@ def _has_no_cuda() -> bool:
     return not (machine.has_any_card() if current.get() is None else machine.has_gpu())
 
 
-def _asker() -> FrameType | None:
+def asker() -> FrameType | None:
     """The user's frame that made this call, itself or through `torch.cuda`."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__") in (__name__, "torch.cuda"):
         frame = frame.f_back
-    return None if is_library(frame) else frame
+    is_told = placement.is_active and frame.f_globals.get("__name__") in _AUTOCAST
+    return frame if is_told or not is_library(frame) else None
 
 
 def _is_written_for_a_gpu(frame: FrameType) -> bool:
@@ -112,9 +120,11 @@ def _is_written_for_a_gpu(frame: FrameType) -> bool:
 
 def _is_on_the_card(tensor: torch.Tensor) -> bool:
     """Whether a tensor that is not on a GPU should pass for one that is."""
-    session, frame = current.get(), _asker()
+    session, frame = current.get(), asker()
     if frame is None:
         return False
+    if session is None and placement.is_active:
+        return placement.is_on_card(tensor)
     if session is None:
         return _REAL["is_cpu"].__get__(tensor) and not machine.has_any_card() and _is_written_for_a_gpu(frame)
     with session.pause():
@@ -124,9 +134,15 @@ def _is_on_the_card(tensor: torch.Tensor) -> bool:
 
 def _device_of(tensor: torch.Tensor) -> Any:
     real = _REAL["device"].__get__(tensor)
-    if real.type == "cuda" or not _is_on_the_card(tensor):
-        return real
-    return machine.device() if machine.has_gpu() else DEVICE
+    if real.type != "cuda" and _is_on_the_card(tensor):
+        return _users_device()
+    return placement.CPU_FOR_CUDA if placement.is_active and placement.is_on_card(tensor) else real
+
+
+def _users_device() -> Any:
+    if machine.has_gpu():
+        return machine.device()
+    return placement.CUDA if understands_cuda() and current.get() is None else DEVICE
 
 
 def _is_cuda(tensor: torch.Tensor) -> bool:
@@ -137,7 +153,7 @@ def _is_cpu(tensor: torch.Tensor) -> bool:
     return _REAL["is_cpu"].__get__(tensor) and not _is_on_the_card(tensor)
 
 
-def _properties(*_: Any, **__: Any) -> SimpleNamespace:
+def properties(*_: Any, **__: Any) -> SimpleNamespace:
     card = _card() or CARDS[machine.local_target()]
     major, minor = divmod(card.capability, 10)
     return SimpleNamespace(
@@ -149,14 +165,14 @@ def _properties(*_: Any, **__: Any) -> SimpleNamespace:
     )  # fmt: skip
 
 
-def _gives(value: Any) -> Callable[..., Any]:
+def gives(value: Any) -> Callable[..., Any]:
     return lambda *_, **__: value
 
 
 class _Driver:
     """Triton's view of the card."""
 
-    get_current_device = get_current_stream = _gives(0)
+    get_current_device = get_current_stream = gives(0)
 
     @property
     def utils(self) -> "_Driver":
@@ -166,13 +182,23 @@ class _Driver:
         return GPUTarget("cuda", card.capability if (card := _card()) else machine.local_target(), WARP_SIZE)
 
     def get_active_torch_device(self) -> Any:
-        return machine.device() if machine.has_gpu() else DEVICE
+        return _users_device()
+
+    def load_binary(self, name: str, cubin: bytes, *_: Any) -> tuple[Any, ...]:
+        """For `kernel.warmup(...)`, whose result tells its registers and spills, and can be launched."""
+        return None, None, registers_in(cubin), spills_in(cubin), 1024
+
+    def launcher_cls(self, source: Any, metadata: Any) -> Callable[..., None]:
+        kernel = source.fn
+        options = {name: getattr(metadata, name) for name in _LAUNCH_OPTIONS if name not in kernel.arg_names}
+        # The grid comes first, and six arguments for the driver before the kernel's own.
+        return lambda *given: kernel[given[:3]](*given[9:], **options)
 
     def get_device_capability(self, device: Any = None) -> tuple[int, int]:
         return divmod(self.get_current_target().arch, 10)
 
     def get_device_properties(self, device: Any = None) -> dict[str, int]:
-        card = _properties()
+        card = properties()
         return {
             "multiprocessor_count": card.multi_processor_count,
             "max_shared_mem": card.shared_memory_per_block_optin,
@@ -186,14 +212,16 @@ class _Driver:
         _refuse()
 
 
-def _answer(owner: Any, name: str, stand_in: Callable[..., Any], when: Callable[[], Any]) -> None:
-    real = getattr(owner, name)
-
+def either(real: Callable[..., Any], stand_in: Callable[..., Any], when: Callable[[], Any]) -> Any:
     @functools.wraps(real)
-    def either(*args: Any, **kwargs: Any) -> Any:
-        return (stand_in if _asker() and when() else real)(*args, **kwargs)
+    def answer(*args: Any, **kwargs: Any) -> Any:
+        return (stand_in if asker() and when() else real)(*args, **kwargs)
 
-    setattr(owner, name, either)
+    return answer
+
+
+def _answer(owner: Any, name: str, stand_in: Callable[..., Any], when: Callable[[], Any]) -> None:
+    setattr(owner, name, either(getattr(owner, name), stand_in, when))
 
 
 def _select_nothing(self: Any, device: Any) -> None:
@@ -232,23 +260,23 @@ def install() -> None:
 def _answer_for_the_target() -> None:
     for name, getter in {"device": _device_of, "is_cuda": _is_cuda, "is_cpu": _is_cpu}.items():
         setattr(torch.Tensor, name, property(getter))
-    _answer(torch.cuda, "get_device_properties", _properties, _card)
+    _answer(torch.cuda, "get_device_properties", properties, _card)
 
 
 @functools.cache
 def _answer_with_no_gpu() -> None:
     if not machine.has_any_card():
         driver.set_active(_Driver())
-    stream = SimpleNamespace(cuda_stream=0, synchronize=_gives(None))
+    stream = SimpleNamespace(cuda_stream=0, synchronize=gives(None))
     answers = {
         "current_device": 0, "current_stream": stream, "is_bf16_supported": True,
         "is_current_stream_capturing": False, "set_device": None, "synchronize": None,
     }  # fmt: skip
     for name, value in answers.items():
-        _answer(torch.cuda, name, _gives(value), _has_no_cuda)
+        _answer(torch.cuda, name, gives(value), _has_no_cuda)
     # A notebook asks these two in order to choose its device, so there they must be true.
-    _answer(torch.cuda, "is_available", _gives(True), _is_in_a_check)
-    _answer(torch.cuda, "device_count", _gives(1), _is_in_a_check)
+    _answer(torch.cuda, "is_available", gives(True), lambda: placement.is_active or _is_in_a_check())
+    _answer(torch.cuda, "device_count", gives(1), lambda: placement.is_active or _is_in_a_check())
     # The class stays, since it may have another name by now. With an index of -1 it does nothing.
     _answer(torch.cuda.device, "__init__", _select_nothing, _has_no_cuda)
     _answer(torch.cuda, "_lazy_init", _refuse, _has_no_cuda)
