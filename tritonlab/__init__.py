@@ -1,4 +1,7 @@
-"""A Jupyter course in writing GPU kernels with Triton."""
+"""A Jupyter course in writing GPU kernels with Triton.
+
+PYTEST_DONT_REWRITE: pytest would otherwise warn if this was imported before it loaded the plugin.
+"""
 
 from typing import TYPE_CHECKING, Any
 

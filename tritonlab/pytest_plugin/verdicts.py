@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections import Counter
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -19,6 +20,12 @@ _RUNNERS = tuple(
     f"{os.sep}{name}" for name in (f"_pytest{os.sep}", f"unittest{os.sep}", "threading.py", "thread.py")
 )
 _CALLS_SHOWN = 4
+#: How our stand-in and PyTorch's builds say that there is no GPU.
+_NO_CUDA = re.compile(
+    rf"{re.escape(NO_GPU)}|not compiled with CUDA|not linked with support for cuda|CUDA without ATen_cuda|"
+    r"No CUDA GPUs|no NVIDIA driver|no CUDA-capable|CUDA driver version|'torch._C' has no attribute '_cuda|"
+    r"No viable backend for scaled_dot_product_attention"
+)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -66,8 +73,8 @@ def _limit(incidents: list[Incident], raised: BaseException | None) -> str:
     for error in (*(incident.error for incident in incidents), *_chain(raised)):
         if isinstance(error, MachineLimitError):
             return _PREFIX + error.message + (f" ({_place(error.site)})" if error.site else "")
-        if error.args == (NO_GPU,):
-            return _PREFIX + "This uses a part of CUDA that needs a real GPU."
+        if _NO_CUDA.search(said := str(error).partition("\n")[0]) and not said.startswith("assert "):
+            return f"{_PREFIX}This uses a part of CUDA that is not stood in for: {said.partition('. ')[0]}."
     return ""
 
 

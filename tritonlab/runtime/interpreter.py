@@ -50,7 +50,7 @@ def _resolve_grid(grid: Any, arguments: dict[str, Any]) -> tuple[int, ...]:
                 f"The grid is {lengths}, and a GPU takes from 0 to {limit:,} programs along axis {axis}.{advice}",
                 calling_site(),
                 headline="A GPU refuses this grid",
-            )
+            ).standing_for(RuntimeError())
     return lengths
 
 

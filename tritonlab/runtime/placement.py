@@ -6,6 +6,9 @@ The mark is on the storage, so views share it and it goes when the memory does.
 from typing import Any
 
 import torch
+from torch._C import _functorch
+
+from tritonlab.runtime.session import unwatched
 
 CUDA = torch.device("cuda", 0)
 #: What PyTorch's own code is given as a marked tensor's device. It is the CPU, and is known again by its identity.
@@ -30,12 +33,17 @@ class Allocation:
 
 
 def storage_of(tensor: torch.Tensor) -> Any:
-    """None for a tensor that has no memory of its own, such as a sparse one or one on `meta`."""
-    try:
-        with torch._C.DisableTorchFunction():
-            return tensor.untyped_storage() if not tensor.is_meta else None
-    except RuntimeError:
+    """None for a tensor that has no memory of its own, such as one on `meta` or one that is being traced."""
+    while _functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = _functorch.get_unwrapped(tensor)
+    keys, key = torch._C._dispatch_keys(tensor), torch.DispatchKey
+    if keys.has(key.SparseCPU) or keys.has(key.SparseCsrCPU):
+        with unwatched():
+            return (tensor._values() if tensor.is_sparse else tensor.values()).untyped_storage()
+    if not keys.has(key.CPU) or keys.has(key.Python) or keys.has(key.Functionalize):
         return None
+    with torch._C.DisableTorchFunction():
+        return tensor.untyped_storage()
 
 
 def is_marked(storage: Any) -> bool:

@@ -147,6 +147,16 @@ def test_skips_even_if_caught(reason):
         NEEDS[reason]()
 
 
-@pytest.mark.parametrize("reason", ["only one card", "too much"])
+LACKS = {
+    "only one card": lambda: torch.ones(1, device="cuda:1"),
+    "too much": lambda: torch.ones(2**40, device="cuda"),
+    "not stood in for": lambda: triton.runtime.driver.active.clear_cache(None),
+    "cannot do this on the CPU": lambda: torch.ops.aten._cudnn_rnn_flatten_weight(
+        [scale(torch.ones(1).cuda())], *[1] * 6, True, True
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", LACKS)
 def test_skips(reason):
-    scale(torch.ones(2**40, device="cuda" if reason == "too much" else "cuda:1"))
+    LACKS[reason]()

@@ -51,4 +51,7 @@ def test_a_triton_operator():
         torch.library.wrap_triton(scale_kernel)[(1,)](x, out, x.numel(), 2.0, BLOCK=16)
         return out
 
+    torch.library.opcheck(
+        twice, [torch.ones(4, device="cuda")], test_utils=["test_schema", "test_aot_dispatch_static"]
+    )
     assert twice(torch.ones(4, device="cuda")).tolist() == [2] * 4

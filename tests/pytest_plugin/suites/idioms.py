@@ -52,6 +52,7 @@ def test_what_is_computed_from_a_tensor_stays_with_it(x):
             torch.zeros_like(tensor), copy.deepcopy(tensor), torch.nn.functional.one_hot(tensor.argmax()),
             torch.ones(2).to(tensor), torch.ones(2).type_as(tensor), torch.ones(2, device=tensor.device),
             torch.empty_like(tensor).copy_(x), torch.nn.Parameter(tensor), tensor.half().view(torch.int16),
+            tensor.to_sparse().indices(), torch.func.vmap(lambda v: v * torch.ones((), device=v.device))(tensor),
         ]  # fmt: skip
         assert [one.is_cuda for one in derived] == [is_cuda] * len(derived)
     assert (
@@ -251,6 +252,8 @@ def test_tritons_own_errors_can_be_expected(x):
     assert type(caught.value) is CompilationError
     with pytest.raises(CompileTimeAssertionFailure, match="too small"):
         sum_kernel.fn[(1,)](x, x, 20, BLOCK=8)
+    with pytest.raises(RuntimeError):
+        scale_kernel[(1, 70_000)](x, x, 20, 2.0, BLOCK=16)
     with pytest.raises(Exception, match="power of 2"):
         scale_kernel[(1,)](x, x, 20, 2.0, BLOCK=20)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import triton.language as tl
 
+from tritonlab.runtime import placement
 from tritonlab.runtime.advice.pieces import Pieces, code
 from tritonlab.runtime.advice.scene import Scene
 
@@ -134,7 +135,5 @@ def filling_a_block(s: Scene) -> str | None:
 def dtype_that_the_card_lacks(s: Scene) -> str | None:
     if "fp8e4nv not supported in this architecture" not in str(s.error):
         return None
-    return (
-        "That dtype needs a card of sm_89 or later. With no GPU, choose one with "
-        '`tritonlab.setup(card="H100")`. Older cards have `tl.float8e5`.'
-    )
+    choice = "--tritonlab-card=H100" if placement.is_active else 'tritonlab.setup(card="H100")'
+    return f"That dtype needs a card of sm_89 or later. Choose one with `{choice}`. Older cards have `tl.float8e5`."

@@ -9,7 +9,9 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 import torch
+import torch.utils._triton
 import triton.testing
+from torch.profiler import ProfilerActivity, profile
 
 from tritonlab.runtime import machine, placement, stand_in
 from tritonlab.runtime.errors import MachineLimitError, calling_site, is_library
@@ -99,6 +101,14 @@ def _free_and_total() -> tuple[int, int]:
     return total - Allocation.total, total
 
 
+def _seed(seed: int) -> None:
+    torch.default_generator.manual_seed(int(seed))
+
+
+def _start_profiling(start: Callable[[Any], None]) -> Callable[[Any], None]:
+    return lambda self: _refuse_timing() if ProfilerActivity.CUDA in self.activities else start(self)
+
+
 def _for_the_user(owner: Any, name: str, answer: Callable[..., Any]) -> tuple[Any, str, Any]:
     """PyTorch acts on the answers to these, so it must get the true ones."""
     return owner, name, stand_in.either(getattr(owner, name), answer, lambda: True)
@@ -138,7 +148,7 @@ def replacements() -> Iterator[tuple[Any, str, Any]]:
     }  # fmt: skip
     # The card's random numbers are drawn from the CPU's generator.
     seeds = {
-        "manual_seed": random.manual_seed, "manual_seed_all": random.manual_seed, "seed": random.seed,
+        "manual_seed": _seed, "manual_seed_all": _seed, "seed": random.seed,
         "seed_all": random.seed, "initial_seed": random.initial_seed, "default_generators": (random,),
         "get_rng_state": lambda *_, **__: random.get_state(), "get_rng_state_all": lambda: [random.get_state()],
         "set_rng_state": lambda state, *_, **__: random.set_state(state),
@@ -156,6 +166,7 @@ def replacements() -> Iterator[tuple[Any, str, Any]]:
         torch: {"Generator": Generator},
         torch.version: {"__class__": _Version},
         torch.accelerator: shared,
+        profile: {"start": _start_profiling(profile.start)},
         triton.testing: dict.fromkeys(("do_bench", "do_bench_cudagraph"), _refuse_timing),
         triton.testing.Mark: {"run": _refuse_timing},
     }.items():
@@ -164,6 +175,7 @@ def replacements() -> Iterator[tuple[Any, str, Any]]:
     for owner, answers in {
         cuda: {"current_stream": stream, "is_initialized": True, "get_arch_list": [f"sm_{machine.local_target()}"]},
         torch.backends.cuda: {"is_built": True},
+        torch.utils._triton: {"has_triton": True},
         torch.accelerator: {
             "is_available": True, "device_count": 1, "current_accelerator": torch.device("cuda"),
             "current_device_index": 0, "current_stream": stream, "set_device_index": None, "synchronize": None,

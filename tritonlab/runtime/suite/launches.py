@@ -18,6 +18,7 @@ from tritonlab.runtime.cuda.kernel import CudaKernel
 from tritonlab.runtime.errors import LaunchError, calling_site, is_library, site_at
 from tritonlab.runtime.recording import Site
 from tritonlab.runtime.session import current
+from tritonlab.runtime.suite import modes
 
 #: A GPU runs every configuration of an autotuned kernel. Here each costs a compile, so only the first few do.
 _CONFIGURATIONS = 4
@@ -94,7 +95,7 @@ def _logged(launch: Callable[..., Any], plain: Callable[..., Any]) -> Callable[.
 
 def _require_on_card(kernel: JITFunction, args: tuple, kwargs: dict[str, Any]) -> None:
     # A suite that asks for Triton's interpreter means its tensors to be on the CPU.
-    if kwargs["warmup"] or os.environ.get("TRITON_INTERPRET") == "1":
+    if kwargs["warmup"] or os.environ.get("TRITON_INTERPRET") == "1" or not modes.sees_operators():
         return
     for name, value in (dict(zip(kernel.arg_names, args, strict=False)) | kwargs).items():
         for tensor in plain_launch.tensors_given(value):

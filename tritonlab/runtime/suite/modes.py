@@ -10,13 +10,14 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils._device import DeviceContext, _device_constructors
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 
 from tritonlab.runtime import host, pace, placement, unwritten
 from tritonlab.runtime.errors import MachineLimitError, calling_site
 from tritonlab.runtime.placement import Allocation, is_marked, is_on_card, mark, storage_of
 from tritonlab.runtime.recording import Site
-from tritonlab.runtime.session import current, unwatched
+from tritonlab.runtime.session import current, tensors_in, unwatched
+from tritonlab.runtime.stand_in import DEVICE
 from tritonlab.runtime.suite import precision
 from tritonlab.units import size_text
 
@@ -124,9 +125,7 @@ class _Functions(TorchFunctionMode):
         if name in ("__get__", "__set__"):
             return func(*args, **kwargs)
         if func is torch.device or name == "_parse_to":
-            if len(args) and not isinstance(args[0], torch.dtype | torch.Tensor) and _is_card_0(args[0]):
-                args = (placement.CUDA, *args[1:])
-            return func(*args, **kwargs)
+            return _parse_device(func, args, kwargs)
         if name in _NEEDLESS:
             return _NEEDLESS[name](args[0])
         if name == "get_device" and is_on_card(args[0]):
@@ -154,9 +153,16 @@ class _Functions(TorchFunctionMode):
         return result
 
 
-def _is_card_0(device: Any) -> bool:
-    """The names for it that `torch.device` would refuse, or would take for the CPU."""
-    return device is placement.CPU_FOR_CUDA or (type(device) is not str and str(device) in ("0", "cuda:0"))
+def _parse_device(parse: Any, args: tuple, kwargs: dict) -> Any:
+    """For `torch.device(...)` and `Module.to(...)`, which would refuse 0, and take our own names for the CPU."""
+    given = args[0] if args else None
+    if given is placement.CPU_FOR_CUDA and parse is torch.device:
+        return given  # A real "cuda" inside PyTorch can abort the process.
+    if given is placement.CPU_FOR_CUDA or given is DEVICE or (type(given) is int and is_the_card(given)):
+        args = (placement.CUDA, *args[1:])
+    parsed = parse(*args, **kwargs)
+    is_like_the_card = isinstance(given, torch.Tensor) and is_on_card(given)
+    return (placement.CUDA, *parsed[1:]) if is_like_the_card else parsed
 
 
 class _Operators(TorchDispatchMode):
@@ -174,11 +180,15 @@ class _Operators(TorchDispatchMode):
             return self._run(func, args, kwargs or {})
 
     def _run(self, func: Any, args: tuple, kwargs: dict) -> Any:
-        if current.get() is not None or isinstance(func, torch._ops.HigherOrderOperator):
+        if current.get() is not None:
             return func(*args, **kwargs)
         tensors = list(_tensors((*args, *kwargs.values())))
         given = list(map(storage_of, tensors))
         on_card = any(map(is_marked, given)) if given else _state.allocates_on_card
+        if isinstance(func, torch._ops.HigherOrderOperator):
+            on_card = any(map(is_on_card, tensors_in(args, kwargs)))
+            _mark_new(tensors_in(result := func(*args, **kwargs)), given, on_card)
+            return result
         if func.namespace not in host.PYTORCH and all(
             type(t) in (torch.Tensor, torch.nn.Parameter) for t in tensors
         ):
@@ -249,6 +259,11 @@ def _hint_at(memory: unwritten.Unwritten, tensor: torch.Tensor, kernel: str, poi
         hints.setdefault(
             memory.site, f"{hint}, and PyTorch then read them. They come from {memory.allocation()}."
         )
+
+
+def sees_operators() -> bool:
+    """Where it does not, as inside a traced graph's launch, a tensor may lack its mark."""
+    return any(type(mode) is _Operators for mode in _get_current_dispatch_mode_stack())
 
 
 def sees_devices() -> bool:
