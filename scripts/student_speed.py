@@ -8,9 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.answers import ROOT, solution
+from tests.answers import IMPORTS, ROOT, solution
 from tests.browser.lab import running_lab
 from tests.conftest import copy_course
+from tests.sweep import kernels
 from tritonlab.exercises import lessons
 
 CHECK_TWICE = """
@@ -19,10 +20,18 @@ tritonlab.setup()
 seconds = []
 for _ in range(2):
     start = time.perf_counter()
-    assert tritonlab.check({exercise}).passed
+    assert tritonlab.check({arguments}).passed
     seconds.append(time.perf_counter() - start)
 print(seconds)
 """
+SWEEPS = (
+    ("Softplus", kernels.SOFTPLUS, ""),
+    ("Row sum, in a loop", kernels.ROW_SUM, ""),
+    ("LayerNorm", kernels.LAYER_NORM, ""),
+    ("RMSNorm, with `gradients` and `views`", kernels.RMS_NORM, "gradients=True, views=True"),
+    ("Matmul", kernels.MATMUL, ""),
+    ("Flash attention, causal and not", kernels.ATTENTION, "d=[32], causal=[False, True]"),
+)
 #: Milliseconds from a slider's input event to the frame that shows the new picture, for each move.
 MOVE_SLIDERS = """async widget => {
     const times = [];
@@ -52,15 +61,25 @@ PEAK_MEMORY = """async () => {
 }"""
 
 
+def _time_check(folder: Path, title: str, source: str, arguments: str) -> None:
+    script = Path(tempfile.mkdtemp(dir=folder), "answer.py")
+    script.write_text(source + CHECK_TWICE.format(arguments=arguments))
+    empty_cache = {**os.environ, "TRITON_CACHE_DIR": str(script.parent), "PYTHONPATH": str(ROOT)}
+    output = subprocess.check_output([sys.executable, script], env=empty_cache, text=True)
+    first, repeated = json.loads(output.splitlines()[-1])
+    print(f"| {title} | {first:.1f} | {repeated:.1f} |", flush=True)
+
+
 def time_checks(folder: Path) -> None:
     print("| Exercise | First check, s | Repeated, s |\n|---|---|---|")
     for exercise in (exercise for lesson in lessons() for exercise in lesson.exercises if exercise.is_kernel):
-        script = folder / f"{exercise.id}.py"
-        script.write_text(solution(exercise.id) + CHECK_TWICE.format(exercise=exercise.id))
-        empty_cache = {**os.environ, "TRITON_CACHE_DIR": str(folder / exercise.id), "PYTHONPATH": str(ROOT)}
-        output = subprocess.check_output([sys.executable, script], env=empty_cache, text=True)
-        first, repeated = json.loads(output.splitlines()[-1])
-        print(f"| `{exercise.id}` | {first:.1f} | {repeated:.1f} |", flush=True)
+        _time_check(folder, f"`{exercise.id}`", solution(exercise.id), exercise.id)
+
+
+def time_sweeps(folder: Path) -> None:
+    print("\n| Kernel | First sweep, s | Repeated, s |\n|---|---|---|")
+    for title, source, choices in SWEEPS:
+        _time_check(folder, title, IMPORTS + source, f"f, against=g, inputs=make, {choices}")
 
 
 def time_sliders(folder: Path) -> None:
@@ -83,4 +102,5 @@ def time_sliders(folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         time_checks(Path(scratch))
+        time_sweeps(Path(scratch))
         time_sliders(Path(scratch, "course"))

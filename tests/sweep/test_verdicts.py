@@ -5,7 +5,16 @@ import torch
 
 from tests.sweep import kernels
 from tests.sweep.kernels import (
-    ADD_ROWS, ATTENTION, CAUSAL_MASK, LAYER_NORM, MATMUL, QUANTISE, RMS_NORM, ROPE, ROW_SUM, SOFTPLUS,
+    ADD_ROWS,
+    ATTENTION,
+    CAUSAL_MASK,
+    LAYER_NORM,
+    MATMUL,
+    QUANTISE,
+    RMS_NORM,
+    ROPE,
+    ROW_SUM,
+    SOFTPLUS,
 )  # fmt: skip
 from tritonlab.runtime import machine
 

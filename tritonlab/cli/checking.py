@@ -94,7 +94,7 @@ def check(
 
         machine.chosen = cards.find(card) if card else None
         real = {name: values[0] for name, values in parse_settings("--real-size", real_size or []).items()}
-        choices = {
+        choices: dict[str, Any] = {
             "views": views,
             "gradients": gradients,
             "real_size": real or None,

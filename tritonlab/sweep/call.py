@@ -40,7 +40,7 @@ def flatten(
 
 def _results_in(returned: Any, dtype: torch.dtype | None) -> dict[str, torch.Tensor]:
     """By key, or else by position. A Python number counts as a tensor, and a complex one as two floats."""
-    results = {}
+    results: dict[str, torch.Tensor] = {}
     for path, leaf in pytree.tree_flatten_with_path(returned)[0]:
         if isinstance(leaf, int | float):
             leaf = torch.tensor(leaf, dtype=dtype if isinstance(leaf, float) else None)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from triton.runtime import KernelInterface
+import triton
 
 from tritonlab.checking.compare import Expectation
 from tritonlab.checking.judge import in_process, report_without_cases
@@ -133,7 +133,7 @@ class _Sweep:
 
 
 def _require_functions(function: Any, against: Any) -> None:
-    if isinstance(function, KernelInterface):
+    if isinstance(function, triton.KernelInterface):
         raise CourseError(
             "Give the wrapper that launches this kernel and returns its result, not the kernel itself."
         )

@@ -118,13 +118,10 @@ class Trials:
         trial = large.attempt(small, Options(host_seconds=_HOST_SECONDS, lane_limit=trials.LANE_LIMIT))
         if trial is None or not trial.findings:
             self.samples.append((probe.point, large.untried))
-        return trial and Verdict(
-            probe,
-            trial if trial.findings else None,
-            cost=float("inf"),
-            is_sample=True,
-            has_values=large.has_values,
-        )
+        if trial is None:
+            return None
+        failure = trial if trial.findings else None
+        return Verdict(probe, failure, cost=float("inf"), is_sample=True, has_values=large.has_values)
 
     def _judge(self, probe: Probe, *, may_be_large: bool = False) -> Verdict | None:
         case = Case(self.subject, probe.point, probe.layouts)
