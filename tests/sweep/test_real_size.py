@@ -27,7 +27,7 @@ def test_32_bit_offsets_overflow_and_64_bit_ones_do_not(swept):
         (ROW_SUM, ("](x, out", "](x * 1.0, out"), {"real_size": {"m": 1 << 22, "n": 1024}}, "overflows"),
         (
             RMS_NORM,
-            ("mask = tl.program_id(0) * n + columns, columns < n\n    x = ", "mask = tl.program_id(0).to(tl.int64) * n + columns, columns < n\n    x = "),
+            ("(0) * n + columns, columns < n\n    x = ", "(0).to(tl.int64) * n + columns, columns < n\n    x = "),
             {"real_size": {"m": 1 << 20, "n": 4096}, "gradients": True},
             "tl.load(x_ptr + places, mask, 0.0)`. `x` has 4294967296",
         ),

@@ -51,30 +51,66 @@ def fault(source, edits, kind, smallest, *, quick=False, **choices):
 @pytest.mark.parametrize(
     ("source", "edits", "kind", "smallest", "choices"),
     [
-        fault(SOFTPLUS, ("triton.cdiv(x.numel(), 512)", "1"), "unwritten-output", "n=513, dtype=torch.float32", quick=True),
+        fault(
+            SOFTPLUS,
+            ("triton.cdiv(x.numel(), 512)", "1"),
+            "unwritten-output",
+            "n=513, dtype=torch.float32",
+            quick=True,
+        ),
         fault(SOFTPLUS, ("mask=offsets < n, other=0.0", ""), "out-of-bounds-read", "n=1,", quick=True),
         fault(SOFTPLUS, ("1 + tl.exp(x)", "1 + tl.exp(x) + (n > 77)"), "wrong-value", "n=78,"),
         fault(SOFTPLUS, ("torch.empty_like(x)", "x"), "input-modified", "n=1,", quick=True),
-        fault(SOFTPLUS, ("empty_like(x)", "empty_like(x).float()"), "wrong-dtype", "n=1, dtype=torch.float16"),
+        fault(
+            SOFTPLUS, ("empty_like(x)", "empty_like(x).float()"), "wrong-dtype", "n=1, dtype=torch.float16"
+        ),
         # Its own block is larger than any size that is tried for every kernel.
-        fault(SOFTPLUS, ("triton.cdiv(x.numel(), 512)", "1", "=512", "=16384"), "unwritten-output", "n=16385", **ONLY_32),
-        fault(LAYER_NORM, ("tl.where(mask, x - tl.sum(x, 0) / n, 0.0)", "x - tl.sum(x, 0) / n"), "wrong-value", "m=1, n=3,"),
+        fault(
+            SOFTPLUS,
+            ("triton.cdiv(x.numel(), 512)", "1", "=512", "=16384"),
+            "unwritten-output",
+            "n=16385",
+            **ONLY_32,
+        ),
+        fault(
+            LAYER_NORM,
+            ("tl.where(mask, x - tl.sum(x, 0) / n, 0.0)", "x - tl.sum(x, 0) / n"),
+            "wrong-value",
+            "m=1, n=3,",
+        ),
         fault(LAYER_NORM, ("/ n + eps", "/ n + eps / 10"), "wrong-value", "n=2,", **ONLY_32),
         fault(ROW_SUM, (", other=0.0", ""), "undefined-value", "m=1, n=1,"),
         fault(ROW_SUM, ("out_ptr + row,", "out_ptr,"), "race", "m=2, n=1,"),
         fault(ROW_SUM, ("total +=", "total = total * 0 +"), "wrong-value", "m=1, n=257,"),
         fault(ROPE, ("a * cos - b", "a * cos + b"), "wrong-value", "t=1, d=2,"),
         fault(MATMUL, ("rows * n + columns, total", "rows * m + columns, total"), "race", "m=2, n=3, k=1"),
-        fault(MATMUL, (', input_precision="ieee"', ""), "wrong-value", "m=1, n=1, k=1, dtype=torch.float32", **ONLY_32),
+        fault(
+            MATMUL,
+            (', input_precision="ieee"', ""),
+            "wrong-value",
+            "m=1, n=1, k=1, dtype=torch.float32",
+            **ONLY_32,
+        ),
         fault(ATTENTION, ("total * fade +", "total +"), "wrong-value", "heads=1", d=32, dtype=torch.bfloat16),
         fault(QUANTISE, ("(127 / top) + 0.5", "(127 / top)"), "wrong-value", "m=1,", dtype=torch.bfloat16),
         fault(ADD_ROWS, ("alpha * added", "added"), "wrong-value", "m=1, n=1,"),
-        fault(CAUSAL_MASK, ("row, 0.3 * x", "row, 0.34 * x"), "wrong-value", "n=64", n=64, dtype=torch.bfloat16),
-        fault(RMS_NORM, ("dw.sum(0)", "dw[:100].sum(0)"), "wrong-value", "m=101, n=1,", gradients=True, **ONLY_32),
-        fault(RMS_NORM, ("dy.contiguous()", "dy"), "out-of-bounds-read", "m=1, n=2,", gradients=True, **ONLY_32),
+        fault(
+            CAUSAL_MASK, ("row, 0.3 * x", "row, 0.34 * x"), "wrong-value", "n=64", n=64, dtype=torch.bfloat16
+        ),
+        fault(
+            RMS_NORM,
+            ("dw.sum(0)", "dw[:100].sum(0)"),
+            "wrong-value",
+            "m=101, n=1,",
+            gradients=True,
+            **ONLY_32,
+        ),
+        fault(
+            RMS_NORM, ("dy.contiguous()", "dy"), "out-of-bounds-read", "m=1, n=2,", gradients=True, **ONLY_32
+        ),
         fault(ROW_SUM, (), "out-of-bounds-read", "m=2, n=1,", views=True, **ONLY_32),
     ],
-)  # fmt: skip
+)
 def test_a_fault_is_found_at_its_smallest_input(swept, source, edits, kind, smallest, choices):
     report = swept(source, *edits, **choices)
     assert report.status == "failed", report
@@ -92,13 +128,18 @@ DOT = 'tl.dot(a, b, input_precision="ieee")'
     [
         (ROW_SUM, SHORT_SUM, {"m": 1, "n": 4096}, "total"),
         pytest.param(ROW_SUM, SHORT_SUM, {}, "total", marks=slow),
-        pytest.param(MATMUL, (*SHORT_PRODUCT, DOT, "tl.dot(a, b).to(a.dtype)"), {"m": 32, "n": 32}, "total", marks=slow),
         pytest.param(
-            MATMUL, (*SHORT_PRODUCT, f"+= {DOT}", "= (total + tl.dot(a, b)).to(a.dtype)"), {"m": 32, "n": 32, "k": 512}, "total +",
+            MATMUL, (*SHORT_PRODUCT, DOT, "tl.dot(a, b).to(a.dtype)"), {"m": 32, "n": 32}, "total", marks=slow
+        ),
+        pytest.param(
+            MATMUL,
+            (*SHORT_PRODUCT, f"+= {DOT}", "= (total + tl.dot(a, b)).to(a.dtype)"),
+            {"m": 32, "n": 32, "k": 512},
+            "total +",
             marks=slow,
         ),
     ],
-)  # fmt: skip
+)
 def test_a_16_bit_accumulator_fails_in_both_dtypes(swept, source, edits, choices, line):
     report = swept(source, *edits, **choices, **ONLY_16)
     assert [group.passed for group in report.groups] == [False, False], report
