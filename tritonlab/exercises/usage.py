@@ -17,8 +17,11 @@ def lesson_cells(notebook: Path) -> list[Cell]:
 
 def names_given_to(calls: Iterable[str], cells: Iterable[Cell]) -> list[str]:
     """The first argument of each of these calls, where it is a plain string."""
-    call = re.compile(rf"""^[^#\n]*?\b(?:{"|".join(calls)})\(\s*["']([\w-]+)["']""", re.MULTILINE)
-    return list(dict.fromkeys(name for cell in cells if cell.is_code for name in call.findall(cell.text)))
+    # A comment matches too, and names nothing. With `against`, a check is of a function that is no exercise.
+    call = re.compile(rf"""#.*|\b(?:{"|".join(calls)})\(\s*["']([\w-]+)["'](?!\s*,\s*against\b)""")
+    return list(
+        dict.fromkeys(name for cell in cells if cell.is_code for name in call.findall(cell.text) if name)
+    )
 
 
 def exercises_in(cells: Iterable[Cell]) -> list[str]:

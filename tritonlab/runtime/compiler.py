@@ -8,6 +8,7 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 from triton.compiler.code_generator import CodeGenerator
+from triton.language.semantic import TritonSemantic
 from triton.runtime import _allocation
 from triton.runtime.cache import triton_key
 from triton.runtime.jit import JITFunction, create_function_from_signature
@@ -19,6 +20,7 @@ from tritonlab.runtime.lowering import CompiledKernel
 from tritonlab.runtime.rewrite import is_library_function
 
 _do_compile, _apply_operator = JITFunction._do_compile, CodeGenerator._apply_binary_method
+_dot = TritonSemantic.dot
 
 #: In lanes. The time to compile grows faster than the block does.
 _LARGEST_COMPILED_SAMPLE = 1 << 15
@@ -104,6 +106,18 @@ def compile_launch(
 
 def install() -> None:
     JITFunction._do_compile, CodeGenerator._apply_binary_method = _compile_for_gpu, _apply_guarded
+    TritonSemantic.dot = _dot_guarded
+
+
+def _dot_guarded(semantic: TritonSemantic, left: tl.tensor, *args: Any, **kwargs: Any) -> Any:
+    """A product of short floats with any other result fails an assertion in Triton's C++ too."""
+    wanted = kwargs.get("out_dtype", args[-1])
+    is_short = left.dtype.is_fp16() or left.dtype.is_fp8()
+    if is_short and wanted not in (None, tl.float16, tl.bfloat16, tl.float32):
+        raise TypeError(
+            f"`out_dtype` is {wanted}. It must be float32 or float16, so convert the product with `.to`"
+        )
+    return _dot(semantic, left, *args, **kwargs)
 
 
 def _apply_guarded(generator: CodeGenerator, *args: Any) -> Any:

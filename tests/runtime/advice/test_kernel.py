@@ -173,3 +173,9 @@ def test_explaining_runs_none_of_the_users_python(define):
     with pytest.raises(errors.CompileError, match=r"needs `@triton\.jit`"):
         module.kernel[(1,)](8)
     assert module.calls == []
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+def test_a_products_impossible_dtype_does_not_end_the_process(define, dtype):
+    error = refusal_of(define, f"z = tl.dot(a.to(tl.float16), b.to(tl.float16), out_dtype=tl.{dtype})")
+    assert f"`out_dtype` is {dtype}" in error.message
