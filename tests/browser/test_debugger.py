@@ -48,7 +48,7 @@ def test_the_source_stays_beside_the_controls_and_labels_keep_their_size(noteboo
     assert slider.bounding_box()["x"] + slider.bounding_box()["width"] < line.bounding_box()["x"]
 
     widget = run("show(vector_add, torch.ones(200), torch.ones(200))")
-    assert widget.evaluate(SMALLEST_LABEL) >= 8
+    assert widget.evaluate(SMALLEST_LABEL) >= 9
     assert widget.bounding_box()["x"] + widget.bounding_box()["width"] < 900
 
 

@@ -185,7 +185,8 @@ def test_a_functions_own_against_is_left_to_it(debug, module):
     assert debug(lambda x, against: module.centre(against(x)), X, against=torch.neg).findings == []
 
 
-def test_a_failed_check_says_how_to_open_its_smallest_input(debug, define, module):
+@pytest.mark.slow
+def test_a_failed_check_says_how_to_open_its_smallest_input(debug, define, module, monkeypatch):
     report = check(module.centre, against=module.reference, inputs=lambda n=4: (X[:, :n].clone(),), n=[2, 5])
     assert "`show(check(...))` steps through" in str(report)
     assert "out[0, 0] is 2.5, and should be -0.5." in debug(report).text
@@ -195,7 +196,10 @@ def test_a_failed_check_says_how_to_open_its_smallest_input(debug, define, modul
     assert "out[0] = 4 - 8 = -4" in debug(report).text
     assert "out[0] = 4 - 8 = -4" in show("vector_add").text
     assert show(vector_add, X[0], X[1]).findings == [], "only a name says that it is the exercise"
-    assert "should be 11" in show("vector_add", X[0], X[1]).text
+    monkeypatch.setitem(globals(), "vector_add", vector_add)
+    screen = debug("vector_add", X[0], X[1])
+    assert screen.control("step")["shown"], "a lesson's text speaks of it"
+    assert "out[0] is -9, and should be 11." in screen.move(view=ORIGINS).text
 
 
 @pytest.mark.parametrize(
@@ -303,7 +307,7 @@ print(check("vector_add", lambda x, y: kernel[(2,)](x)).status)
     for words, times in [
         ("-> tl.store", 4),
         ("x_ptr + 0", 2),
-        ("Program 0 writes", 2),
+        ("Programs 0 and 1 both write", 2),
         ("returned ['race']", 2),
     ]:
         assert done.stdout.count(words) == times, done.stdout

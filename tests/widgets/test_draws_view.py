@@ -67,6 +67,13 @@ def test_only_words_that_reach_the_result_count_as_repeats(view, body, repeats, 
     assert ("No number is used twice" in explorer.view({})["html"]) == (repeats == 0)
 
 
+def test_a_script_is_told_of_a_repeat(define, capsys):
+    module = define(IMPORTS + KERNEL.format(body="    y = tl.rand(seed, lanes)"))
+    (finding,) = show_draws(module.noise, torch.zeros(10), [42], block=4).findings
+    assert (finding.kind, finding.site.code) == ("wrong-distribution", "tl.rand(seed, lanes)")
+    assert "10 draws share their numbers" in capsys.readouterr().out
+
+
 def test_hovering_gives_the_pair_its_numbers_and_its_twin(view):
     explorer = view("y = tl.rand(seed, lanes)")
     assert cells(explorer, program=2) == 4

@@ -1,7 +1,7 @@
 """Running a call under guard, and drawing what it did: `show`, `show_draws` and `cost`."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,7 +31,7 @@ from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.explorer import Explorer
 from tritonlab.widgets.views.cost import cost_html, cost_text
 from tritonlab.widgets.views.debugger.view import Debugger
-from tritonlab.widgets.views.draws import draws_view
+from tritonlab.widgets.views.draws import DrawsPicture, draws_view
 from tritonlab.widgets.views.report import finding_html
 
 #: A picture of more than this is summarised from its beginning.
@@ -109,13 +109,13 @@ def _debug(call: Function, args: tuple, options: Options, known: Expectation | F
     session = Session(replace(options, keeps_replays=True))
     run, findings = _examine(call, args, session)
     if not run.recording.launches:
-        return _present(run, findings, None, "no kernel was launched")
+        return _present(run, findings, "no kernel was launched")
     debugger, picked, note = Debugger(session), None, ""
     if isinstance(known, FailedCase):
         findings, note = known.findings, f"The smallest failing input: {'; '.join(known.arguments)}."
         picked = wrong_elements.mark(debugger, findings[0], known.mismatch)
     elif known is not None and not findings:
-        difference, mismatch = compare(run.result, known)
+        difference, mismatch = compare(run.result, known, nan_matches=True)
         if difference is not None:
             blame_wrong_values(difference, run.recording)
             wrong_elements.name_origin(debugger, difference, mismatch)
@@ -123,11 +123,10 @@ def _debug(call: Function, args: tuple, options: Options, known: Expectation | F
             findings, picked = [difference], wrong_elements.mark(debugger, difference, mismatch)
     elif not findings and (fault := wrong_elements.non_finite_fault(debugger)):
         findings, picked = [fault[0]], fault[1]
-
-    def view(recording: Recording, intro: str) -> Explorer:
-        return debugger.explorer(intro + markup.paragraph(note, soft=True) * bool(note), picked)
-
-    return _present(run, findings, view, "", more=[note, debugger.text(*picked) if picked else ""])
+    # A lesson's text speaks of the controls of the memory view, whether or not the answer is right.
+    in_a_lesson = isinstance(known, Expectation) and known.has_course_rules
+    explorer = debugger.explorer(note, picked, opens_on_it=not in_a_lesson)
+    return _present(run, findings, explorer, more=[note, debugger.text(*picked) if picked else ""])
 
 
 def show_draws(function: str | Function, /, *args: Any, **kwargs: Any) -> Shown | None:
@@ -139,8 +138,11 @@ def show_draws(function: str | Function, /, *args: Any, **kwargs: Any) -> Shown 
     if run.failure is None and 0 < draws <= _TRACED_DRAWS and run.work <= _TRACED_WORK:
         with breakpoints.skipped():
             run = observe(call, args, replace(_PICTURE_LIMITS, traces_draws=True))
-    view = draws_view if _draws_in(run.recording) else None
-    return _present(run, faults, view, "no kernel called `tl.rand` or one of its relatives")
+    if not _draws_in(run.recording):
+        return _present(run, faults, "no kernel called `tl.rand` or one of its relatives")
+    picture = DrawsPicture(run.recording)
+    repeats = [Finding("wrong-distribution", r.title, r.explanation, r.site) for r in [picture.repeat] if r]
+    return _present(run, faults, draws_view(picture), drawn=repeats, more=[" ".join(picture.counts)])
 
 
 def cost(function: str | Function, /, *args: Any, **kwargs: Any) -> Counted | Shown | None:
@@ -157,7 +159,7 @@ def cost(function: str | Function, /, *args: Any, **kwargs: Any) -> Counted | Sh
         notes.append(f"Run on {'; '.join(map(describe_argument, exercise.parameters, args))}.")
     run, faults = _examine(call, args, Session(replace(_limits_for(function, args), measures_resources=True)))
     if run.failure is not None or not run.recording.launches:
-        return _present(run, faults, None, "no kernel was launched")
+        return _present(run, faults, "no kernel was launched")
     if run.configs > 1 and any(launch.language == "triton" for launch in run.recording.launches):
         notes.append("An autotuned kernel is counted in its first configuration that fits.")
     print(run.printed, end="")
@@ -223,24 +225,30 @@ def _draws_in(recording: Recording) -> int:
 
 def _present(
     run: Run,
-    findings: list[Finding],
-    view: Callable[..., Explorer] | None,
-    why_not: str,
+    faults: list[Finding],
+    picture: Explorer | str,
+    *,
+    drawn: Sequence[Finding] = (),
     more: Sequence[str] = (),
 ) -> Shown:
-    """Shows a run's faults, above its picture if it has one."""
+    """Shows a run's faults, above its picture, or else the reason that it has none.
+
+    The picture tells of the findings in `drawn` itself, and of what a terminal gets as `more`.
+    """
     print(run.printed, end="")
-    faults, text = _faults_html(findings), "\n".join(finding.message for finding in findings)
+    findings = [*faults, *drawn]
+    text = "\n".join(finding.message for finding in findings)
     if run.failure is not None and run.failure.cause == "not-started":
         say(text := "Nothing to draw yet: the code above is not started.")
-    elif view is not None:
+    elif isinstance(picture, Explorer):
         launches = count(len(run.recording.launches), "launch", "launches")
         text = "\n".join(filter(None, [text or f"No fault found in {launches}.", *more]))
-        view(run.recording, intro=faults).present(text)
+        picture.intro = _faults_html(faults) + picture.intro
+        picture.present(text)
     elif findings:
-        markup.present(faults, text)
+        markup.present(_faults_html(faults), text)
     else:
-        say(text := f"Nothing to draw: {why_not}.")
+        say(text := f"Nothing to draw: {picture}.")
     return Shown(findings, text)
 
 

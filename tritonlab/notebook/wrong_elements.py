@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
 from tritonlab.checking.compare import Expectation, from_spec
 from tritonlab.checking.non_finite import non_finite_example, tell_origin
@@ -14,6 +15,7 @@ from tritonlab.layout import CourseError
 from tritonlab.runtime.debugger.dataflow import Lane
 from tritonlab.runtime.debugger.non_finite import remark_on
 from tritonlab.runtime.observe import copy_to
+from tritonlab.runtime.session import tensors_in
 from tritonlab.sweep.case import Case, Subject
 from tritonlab.sweep.inputs import Function, Inputs, name_of
 from tritonlab.sweep.tolerance import Override
@@ -28,6 +30,9 @@ _FIRST, _SPREAD = 32, 6
 def expectation_of(exercise: Exercise, args: tuple[Any, ...]) -> Expectation | None:
     """None if there is no one right result, or the spec does not take these arguments."""
     if not exercise.is_kernel or any(case.experiment for case in exercise.cases):
+        return None
+    # The tolerances are for float32 arithmetic, which is all that a contract asks for.
+    if any(tensor.dtype == torch.float64 for tensor in tensors_in(args)):
         return None
     try:
         return from_spec(exercise, copy_to(list(args), "cpu"))

@@ -193,7 +193,7 @@ class _Walk:
         for value in reversed(trace.values):
             if isinstance(value, Transfer) and value.op != "load":
                 for lanes in [writes.pop(place) for place in value.accesses if place in writes]:
-                    lanes = lanes.reshape(*value.shape, -1).any(-1)
+                    lanes = np.asarray(lanes.reshape(*value.shape, -1).any(-1))
                     results[value] = needed[value] = needed.get(value, False) | lanes
             if value not in needed:
                 continue

@@ -314,7 +314,7 @@ class _Tracer(Evaluator):
         return result
 
     def _take(self, kind: StepKind, site: Site, names: dict[str, Any], outcome: int = 0) -> None:
-        frame, fresh = self._frames[-1], {}
+        frame, fresh = self._frames[-1], dict[str, Variable]()
         for name, value in names.items():
             if not name.startswith("_tritonlab") and (
                 name not in frame.locals or frame.locals[name] is not value

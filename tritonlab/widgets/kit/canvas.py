@@ -120,9 +120,10 @@ class Canvas:
 
     def svg(self) -> str:
         width, height = math.ceil(self.width) + 1, math.ceil(self.height) + 1
+        least = width if any('class="tiny"' in part for part in self._parts) else width * _SMALLEST_SCALE
         return (
             f'<svg role="img" aria-label="{escape(self.description)}" width="{width}" height="{height}" '
-            f'style="min-width: {width * _SMALLEST_SCALE:.0f}px" '
+            f'style="min-width: {math.ceil(least)}px" '
             f'viewBox="0 0 {width} {height}">{"".join(self._parts)}</svg>'
         )
 

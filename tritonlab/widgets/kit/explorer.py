@@ -60,7 +60,7 @@ class Explorer:
     def view(self, picks: dict[str, Any]) -> dict[str, Any]:
         """The controls and the picture, given the index picked on each control that has been moved."""
         picks = self.opening | picks
-        values = {name: value for name, value in picks.items() if isinstance(value, str)}
+        values: dict[str, Any] = {name: value for name, value in picks.items() if isinstance(value, str)}
         states = []
         for name, control in self.controls.items():
             control = slider_of(control, values)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tritonlab.runtime import philox
-from tritonlab.runtime.recording import Recording
+from tritonlab.runtime.recording import Recording, Remark
 from tritonlab.units import count
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.kit.canvas import Canvas, State, legend
@@ -55,6 +55,7 @@ class DrawsPicture:
         self.repeated = np.stack([
             used & (np.bincount(self.pairs[used], minlength=len(used))[self.pairs] > 1) for used in self.used
         ])  # fmt: skip
+        self.counts, self.repeat = self._counts(), self._repeat()
         self.summary = self._summary()
 
     def strips(self, launch: int, program: int) -> list[tuple[int, int]]:
@@ -83,7 +84,7 @@ class DrawsPicture:
         same = np.flatnonzero(self.pairs == self.pairs[draw])
         return same[(self.used[:, same] & self.used[:, [draw]]).any(axis=0) & (same != draw)]
 
-    def _summary(self) -> str:
+    def _counts(self) -> tuple[str, str]:
         draws = len(self.pairs)
         lead = f"{count(draws, 'draw')} from {count(len(np.unique(self.seeds)), 'seed')}."
         if not self.traced:
@@ -92,20 +93,31 @@ class DrawsPicture:
                 f"They have {count(int(self.pairs.max()) + 1, 'different (seed, counter) pair')}. The run {why} "
                 "each number to the result, so unused draws and repeats are not marked."
             )
-            advice = " Try a smaller input." if self.recording.finished else ""
-            return markup.note(lead, text + advice, "warn")
-        unused, repeated = int((~self.used.any(axis=0)).sum()), np.flatnonzero(self.repeated.any(axis=0))
-        text = f"Unused draws: {unused:,}. Words that reach the result: {self.used.sum():,} of {4 * draws:,}."
-        if not repeated.size:
-            verdict = markup.paragraph("", lead="No number is used twice.")
-            return markup.box(markup.paragraph(text, lead=lead) + verdict, "good")
+            return lead, text + " Try a smaller input." * self.recording.finished
+        unused = int((~self.used.any(axis=0)).sum())
+        return (
+            lead,
+            f"Unused draws: {unused:,}. Words that reach the result: {self.used.sum():,} of {4 * draws:,}.",
+        )
+
+    def _repeat(self) -> Remark | None:
+        if not (repeated := np.flatnonzero(self.repeated.any(axis=0))).size:
+            return None
         first = int(repeated[0])
         example = (
             f"Seed {self.seeds[first]} with counter {self._counter(first)} is drawn by {self._place(first)}, "
             f"and again by {self._place(int(self._twins(first)[0]))}. Those two get the same number."
         )
-        repeats = markup.paragraph(example, lead=f"{count(repeated.size, 'draw')} share their numbers.")
-        return markup.box(markup.paragraph(text, lead=lead) + repeats, "bad")
+        site = self.calls[int(np.searchsorted(self.starts, first, side="right")) - 1][1].site
+        return Remark(f"{count(repeated.size, 'draw')} share their numbers", example, site)
+
+    def _summary(self) -> str:
+        lead, text = self.counts
+        if not self.traced:
+            return markup.note(lead, text, "warn")
+        repeat = self.repeat or Remark("No number is used twice", "", None)
+        verdict = markup.paragraph(repeat.explanation, lead=f"{repeat.title}.")
+        return markup.box(markup.paragraph(text, lead=lead) + verdict, "bad" if self.repeat else "good")
 
     def _tip(self, draw: int, uniforms: np.ndarray) -> str:
         lines = [self._place(draw), f"seed {self.seeds[draw]}, counter {self._counter(draw)}"]
@@ -170,9 +182,9 @@ class DrawsPicture:
         )
 
 
-def draws_view(recording: Recording, *, intro: str = "") -> Explorer:
+def draws_view(picture: DrawsPicture) -> Explorer:
     """Needs at least one draw. Repeats are looked for across all the launches."""
-    picture, launches = DrawsPicture(recording), recording.launches
+    launches = picture.recording.launches
     strips = functools.cache(picture.strips)
     drawing = [index for index, launch in enumerate(launches) if launch.draws]
 
@@ -196,4 +208,4 @@ def draws_view(recording: Recording, *, intro: str = "") -> Explorer:
     if any(len(strips(index, ALL)) > _STRIPS_A_PAGE for index in drawing):
         controls["page"] = pages
     controls["label"] = Buttons("show", ("counter", "seed", "uniform"))
-    return Explorer(draw, intro=intro, **controls)
+    return Explorer(draw, intro="", **controls)

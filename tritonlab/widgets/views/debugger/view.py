@@ -51,8 +51,13 @@ class Debugger:
         self._returned = list(map(session.tensor_of, self.recording.outputs))
         self._chain = functools.lru_cache(maxsize=1)(self._follow)
 
-    def explorer(self, intro: str, picked: tuple[int, Lane] | None = None) -> Explorer:
-        """It opens on the origins of an element, if one is `picked`: by its place in `results`, and its index."""
+    def explorer(self, note: str, picked: tuple[int, Lane] | None, *, opens_on_it: bool) -> Explorer:
+        """`picked` is an element: its tensor's place in `results`, and its index."""
+        if picked and not opens_on_it:
+            note += (
+                f"To see where `{self.results[picked[0]].name_of(picked[1])}` came from, set view to origins."
+            )
+        intro = markup.paragraph(note, soft=True) if note else ""
         if not any(map(self.provenance.can_trace, range(len(self.recording.launches)))):
             return ownership_view(self.recording, intro=intro, results=self._returned)
         memory = ownership_view(self.recording, intro=intro, results=self._returned, pick_of=self._pick_of)
@@ -96,7 +101,8 @@ class Debugger:
         controls["page"] = self._page_slider
         explorer = Explorer(draw, intro=memory.intro, **controls)
         if picked is not None:
-            explorer.opening = self.results[picked[0]].pick(*picked) | self._program_behind(*picked)
+            place = self._program_behind(*picked) if opens_on_it else {"view": MEMORY}
+            explorer.opening = self.results[picked[0]].pick(*picked) | place
         return explorer
 
     def text(self, tensor: int, index: Lane) -> str:
