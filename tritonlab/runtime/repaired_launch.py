@@ -3,8 +3,10 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+import triton
 from triton.runtime.jit import JITFunction
 
 from tritonlab.runtime import compiler
@@ -40,11 +42,21 @@ def launch(
     """`bound` is the launch as it was written."""
     repair = session.options.repair
     assert repair is not None
-    if (axis := repair.longer_axes.get(kernel.__name__)) is not None:
-        lengths = grid(bound.arguments) if callable(grid) else grid
-        grid = [length + (index == axis) for index, length in enumerate(lengths)]
+    arguments, types, changed = dict(bound.arguments), dict(bound.types), {}
+    grid = list(grid(arguments) if callable(grid) else grid)
+    for name, setting, expression in repair.settings:
+        if name == kernel.__name__:
+            value = eval(expression, {"triton": triton, "grid": grid}, bound.arguments)
+            if isinstance(setting, int):
+                grid[setting] = value
+            else:
+                arguments[setting] = changed[setting] = value
+                if not kernel.params[kernel.arg_names.index(setting)].is_constexpr:
+                    types[setting] = "i32"  # An argument of 1 had been made a constant.
     with _edited(kernel, repair):
+        bound = replace(bound, arguments=arguments, types=types)
         if repair.compiles:
-            bound = compiler.compile_launch(kernel, args, kwargs, bound.compiled.target)
+            named = dict(zip(kernel.arg_names, args, strict=False)) | kwargs | changed
+            bound = compiler.compile_launch(kernel, (), named, bound.compiled.target)
         interpret(kernel, grid, bound, session)
     return bound.compiled

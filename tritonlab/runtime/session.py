@@ -23,8 +23,9 @@ class Repair:
 
     #: From the text of a kernel or a helper to what is run in its place.
     texts: dict[str, str]
-    #: By a kernel's name, the axis along which its grid gets one more program.
-    longer_axes: dict[str, int]
+    #: A kernel's name, one of its parameters or an axis of its grid, and the Python that gives that another value
+    #: from the launch's arguments and `grid`.
+    settings: list[tuple[str, str | int, str]]
     #: An autotuner launches its choice without having timed anything.
     skips_trial_runs: bool
     #: The changed text is compiled too, and not only interpreted.

@@ -106,7 +106,9 @@ def _likely_cause(launch: Launch, access: Access, view: View, offset: int) -> st
     if not access.active.all():
         if view.is_dense and wanted.max() == offset == view.span and _ends_a_run(wanted):
             if wanted.min() == 1:  # The whole run is shifted, and the mask may be as it should be.
-                return "The offsets start at 1 and not at 0, and the mask lets one lane too many through for that."
+                return (
+                    "The offsets start at 1: they are too high, or the mask lets one lane too many through."
+                )
             return "The mask lets one lane too many through: check its limit, and that it uses `<`, not `<=`."
         if fault := _tile_mask_fault(launch, access, view):
             return fault + strides

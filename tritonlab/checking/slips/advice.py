@@ -53,6 +53,7 @@ def _can_be_repeated(trial: Trial) -> bool:
         trial.findings[0].kind in REPAIRABLE
         and bool(trial.run.recording.launches)
         and not (trial.is_sample or trial.failed_on_gpu or trial.expectation.form_only)
+        and trial.expectation.value is not None
         and not trial.options.remembered
     )
 
@@ -76,7 +77,7 @@ def _proofs(search: Search, failures: dict[str, Trial]) -> dict[str, Proof]:
 
 
 def _stands_alone(proof: Proof) -> bool:
-    return proof.slip.is_certain or (bool(proof.slip.name) and len(proof.mended) >= len(proof.unmended))
+    return proof.slip.is_certain or (bool(proof.slip.name) and len(proof.mended) > len(proof.unmended))
 
 
 def _in_words(proof: Proof, subject: str, gives_cures: bool) -> str:

@@ -15,9 +15,9 @@ Rule = Callable[[Code], Iterator[Slip]]
 
 #: These offer few changes, or name a common slip.
 _COMMON: tuple[Rule, ...] = (
-    in_indices.pointer_casts, in_values.precision, in_values.reduction_axes, in_values.products,
-    in_indices.negative_division, in_either.comparisons, in_either.lookalikes, in_values.accumulation,
-    in_values.padding, in_values.divisors, in_indices.program_axes, in_indices.byte_offsets,
+    in_indices.pointer_casts, in_either.discarded_results, in_values.precision, in_values.reduction_axes,
+    in_values.products, in_indices.negative_division, in_either.comparisons, in_either.lookalikes,
+    in_values.accumulation, in_values.padding, in_values.divisors, in_indices.byte_offsets,
     in_indices.block_starts, in_indices.loop_bounds, in_indices.standing_still, in_indices.strides_of_a_loop,
     in_indices.missing_masks, in_values.transposes, in_values.unused_values, in_values.unshifted_exponentials,
     in_values.broadcast_axes, in_indices.exchanged_tensors,
@@ -44,7 +44,7 @@ def _places(code: Code, site: Site | None) -> list[tuple[int, int]]:
     """The spans of text that decide where the access at `site` goes. With none there, where any access does."""
     accesses = code.calls(*ACCESSES)
     accesses = [call for call in accesses if site and code.site(call).line == site.line] or accesses
-    roots = [root for call in accesses for root in (*call.args[:1], code.mask_of(call)) if root]
+    roots = [root for call in accesses for root in code.placing(call)]
     roots += [
         getattr(loop, "iter", None) or loop.test for call in accesses for loop in code.loops_around(call)
     ]
@@ -54,37 +54,45 @@ def _places(code: Code, site: Site | None) -> list[tuple[int, int]]:
 
 
 def candidates(trial: Trial) -> Iterator[Slip]:
+    offered = set()
+    for slip in _in_order(trial):
+        if (change := slip.edits or slip.setting or slip.change) not in offered:
+            offered.add(change)
+            yield slip
+
+
+def _in_order(trial: Trial) -> Iterator[Slip]:
     recording, finding = trial.run.recording, trial.findings[0]
     launches = {source: launch for launch in recording.launches for source in launch.sources}
-    codes = [Code(source, launch) for source, launch in launches.items() if launch.language == "triton"]
-    is_misplaced = finding.kind in _OF_PLACES
+    codes = [Code(source, launch) for source, launch in launches.items() if launch.language == "triton"][::-1]
+    kernels = [code for code in codes if code.name == code.launch.kernel]
+    is_misplaced, strays = finding.kind in _OF_PLACES, finding.kind.startswith("out-of-bounds")
     site = finding.site if is_misplaced and finding.kind != "input-modified" else None
     places = {code.source.text: _places(code, site) for code in codes}
-    offered = set()
 
     def moves_an_access(slip: Slip) -> bool:
-        return any(
-            start <= edit.end and edit.start <= end
-            for edit in slip.edits
-            for start, end in places[edit.original]
-        ) or (is_misplaced and not places[slip.edits[0].original])
+        return any(start <= e.end and e.start <= end for e in slip.edits for start, end in places[e.original])
 
-    def offer(
-        *rules: Rule, wanted: Callable[[Slip], bool] = moves_an_access if is_misplaced else bool
-    ) -> Iterator[Slip]:
-        for rule, code in itertools.product(rules, codes[::-1]):
-            for slip in filter(wanted, _with_families(rule(code))):
-                if slip.edits not in offered:
-                    offered.add(slip.edits)
-                    yield slip
+    def offer(*rules: Rule) -> Iterator[Slip]:
+        for rule, code in itertools.product(rules, codes):
+            # A helper with no access of its own may be working out addresses.
+            is_any = not is_misplaced or not places[code.source.text]
+            yield from (slip for slip in _with_families(rule(code)) if is_any or moves_an_access(slip))
 
     yield from in_launches.trial_runs(recording)
-    yield from offer(in_either.unused_variables, in_indices.unused_strides)
+    yield from offer(
+        in_either.unused_variables, in_indices.unused_strides, *[in_indices.borrowed_strides] * strays
+    )
     yield from in_launches.ignored_strides(trial)
-    if finding.kind in ("unwritten-output", "wrong-value", "undefined-value"):
-        yield from in_launches.short_grids(recording)
+    yield from offer(in_indices.program_axes)
+    for code in kernels * (not strays):
+        yield from in_launches.wrong_grids(code, recording, is_short=finding.kind != "race")
     yield from offer(*_COMMON)
+    for code in kernels:
+        yield from in_launches.wrong_grids(code, recording, is_short=False)
+        yield from in_launches.short_blocks(code)
+        yield from in_launches.wrong_arguments(code, recording)
     # A slip in an address nearly always strays, or leaves some of an input unread.
     if not is_misplaced and not any(unread.any() for unread in unread_inputs(recording).values()):
-        yield from offer(*_RARER, wanted=lambda slip: not moves_an_access(slip))
+        yield from itertools.filterfalse(moves_an_access, offer(*_RARER))
     yield from offer(*_RARER)

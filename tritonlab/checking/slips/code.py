@@ -86,16 +86,17 @@ class Code:
         lengths = [self.text(call.args[-1]) for call in self.calls("arange") if call.args]
         self.blocks = list(dict.fromkeys(lengths))
         # A length and a stride are often equal, and then only their use tells them apart.
-        limits = {name for node in self.nodes if isinstance(node, ast.Compare) for name in names_in(node)}
+        tested = {name for node in self.nodes if isinstance(node, ast.Compare) for name in names_in(node)}
         sizes = [name for name in self.integers if name not in self.blocks]
-        self.sizes = sorted(sizes, key=lambda name: name not in limits)
+        self.limits = [name for name in sizes if name in tested]
+        self.sizes = list(dict.fromkeys(self.limits + sizes))
         self.pointers = self._spread(launch.views if self.name == launch.kernel else ())
-        self._addressing = {
+        self.addressing = {
             one for root in self._addresses() for one in self.behind(root, through_loads=False)
         }
         sources = [name for name in self.parameters if name not in (*self.integers, *self.pointers)]
         sources += [name for name, values in self.definitions.items() if any(map(self._makes_values, values))]
-        indexing = {use.id for use in self.uses if use in self._addressing}
+        indexing = {use.id for use in self.uses if use in self.addressing}
         self._values = self._spread(set(sources) - indexing) - indexing
 
     @staticmethod
@@ -139,7 +140,11 @@ class Code:
     def _addresses(self) -> Iterator[ast.AST]:
         yield from self.calls(*_ADDRESSING)
         for call in self.calls(*ACCESSES):
-            yield from filter(None, (*call.args[:1], self.mask_of(call)))
+            yield from self.placing(call)
+
+    def placing(self, access: Any) -> list[Any]:
+        """Its address and its mask."""
+        return list(filter(None, (*access.args[:1], self.mask_of(access))))
 
     def behind(self, node: ast.AST, *, through_loads: bool = True) -> list[Any]:
         """An expression's parts, and those of everything that is assigned to the names in it."""
@@ -152,7 +157,7 @@ class Code:
         return parts
 
     def is_index(self, node: Any) -> bool:
-        if node in self._addressing:
+        if node in self.addressing:
             return True
         if isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and node.id in self.integers):
             return isinstance(self.parent(node), ast.BinOp | ast.Compare) and self.is_index(self.parent(node))

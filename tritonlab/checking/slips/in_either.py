@@ -4,7 +4,7 @@ import ast
 import itertools
 from collections.abc import Iterator
 
-from tritonlab.checking.slips.code import Code, called, is_operation, written
+from tritonlab.checking.slips.code import ACCESSES, Code, called, is_operation, written
 from tritonlab.checking.slips.slip import Slip
 
 _EDGE, _BACKWARDS = "A comparison is off by one at its edge.", "A comparison is the wrong way round."
@@ -39,6 +39,14 @@ _LOOKALIKES = {
 }  # fmt: skip
 _NEIGHBOURS = {"0": ("1",), "1": ("2", "0"), "2": ("1",), "0.0": ("1.0",), "1.0": ("2.0",), "2.0": ("1.0",)}
 _OF_ONE_OPERAND = ("sqrt", "exp", "log", "abs", "sigmoid")
+
+
+def discarded_results(code: Code) -> Iterator[Slip]:
+    for line in code.nodes:
+        if isinstance(line, ast.Expr) and called(line.value) not in ("", *ACCESSES):
+            name = f"`{called(line.value)}` changes nothing in place, and its result is thrown away."
+            for changed in (one for one in code.operands(line.value)[:2] if isinstance(one, ast.Name)):
+                yield code.replace(line, f"{changed.id} = {code.text(line)}", name, called(line.value))
 
 
 def comparisons(code: Code) -> Iterator[Slip]:
@@ -88,6 +96,9 @@ def brackets(code: Code) -> Iterator[Slip]:
         if isinstance(right, ast.BinOp) and not code.is_pointer(left):
             inner = ast.BinOp(left, node.op, right.left)
             yield code.replace(node, written("_0", ast.BinOp(inner, right.op, right.right)), name)
+        if isinstance(right, ast.BinOp) and is_operation(left, ast.Add) and not code.is_pointer(left.right):
+            inner = ast.BinOp(ast.BinOp(left.right, node.op, right.left), right.op, right.right)
+            yield code.replace(node, written("_0 + _1", left.left, inner), name)
         if called(left) in ("sqrt", "rsqrt", "exp", "log", "sum") and left.args:
             inside = ast.Call(
                 left.func, [ast.BinOp(left.args[0], node.op, right), *left.args[1:]], left.keywords

@@ -30,7 +30,9 @@ def byte_offsets(code: Code) -> Iterator[Slip]:
         for factor, rest in ((node.right, node.left), (node.left, node.right)):
             if code.launch.scalars.get(text := code.text(factor), text) in widths and text not in code.blocks:
                 is_size = text.isdigit() or "size" in text.lower() or "byte" in text.lower()
-                yield code.replace(node, written("_0", rest), _BYTES * is_size, text)
+                yield code.replace(
+                    node, written("_0", rest), _BYTES * (is_size and node in code.addressing), text
+                )
 
 
 def negative_division(code: Code) -> Iterator[Slip]:
@@ -90,9 +92,11 @@ def block_starts(code: Code) -> Iterator[Slip]:
     for node, block in itertools.product(ids, code.blocks):
         yield code.replace(node, written(f"_0 * ({block})", node), name)
     for call in code.calls("arange"):
+        if len(call.args) == 2 and code.text(call.args[0]) != "0":
+            yield code.replace(call, written("_0 - _1", call, call.args[0]), name)
         counters = [code.text(loop.target) for loop in code.loops_around(call) if hasattr(loop, "target")]
         counters += [one for one in code.known_at(call) if one in code.unused and one in code.definitions]
-        for counter in counters or ["tl.program_id(0)"] * (not ids):
+        for counter in counters or ["tl.program_id(0)"] * (not is_operation(code.parent(call), ast.Add)):
             for start in (counter, f"{counter} * _1"):
                 yield code.replace(call, written(f"{start} + _0", call, call.args[-1]), name, start)
 
@@ -232,6 +236,13 @@ def _scaled(code: Code, factors: list[str]) -> Iterator[Slip]:
 
 def unused_strides(code: Code) -> Iterator[Slip]:
     return _scaled(code, [name for name in code.integers if name in code.unused])
+
+
+def borrowed_strides(code: Code) -> Iterator[Slip]:
+    for use in code.uses:
+        if use.id in code.sizes and is_operation(code.parent(use), ast.Mult):
+            for size in (size for size in code.sizes if code.differ(size, use.id)):
+                yield code.replace(use, size, "An index is multiplied by the wrong stride.")
 
 
 def missing_factors(code: Code) -> Iterator[Slip]:

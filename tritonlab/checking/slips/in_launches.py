@@ -1,13 +1,16 @@
-"""Slips around a kernel: in its inputs' layout, its grid and its autotuner."""
+"""Slips around a kernel: in its inputs' layout, its grid, its arguments and its autotuner."""
 
+import ast
+import itertools
 from collections.abc import Iterator
 
 import torch
 
+from tritonlab.checking.slips.code import ACCESSES, Code, names_in
 from tritonlab.checking.slips.slip import Slip
 from tritonlab.checking.trial import Trial
 from tritonlab.checking.wording import listed
-from tritonlab.runtime.recording import Recording
+from tritonlab.runtime.recording import Launch, Recording, View
 from tritonlab.runtime.session import tensors_in
 
 
@@ -48,13 +51,67 @@ def trial_runs(recording: Recording) -> Iterator[Slip]:
             )
 
 
-def short_grids(recording: Recording) -> Iterator[Slip]:
-    for launch in {launch.kernel: launch for launch in recording.launches}.values():
-        for axis in range(len(launch.grid)):
+def _extents(pointer: str, view: View) -> dict[str, int]:
+    lengths = {f"{pointer}.shape[{axis}]": length for axis, length in enumerate(view.shape)}
+    return (lengths if len(view.shape) > 1 else {}) | {f"{pointer}.numel()": view.size}
+
+
+def _as_in_the_wrapper(expression: str, recording: Recording, launch: Launch) -> str:
+    pointer, dot, rest = expression.partition(".")
+    return recording.name_of(launch, pointer) + dot + rest if pointer in launch.views else expression
+
+
+def wrong_grids(code: Code, recording: Recording, *, is_short: bool) -> Iterator[Slip]:
+    launch = code.launch
+    values = {name: int(launch.scalars[name]) for name in code.integers}
+    blocks = {block: size for block in code.blocks if (size := values.get(block))}
+    counts = {f"triton.cdiv({n}, {b})": -(-values[n] // blocks[b]) for n in code.limits for b in blocks}
+    for pointer, view in list(launch.views.items())[:1]:
+        counts |= _extents(pointer, view)
+    for axis, length in enumerate(launch.grid):
+        name = (
+            f"The grid of `{launch.kernel}`, {launch.grid}, has too {'few' if is_short else 'many'} programs."
+        )
+        # The fewest that will do.
+        for count in sorted((one for one in counts if counts[one] != length), key=counts.__getitem__):
+            if (counts[count] > length) == is_short:
+                change = f"`{_as_in_the_wrapper(count, recording, launch)}` of them along axis {axis}"
+                yield Slip(name, change, launch.site, setting=(launch.kernel, axis, count))
+        if is_short:
+            advice = "`//` rounds a number of blocks down, and `triton.cdiv` rounds it up."
+            setting = launch.kernel, axis, f"grid[{axis}] + 1"
+            yield Slip(name, f"one more along axis {axis}", launch.site, advice=advice, setting=setting)
+
+
+def wrong_arguments(code: Code, recording: Recording) -> Iterator[Slip]:
+    """A length or a stride that was taken from the wrong axis, or the wrong tensor."""
+    launch = code.launch
+    for access in (call for call in code.calls(*ACCESSES) if call.args):
+        behind = {getattr(part, "id", "") for root in code.placing(access) for part in code.behind(root)}
+        for name, pointer in itertools.product(code.sizes, launch.views):
+            if {name, pointer} <= behind:
+                view = launch.views[pointer]
+                strides = {f"{pointer}.stride({axis})": stride for axis, stride in enumerate(view.strides)}
+                for meant, value in (_extents(pointer, view) if name in code.limits else strides).items():
+                    if str(value) != launch.scalars[name]:
+                        yield Slip(
+                            f"The launch gives `{name}` the wrong value, {launch.scalars[name]}.",
+                            f"`{_as_in_the_wrapper(meant, recording, launch)}` for it",
+                            launch.site,
+                            setting=(launch.kernel, name, meant),
+                        )
+
+
+def short_blocks(code: Code) -> Iterator[Slip]:
+    """Only where the block is meant to be the one: otherwise a larger one would hide a slip between blocks."""
+    launch, stepped = code.launch, [*code.operations(ast.Mult), *code.calls("range", "static_range", "cdiv")]
+    for block, size in itertools.product(code.blocks, code.limits):
+        is_alone = block in launch.constants and not any(block in names_in(node) for node in stepped)
+        if is_alone and block in code.integers and int(launch.scalars[block]) < int(launch.scalars[size]):
             yield Slip(
-                f"The grid of `{launch.kernel}`, {launch.grid}, is too small.",
-                f"one more program along axis {axis}",
+                f"One block of {launch.scalars[block]} does not cover `{size}`, which is {launch.scalars[size]}.",
+                f"`{block}=triton.next_power_of_2({size})`",
                 launch.site,
-                advice="`//` rounds a number of blocks down, and `triton.cdiv` rounds it up.",
-                longer_axis=(launch.kernel, axis),
+                advice="For what is too long for any block, loop over it.",
+                setting=(launch.kernel, block, f"triton.next_power_of_2({size})"),
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tritonlab.checking.slips.code import REDUCTIONS, Code, called, is_operation, names_in, written
-from tritonlab.checking.slips.slip import Slip, together
+from tritonlab.checking.slips.slip import Slip, can_combine, together
 
 _LOWEST, _HIGHEST = '-float("inf")', 'float("inf")'
 #: What leaves each reduction's result as it is.
@@ -15,6 +15,8 @@ _NEUTRAL = {
 }  # fmt: skip
 _NARROW = "Arithmetic in 16 bits loses too much, or overflows."
 _TF32 = "By default `tl.dot` cuts float32 operands down to tf32, which keeps 10 bits of the fraction."
+_WHOLE_TILE = "A reduction with no axis makes one number of the whole tile."
+_SPREAD = "A vector is spread along the wrong axis of a tile."
 _MASKED = "Lanes that are masked off count in the result."
 
 
@@ -30,29 +32,37 @@ def reduction_axes(code: Code) -> Iterator[Slip]:
         given = code.argument(call, 1, "axis")
         for axis in map(str, range(rank)):
             family = f"{code.text(given) if given else ''} {axis}"
-            yield from code.set_argument(call, 1, "axis", axis, name, family)
+            yield from code.set_argument(call, 1, "axis", axis, name if given else _WHOLE_TILE, family)
         if given is not None:
             yield from code.set_argument(call, 1, "axis", "None", name)
+        elif not call.keywords:
+            yield code.add_arguments(call, f"axis={rank - 1}, keep_dims=True", _WHOLE_TILE, "none")
+    # A result that is spread to fit the wrong reduction must turn with it.
+    axes = [code.argument(call, 1, "axis") for call in code.calls(*REDUCTIONS)] * (rank == 2)
+    turned = [code.replace(axis, "01"[code.text(axis) == "0"], name) for axis in axes if axis]
+    turned += [slip for node, slip in _turned_vectors(code) if code.comes_from(node, *REDUCTIONS)]
+    if len(turned) > 1 and can_combine(turned):
+        yield together(turned)
+
+
+def _turned_vectors(code: Code) -> list[tuple[Any, Slip]]:
+    forms, turned = {":,None": "_0[None, :]", "None,:": "_0[:, None]"}, []
+    for node in (node for node in code.nodes if isinstance(node, ast.Subscript)):
+        if form := forms.get(code.text(node.slice).replace(" ", "")):
+            turned.append((node, code.replace(node, written(form, node.value), _SPREAD, code.text(node))))
+    return turned
 
 
 def broadcast_axes(code: Code) -> Iterator[Slip]:
-    name, forms = (
-        "A vector is spread along the wrong axis of a tile.",
-        {"[:,None]": "[None, :]", "[None,:]": "[:, None]"},
-    )
-    turned = []
-    for node in (node for node in code.nodes if isinstance(node, ast.Subscript)):
-        if form := forms.get(f"[{code.text(node.slice).replace(' ', '')}]"):
-            slip = code.replace(node, written(f"_0{form}", node.value), name, code.text(node))
-            turned.append((node, slip))
-            yield slip
+    turned = _turned_vectors(code)
+    yield from (slip for _, slip in turned)
     for (first, one), (second, other) in itertools.pairwise(turned):
         if first.lineno == second.lineno:
             yield together([one, other])
     for node in code.operations(ast.Add, ast.Sub, ast.Mult, ast.Div) * bool(turned):
         for side in (node.left, node.right):
             if not isinstance(side, ast.Subscript | ast.BinOp) and not code.is_index(side) and names_in(side):
-                yield code.replace(side, written("_0[:, None]", side), name, code.text(side))
+                yield code.replace(side, written("_0[:, None]", side), _SPREAD, code.text(side))
 
 
 def products(code: Code) -> Iterator[Slip]:
@@ -98,6 +108,8 @@ def precision(code: Code) -> Iterator[Slip]:
     halves += [dtype for dtype in starts if dtype and code.text(dtype).endswith(("dtype", "element_ty"))]
     widened = [code.replace(dtype, "tl.float32", _NARROW, "types") for dtype in halves]
     yield from widened
+    for call in (call for call in code.calls("to") if call.args and call.args[0] in halves):
+        yield code.replace(call, written("_0.to(tl.float32)", call), _NARROW)
     if all(view.dtype not in ("float16", "bfloat16") for view in code.launch.views.values()):
         return
     loads = [call for call in code.calls("load") if not isinstance(code.parent(call), ast.Attribute)]
@@ -160,12 +172,12 @@ def padding(code: Code) -> Iterator[Slip]:
 def _started_from(code: Code, start: Any, value: str) -> Iterator[Slip]:
     name = "A running value starts from the wrong number."
     if called(start) == "full":
-        yield from code.set_argument(start, 1, "value", value, name)
+        yield from code.set_argument(start, 1, "value", value, name, value)
     elif called(start) == "zeros" and value != "0":
         shape, dtype = code.argument(start, 0, "shape"), code.argument(start, 1, "dtype")
-        yield code.replace(start, written(f"tl.full(_0, {value}, _1)", shape, dtype), name)
+        yield code.replace(start, written(f"tl.full(_0, {value}, _1)", shape, dtype), name, value)
     elif not set(names_in(start)) - {"float"}:
-        yield code.replace(start, f"{value}.0" if value.isdigit() else value, name)
+        yield code.replace(start, f"{value}.0" if value.isdigit() else value, name, value)
 
 
 def divisors(code: Code) -> Iterator[Slip]:
@@ -194,7 +206,7 @@ def accumulation(code: Code) -> Iterator[Slip]:
             is_twice = code.text(line.target) in names_in(line.value)
             yield code.replace(line, written("_0 = _1", line.target, line.value), name * is_twice)
         for target, value in code.assignments(line) if isinstance(line, ast.Assign) else ():
-            if target.id in names_in(value):
+            if target.id in names_in(value) and called(value) != "zeros_like":
                 continue
             is_carried = target.id in code.known_at(loop)
             inside = set(ast.walk(loop))
@@ -258,5 +270,5 @@ def missing_operands(code: Code) -> Iterator[Slip]:
     """Such as a running sum that is not rescaled, or a maximum that is not added back."""
     for operator, node in itertools.product("*+-/", _values(code)):
         for other in [name for name in code.known_at(node) if code.is_value(name)][:4]:
-            if other not in names_in(node):
+            if other != code.text(node):
                 yield code.replace(node, written(f"_0 {operator} {other}", node))

@@ -164,6 +164,9 @@ class Search:
                 best = proof
                 if not proof.unmended or slip.is_certain:
                     break
+        if best:  # The next change must keep what this one has gained.
+            gained = [target, *((kin | others)[name] for name in best.mended)]
+            self._passes += [one.expectation for one in gained[:_PASSES_TRIED]]
         return best
 
     def _corroborate(
@@ -180,5 +183,11 @@ class Search:
         verdicts |= {name: self._holds(slips, one.expectation, one.options) for name, one in others.items()}
         mended, unmended = (tuple(name for name in failures if verdicts[name] is v) for v in (True, False))
         right += [failures[name].expectation for name in mended]
-        is_telling = right and max(map(_size, [target.expectation, *right])) >= _TELLING
+        # With no other input to go by, many elements of the result must have come out right.
+        sizes = (
+            map(_size, [target.expectation, *right])
+            if right
+            else [trials.elements_in(target.expectation.value)]
+        )
+        is_telling = max(sizes) >= _TELLING
         return Proof(slip, len(right), mended, unmended) if is_telling or slip.is_certain else None

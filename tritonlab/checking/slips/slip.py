@@ -35,8 +35,8 @@ class Slip:
     advice: str = ""
     #: Slips of one rule that share this are often made together, so they are also tried together.
     family: str = ""
-    #: A kernel's name, and the axis along which its grid gets one more program.
-    longer_axis: tuple[str, int] | None = None
+    #: One of `Repair.settings`.
+    setting: tuple[str, str | int, str] | None = None
     skips_trial_runs: bool = False
     #: The positions of the arguments to make contiguous.
     contiguous: tuple[int, ...] = ()
@@ -66,5 +66,5 @@ def repair_for(slips: Sequence[Slip], *, compiles: bool) -> Repair:
     for edit in sorted((edit for slip in slips for edit in slip.edits), reverse=True):
         text = texts.get(edit.original, edit.original).encode()
         texts[edit.original] = text[: edit.start].decode() + edit.text + text[edit.end :].decode()
-    longer = dict(slip.longer_axis for slip in slips if slip.longer_axis)
-    return Repair(texts, longer, any(slip.skips_trial_runs for slip in slips), compiles)
+    settings = [slip.setting for slip in slips if slip.setting]
+    return Repair(texts, settings, any(slip.skips_trial_runs for slip in slips), compiles)
