@@ -48,6 +48,9 @@ def test_the_source_stays_beside_the_controls_and_labels_keep_their_size(noteboo
     assert slider.bounding_box()["x"] + slider.bounding_box()["width"] < line.bounding_box()["x"]
 
     widget = run("show(vector_add, torch.ones(200), torch.ones(200))")
+    slide(widget, "program", "3")
+    slide(widget, "step", "1 of 3")
+    expect(widget.locator(".focus").first).to_be_in_viewport()
     assert widget.evaluate(SMALLEST_LABEL) >= 9
     assert widget.bounding_box()["x"] + widget.bounding_box()["width"] < 900
 

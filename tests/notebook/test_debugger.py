@@ -133,6 +133,7 @@ def test_an_element_is_followed_through_a_broadcast_scratch_a_reduction_and_a_lo
     steps = [
         "out[1, 2] = 65",
         "shifted[1, 2] = 30 + 35 = 65",
+        "centred(x, tl.load(mean_ptr + rows)) for centred mean[1, 0] = load(mean[1]) = 35",
         "Program 1 of means",
         "mean[1] = sum(60, 80, 30, 40) / 6",
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from tritonlab.runtime.audit import identical
 from tritonlab.runtime.debugger.dataflow import Lane, Transfer, Value, lanes_in
 from tritonlab.runtime.debugger.trace import Trace
-from tritonlab.runtime.recording import Access, View
+from tritonlab.runtime.recording import Access, Site, View
 from tritonlab.runtime.session import Session
 
 #: A launch's place in the recording, and an access's in the launch. Programs run in order, so these sort by time.
@@ -41,6 +41,12 @@ class Link:
     trace: Trace
     step: int
     results: list[tuple[Value, np.ndarray]]
+
+    @property
+    def site(self) -> Site:
+        """A helper's arguments belong to its first step, but its caller worked them out."""
+        step = self.trace.steps[self.step]
+        return step.callers[-1] if step.kind == "call" and step.callers else step.site
 
 
 @dataclass

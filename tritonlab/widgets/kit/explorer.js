@@ -129,9 +129,11 @@ function redraw(picture, side, html) {
   }
   parts(".tl-figure > svg").forEach((svg) => (svg.parentNode.scrollLeft = scrolled.get(name(svg)) ?? 0));
   parts(GROUPS).forEach((group) => group.querySelector(CELLS) && (group.tabIndex = 0));
-  parts(".picked").forEach((cell) => {
-    const group = cell.closest(GROUPS);
-    group.scrollLeft = centre(cell)[0] - centre(group)[0];
+  // In a picture that is wider than the notebook, what is outlined comes into view.
+  parts(".tl-figure, .tl-lanes").forEach((frame) => {
+    const cell = frame.querySelector(".picked, .focus");
+    const away = cell ? centre(cell)[0] - centre(frame)[0] : 0;
+    if (Math.abs(away) > frame.clientWidth / 2 - 30) frame.scrollLeft += away;
   });
   if (focused === undefined) return;
   const stops = parts("[tabindex], button");

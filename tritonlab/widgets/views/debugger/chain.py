@@ -63,7 +63,9 @@ def _sum(spot: Spot) -> str:
 def _context(link: Link) -> str:
     step = link.trace.steps[link.step]
     parts = [f"turn {turn + 1} of {len(loop.turns):,}" for loop, turn in step.loops]
-    return ", ".join(parts + [f"in `{step.function}`"] * bool(step.callers))
+    return ", ".join(
+        parts + [f"{'for' if step.kind == 'call' else 'in'} `{step.function}`"] * bool(step.callers)
+    )
 
 
 def _program(provenance: Provenance, link: Link) -> str:
@@ -96,7 +98,7 @@ def _result_html(launch: int, link: Link, value: Value, used: np.ndarray) -> str
 
 
 def _link_html(provenance: Provenance, link: Link) -> str:
-    launch, site = provenance.launch_of(link.trace), link.trace.steps[link.step].site
+    launch, site = provenance.launch_of(link.trace), link.site
     value, used = link.results[0]
     row, column = lanes.place_of(value.shape, next(lanes_in(used)))
     pick: markup.Pick = {
@@ -167,7 +169,7 @@ def chain_text(provenance: Provenance, chain: Chain) -> str:
     ):
         lines.append(f"{heading}, latest line first:")
         for link in group:
-            site, context = link.trace.steps[link.step].site, _context(link)
+            site, context = link.site, _context(link)
             lines.append(f"  line {site.line}{f' ({context})' * bool(context)}: {site.code}")
             for value, used in link.results[:4]:
                 others = f"  (one of {int(used.sum()):,} lanes)" * bool(used.sum() > 1)

@@ -231,7 +231,7 @@ class Debugger:
         return markup.paragraph(text, soft=True) if text else ""
 
     def _source(self, chain: Chain, current: Site | None) -> str:
-        sites = [link.trace.steps[link.step].site for link in chain.links]
+        sites = [link.site for link in chain.links]
         launches = [link.trace.launch for link in chain.links] or self.recording.launches[-1:]
         sources = list(dict.fromkeys(source for launch in launches for source in launch.sources))
         shown = replace(launches[0], sources=sources)
