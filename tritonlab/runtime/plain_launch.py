@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
-from tritonlab.runtime import audit, pace, unwritten
+from tritonlab.runtime import audit, breakpoints, pace, unwritten
 from tritonlab.runtime.errors import LaunchError, RaceError, UndefinedValueError
 from tritonlab.runtime.outcome import Failure, Run, failure_from
 from tritonlab.runtime.recording import Launch
@@ -69,7 +69,7 @@ class _Reruns:
         if (programs := self.programs) is not None:
             session.choose_programs = lambda _: programs
         try:
-            with redirect_stdout(io.StringIO()):
+            with redirect_stdout(io.StringIO()), breakpoints.skipped():
                 self.launch(session)
         except LaunchError as error:
             return Run(failure=failure_from(error))
