@@ -41,10 +41,9 @@ def _run(tuner: Autotuner, configs: list[Any], session: Session | None, args: tu
         # Autotuning launches a kernel more than once, which matters to one that accumulates.
         nonlocal tried
         if not tried:
-            tried = True
+            tried, earlier = True, len(launches)
             with breakpoints.skipped():
-                earlier = len(launches)
-            launch()
+                launch()
             del launches[earlier:]
         return [0.0, 0.0, 0.0]
 
