@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,8 @@ import triton
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 
 from tritonlab import CudaKernel
-from tritonlab.runtime import errors, routing
+from tritonlab.runtime import errors, pace, plain_launch, routing
+from tritonlab.runtime.session import Options
 
 SOURCE = """
 @triton.jit
@@ -104,3 +106,44 @@ def test_an_autotuner_keeps_its_choice_and_makes_no_second_trial(define):
     for index, (first, key) in enumerate([(0, 2), (1, 2), (1, 3)]):
         module.kernel[(1,)](totals[index:], first, key)
     assert totals.tolist() == [2 * 8, 8, 2 * 16]
+
+
+@pytest.mark.parametrize(("last", "is_a_race"), [("pid", False), ("pid - 1", True)])
+def test_a_large_launch_in_place_is_searched_for_races_to_its_end(define, last, is_a_race):
+    routing.install()
+    kernel = define(f"""
+        @triton.jit
+        def kernel(x_ptr):
+            pid, i = tl.program_id(0), tl.arange(0, 8192)
+            tl.store(x_ptr + pid * 8192 + i, tl.load(x_ptr + tl.where(pid == 20, {last}, pid) * 8192 + i) + 1)
+        """).kernel
+    with pytest.raises(errors.RaceError) if is_a_race else nullcontext():
+        kernel[(21,)](x := torch.zeros(21 * 8192))
+        assert x.min() == x.max() == 1
+
+
+def test_a_masked_lane_is_found_after_loads_are_no_longer_recorded(launch, monkeypatch):
+    monkeypatch.setattr(plain_launch, "_OPTIONS", Options(forgets_loads_after=0))
+    with pytest.raises(errors.UndefinedValueError):
+        launch("tl.store(out_ptr + pid, tl.max(x))")
+
+
+def test_in_a_suite_the_limit_on_work_is_for_one_program(launch, monkeypatch):
+    monkeypatch.setattr(plain_launch, "budget", pace.Budget(60))
+    monkeypatch.setattr(pace, "PROGRAM_WORK", 400)
+    assert launch("for _ in range(100): tl.store(out_ptr + pid, 1.0)").sum() == 2
+    with pytest.raises(errors.WorkLimitError, match="a loop that never ends"):
+        launch("while tl.load(x_ptr) < pid - 1: pass")
+
+
+def test_a_gluon_kernel_is_the_machines_limit(define):
+    routing.install()
+    module = define("""
+        from triton.experimental import gluon
+
+        @gluon.jit
+        def kernel(x_ptr):
+            pass
+        """)
+    with pytest.raises(errors.MachineLimitError, match="Gluon"):
+        module.kernel[(1,)](X)

@@ -2,7 +2,9 @@
 
 import functools
 import io
+import itertools
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -15,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 from tritonlab.runtime import audit, breakpoints, pace, unwritten
 from tritonlab.runtime.errors import LaunchError, RaceError, UndefinedValueError
 from tritonlab.runtime.outcome import Failure, Run, failure_from
-from tritonlab.runtime.recording import Launch
+from tritonlab.runtime.recording import Launch, Site
 from tritonlab.runtime.session import (
     Filler,
     Options,
@@ -27,8 +29,8 @@ from tritonlab.runtime.session import (
 )
 
 _OPTIONS = Options(forgets_loads_after=8_000_000)
-#: Of the programs that met an undefined value, this many are run again to see whether it matters.
-_MOST_RERUN = 64
+#: Of the programs that met an undefined value on one line, this many are run again to see whether it matters.
+_MOST_RERUN = 32
 
 #: A test suite's. Without one, a launch takes as long as it takes.
 budget: pace.Budget | None = None
@@ -84,12 +86,11 @@ class _Reruns:
 
     def fault(self, first: Run, reads: list[unwritten.Read], *, is_whole: bool) -> Failure | None:
         launch = first.recording.launches[0]
-        self.written = {
-            launch.views[a.pointer].buffer for a in launch.accesses if a.writes
-        } & self.memory.keys()
-        suspects = {a.program for a in launch.accesses if a.leaves_undefined} | {
-            r.access.program for r in reads
-        }
+        stored = {launch.views[access.pointer].buffer for access in launch.accesses if access.writes}
+        self.written = stored & self.memory.keys()
+        suspects = defaultdict[Site, list[int]](list)
+        for access in [*(a for a in launch.accesses if a.leaves_undefined), *(read.access for read in reads)]:
+            suspects[access.site].append(access.program)
         has_atomics = any(access.op == "atomic" for access in launch.accesses)
         # With no race and no atomic, a program does the same whichever others run.
         needs_all = bool(has_atomics or launch.undefined or launch.language == "cuda")
@@ -101,7 +102,8 @@ class _Reruns:
         first.arguments = self.values(after)
         try:
             if not needs_all and (launch.programs > _MOST_RERUN or not is_whole):
-                self.programs = pace.spread(sorted(suspects), _MOST_RERUN)
+                samples = (pace.spread(programs, _MOST_RERUN) for programs in suspects.values())
+                self.programs = sorted(set().union(*samples))
                 first.arguments = self(replace(options, records=False)).arguments
             return (
                 self._unwritten_fault(first, launch, reads, replace(options, records=False))
@@ -114,28 +116,30 @@ class _Reruns:
     def _unwritten_fault(
         self, first: Run, launch: Launch, reads: list[unwritten.Read], options: Options
     ) -> Failure | None:
-        reads = [read for read in reads if self.programs is None or read.access.program in self.programs]
-
-        def fill(filler: Filler | None) -> None:
-            """With no filler, puts back what was there, wherever the launch has not written."""
-            for read in reads:
-                view = launch.views[read.access.pointer]
-                indices = read.indices
-                if filler is None:
-                    indices = indices[read.memory.elements(view.itemsize)[indices] != 0]
-                dtype = getattr(torch, view.dtype)
-                number = filler_value(filler, dtype) if filler else unwritten.poison_value(dtype)
-                value = torch.full((1,), number, dtype=dtype).view(torch.uint8).numpy()
-                positions = view.itemsize * indices[:, None] + np.arange(view.itemsize)
-                self.memory[view.buffer].numpy()[positions] = value
-
-        for filler in audit.OTHER_FILLERS if reads else ():
-            again = self(options, functools.partial(fill, filler))
-            fill(None)
+        by_line = defaultdict[Site, list[unwritten.Read]](list)
+        for read in reads:
+            if self.programs is None or read.access.program in self.programs:
+                by_line[read.access.site].append(read)
+        for line, filler in itertools.product(by_line.values(), audit.OTHER_FILLERS):
+            again = self(options, functools.partial(self._fill, launch, line, filler))
+            self._fill(launch, line, None)
             if again.failure or not audit.identical(first.arguments, self.values(self.results())):
-                remark = reads[0].remark(launch)
+                remark = line[0].remark(launch)
                 return Failure("undefined-value", remark.title, remark.explanation, remark.site)
         return None
+
+    def _fill(self, launch: Launch, reads: list[unwritten.Read], filler: Filler | None) -> None:
+        """Changes what these reads find. With no filler, puts it back wherever the launch has not written."""
+        for read in reads:
+            view, indices = launch.views[read.access.pointer], read.indices
+            if filler is None:
+                indices = indices[read.memory.elements(view.itemsize)[indices] != 0]
+            dtype = getattr(torch, view.dtype)
+            number = filler_value(filler, dtype) if filler else unwritten.poison_value(dtype)
+            value = torch.full((1,), number, dtype=dtype).view(torch.uint8).numpy()
+            self.memory[view.buffer].numpy()[view.itemsize * indices[:, None] + np.arange(view.itemsize)] = (
+                value
+            )
 
 
 @unwatched()

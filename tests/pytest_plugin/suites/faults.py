@@ -8,7 +8,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from kernels import scale, scale_kernel
+from kernels import scale
 
 
 @triton.jit
@@ -21,7 +21,10 @@ def faulty(x_ptr, out_ptr, n, FAULT: tl.constexpr, BLOCK: tl.constexpr = 8):
         tl.store(x_ptr, 1.0 + tl.program_id(0))  # race
     elif FAULT == "masked":
         x = x * 0 + tl.maximum(tl.max(tl.load(x_ptr + i, mask=i < n)), 1.0)  # masked
+    elif FAULT == "unused":
+        x = tl.where(i < n, x, tl.load(out_ptr + i, mask=i < n))
     elif FAULT == "empty":
+        x = tl.where(i < n, x, tl.load(out_ptr + i, mask=i < n, other=0.0))
         x = tl.maximum(x, tl.load(out_ptr + i, mask=i < n, other=0.0))  # empty
     elif FAULT == "compile":
         x += tl.arange(0, 3)  # compile
@@ -121,8 +124,8 @@ def test_passes_after_all_those():
 
 
 def test_passes_since_empty_memory_is_read_and_not_used():
-    scale_kernel[(1,)](torch.empty(4, device="cuda"), out := torch.zeros(4, device="cuda"), 0, 2.0, BLOCK=16)
-    assert copy("short")[:10].sum() == 10 and out.sum() == 0
+    assert copy("unused").sum() == 12 and copy("unused", n=401).sum() == 401
+    assert copy("short")[:10].sum() == 10
 
 
 def timed():

@@ -138,7 +138,7 @@ def test_autocast(x, dtype):
     with torch.autocast("cuda", dtype=dtype):
         narrow = layer(x)
         wide = [narrow.softmax(0), narrow.sum(), narrow**2, Double.apply(narrow), x.cpu() @ x.cpu()]
-    assert narrow.dtype == (x[None] @ x[:, None]).to(dtype or torch.float16).dtype
+    assert narrow.dtype == (dtype or torch.float16)
     assert {one.dtype for one in wide} == {torch.float32}
     torch.amp.GradScaler("cuda", init_scale=4.0).scale(wide[3].sum()).backward()
     assert layer.bias.grad.tolist() == [8] * 4
