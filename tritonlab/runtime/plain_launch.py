@@ -116,15 +116,15 @@ class _Reruns:
     def _unwritten_fault(
         self, first: Run, launch: Launch, reads: list[unwritten.Read], options: Options
     ) -> Failure | None:
-        by_line = defaultdict[Site, list[unwritten.Read]](list)
+        by_buffer = defaultdict[int, list[unwritten.Read]](list)
         for read in reads:
             if self.programs is None or read.access.program in self.programs:
-                by_line[read.access.site].append(read)
-        for line, filler in itertools.product(by_line.values(), audit.OTHER_FILLERS):
-            again = self(options, functools.partial(self._fill, launch, line, filler))
-            self._fill(launch, line, None)
+                by_buffer[launch.views[read.access.pointer].buffer].append(read)
+        for found, filler in itertools.product(by_buffer.values(), audit.OTHER_FILLERS):
+            again = self(options, functools.partial(self._fill, launch, found, filler))
+            self._fill(launch, found, None)
             if again.failure or not audit.identical(first.arguments, self.values(self.results())):
-                remark = line[0].remark(launch)
+                remark = unwritten.describe(launch, found)
                 return Failure("undefined-value", remark.title, remark.explanation, remark.site)
         return None
 

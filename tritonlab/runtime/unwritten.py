@@ -45,20 +45,23 @@ class Read:
     indices: np.ndarray
     memory: Unwritten
 
-    def remark(self, launch: Launch) -> Remark:
-        access, view = self.access, launch.views[self.access.pointer]
-        element = view.index_at(int(self.indices[0]) - view.start)
-        advice = "Write it first, or allocate with `torch.zeros`."
-        if access.op == "atomic":
-            advice = (
-                "An atomic combines with what is there, so start from a neutral value, such as `torch.zeros`."
-            )
-        explanation = (
-            f"{launch.program_noun.title()} {launch.program_name(access.program)} {VERBS[access.op]} "
-            f"`{access.pointer}{index_name(element) if element else ''}` before anything has written it, and "
-            f"{self.memory.allocation()} leaves whatever was in that memory. {advice}"
+
+def describe(launch: Launch, reads: list[Read]) -> Remark:
+    """For the reads of one tensor, when the result changes with what they find."""
+    access, view = reads[0].access, launch.views[reads[0].access.pointer]
+    element = view.index_at(int(reads[0].indices[0]) - view.start)
+    advice = "Write it first, or allocate with `torch.zeros`."
+    if access.op == "atomic":
+        advice = (
+            "An atomic combines with what is there, so start from a neutral value, such as `torch.zeros`."
         )
-        return Remark("Uninitialised memory reaches the result", explanation, access.site)
+    others = sorted({read.access.site.line for read in reads} - {access.site.line})
+    explanation = (
+        f"{launch.program_noun.title()} {launch.program_name(access.program)} {VERBS[access.op]} "
+        f"`{access.pointer}{index_name(element) if element else ''}` before anything has written it, and "
+        f"{reads[0].memory.allocation()} leaves whatever was in that memory. {advice}"
+    ) + "".join(f" Line {line} reads it too." for line in others)
+    return Remark("Uninitialised memory reaches the result", explanation, access.site)
 
 
 def of(storage: Any) -> Unwritten | None:

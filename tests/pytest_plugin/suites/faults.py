@@ -23,8 +23,9 @@ def faulty(x_ptr, out_ptr, n, FAULT: tl.constexpr, BLOCK: tl.constexpr = 8):
         x = x * 0 + tl.maximum(tl.max(tl.load(x_ptr + i, mask=i < n)), 1.0)  # masked
     elif FAULT == "unused":
         x = tl.where(i < n, x, tl.load(out_ptr + i, mask=i < n))
+    elif FAULT == "second":
+        x = 2 * tl.load(out_ptr + i, mask=i < n, other=0.0)  # second
     elif FAULT == "empty":
-        x = tl.where(i < n, x, tl.load(out_ptr + i, mask=i < n, other=0.0))
         x = tl.maximum(x, tl.load(out_ptr + i, mask=i < n, other=0.0))  # empty
     elif FAULT == "compile":
         x += tl.arange(0, 3)  # compile
@@ -113,6 +114,10 @@ class TestAStrayAccess:
 class TestWithUnittest(unittest.TestCase):
     def test_fails_by_stray(self):
         self.assertEqual(with_fallback("stray").sum().item(), 12)
+
+
+def test_fails_not_by_the_first_empty_tensor_but_the_second():
+    faulty[(1,)](torch.empty(8, device="cuda"), torch.empty(8, device="cuda"), 8, "second")
 
 
 def test_fails_by_short():

@@ -159,7 +159,7 @@ def replacements() -> Iterator[tuple[Any, str, Any]]:
         "init": nothing, "ipc_collect": nothing, "_sleep": nothing, "CUDAGraph": CUDAGraph,
         "graph_pool_handle": _refuse_graphs, "make_graphed_callables": _refuse_graphs,
     }  # fmt: skip
-    for owner, answers in {
+    for_everyone: dict[Any, Any] = {
         cuda: memory | seeds | others,
         cuda.memory: memory,
         cuda.nvtx: dict.fromkeys(("range_push", "range_pop", "mark"), nothing),
@@ -169,10 +169,11 @@ def replacements() -> Iterator[tuple[Any, str, Any]]:
         profile: {"start": _start_profiling(profile.start)},
         triton.testing: dict.fromkeys(("do_bench", "do_bench_cudagraph"), _refuse_timing),
         triton.testing.Mark: {"run": _refuse_timing},
-    }.items():
+    }
+    for owner, answers in for_everyone.items():
         yield from ((owner, name, answer) for name, answer in answers.items())
 
-    for owner, answers in {
+    for_the_user: dict[Any, Any] = {
         cuda: {"current_stream": stream, "is_initialized": True, "get_arch_list": [f"sm_{machine.local_target()}"]},
         torch.backends.cuda: {"is_built": True},
         torch.utils._triton: {"has_triton": True},
@@ -180,7 +181,8 @@ def replacements() -> Iterator[tuple[Any, str, Any]]:
             "is_available": True, "device_count": 1, "current_accelerator": torch.device("cuda"),
             "current_device_index": 0, "current_stream": stream, "set_device_index": None, "synchronize": None,
         },
-    }.items():  # fmt: skip
+    }  # fmt: skip
+    for owner, answers in for_the_user.items():
         yield from (_for_the_user(owner, name, gives(answer)) for name, answer in answers.items())
     yield _for_the_user(
         torch, "get_default_device", functools.partial(_default_device, torch.get_default_device)

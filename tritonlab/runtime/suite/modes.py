@@ -3,7 +3,7 @@
 import gc
 import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -22,7 +22,10 @@ from tritonlab.runtime.suite import precision
 from tritonlab.units import size_text
 
 _MOVES = {"to", "cuda", "cpu", "type_as", "as_tensor", "asarray"}
-_NEEDLESS = {"pin_memory": torch.Tensor.clone, "record_stream": lambda tensor: None}
+_NEEDLESS: dict[str, Callable[[torch.Tensor], Any]] = {
+    "pin_memory": torch.Tensor.clone,
+    "record_stream": lambda tensor: None,
+}
 
 #: What may explain a wrong value in the test that is running, by the line that allocated the tensor.
 hints: dict[Site | None, str] = {}
