@@ -162,6 +162,7 @@ SLOW = {
     "a short advance": ("product", ("+= TILE * n", "+= TILE"), "wrong amount", "b_ptrs += TILE * n"),
     "a lost result": ("product", ("a_ptrs += TILE", "tl.add(a_ptrs, TILE)"), "thrown away", "a_ptrs = tl.add"),
     "grid axes": ("product", ("program_id(1)", "program_id(0)"), "axis of the grid", "With `tl.program_id(1)`"),
+    "a loop's end": ("product", ("range(0, k,", "range(0, m,"), "another axis", "range(0, k, TILE)"),
     "half a mask": ("product", ("acc, (rows < m) & (columns < n)", "acc, rows < m"), "lacks", "(columns < n)"),
 }
 # fmt: on
@@ -208,6 +209,33 @@ def test_a_pointer_cast_is_not_put_down_to_the_mask(judged):
     assert (
         "holds float16, but the pointer was cast to float32" in explanation and "The mask" not in explanation
     )
+
+
+def test_a_mask_with_the_wrong_limit_is_not_put_down_to_a_missing_other(judged):
+    finding = judged("shift", ("y_ptr + i, mask=mask", "y_ptr + i, mask=i < n - 1")).findings[0]
+    assert finding.kind == "undefined-value" and "Give `other`" not in finding.message
+    assert finding.site.code.startswith("y = ") and "`mask=i < n` in place of" in finding.message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("advance", ["", "block = tl.advance(block, (8, 0))"])
+def test_a_block_pointer_is_advanced_along_its_loop(define, advance):
+    source = f"""
+    @triton.jit
+    def kernel(x_ptr, out_ptr, n):
+        block, total = tl.make_block_ptr(x_ptr, (2, n), (n, 1), (0, 0), (2, 8), (1, 0)), 0.0
+        for _ in range(0, n, 8):
+            total += tl.sum(tl.load(block, boundary_check=(0, 1), padding_option="zero"))
+            {advance}
+        tl.store(out_ptr, total)
+
+    def add(x):
+        out = x.new_empty(())
+        kernel[(1,)](x, out, x.shape[1])
+        return out
+    """
+    task = exercise("add", ("x",), torch.sum, *(Case("all", Tensor((2, n))) for n in (5, 11, 27)))
+    assert "(0, 8)" in leads(judge(task, in_process(define(source).add)))[0]
 
 
 def test_a_configuration_is_named_by_what_tells_it_from_the_others(judged):
@@ -334,6 +362,7 @@ RIGHT, WEIGHT, NOISE = RANDOM.normal(size=(4, 11)), RANDOM.normal(size=11), RAND
         (RIGHT * 11 / 10, "times 1.1, which here equals `n / (n - 1)`."),
         (RIGHT * 8 / 11, "equals `BLOCK / n`."),
         (RIGHT + 3, "plus 3."),
+        (RIGHT * (1 + (NOISE > 0)), "Each wrong element is the expected one times 2."),
         (RIGHT / WEIGHT, "divided by `weight`"),
         (WEIGHT + 0 * RIGHT, "equal to `weight`"),
         (RIGHT.T.reshape(4, 11), "transposed"),

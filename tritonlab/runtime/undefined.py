@@ -17,6 +17,8 @@ from tritonlab.runtime.recording import (
     index_name,
 )
 
+GIVE_OTHER = " Give `other` a value that leaves the result as it is."
+
 
 def _undefined_sources(recording: Recording) -> list[tuple[Launch, Access]]:
     """The loads that brought in an undefined value: the first of each line."""
@@ -102,8 +104,8 @@ def undefined_value(recording: Recording) -> Remark:
     program, name = launch.program_name(access.program), recording.name_of(launch, access.pointer)
     explanation = (
         f"Program {program} masks off {int((~access.active).sum()):,} of {access.active.size:,} lanes of `{name}` "
-        "and gives no `other`, so they may hold anything, and the result changes with what they hold. "
-        "Give `other` a value that leaves the result as it is."
+        "and gives no `other`, so they may hold anything, and the result changes with what they hold."
+        f"{GIVE_OTHER}"
     )
     others = [source for source in sources if source[1].site.line != access.site.line]
     return Remark("A masked lane reaches the result", explanation + _other_suspects(others), access.site)

@@ -10,6 +10,7 @@ from tritonlab.checking.slips.search import REPAIRABLE, Larger, Proof, Search, l
 from tritonlab.checking.slips.symptoms import describe_symptoms
 from tritonlab.checking.trial import Runner, Trial
 from tritonlab.checking.wording import listed
+from tritonlab.runtime.undefined import GIVE_OTHER
 from tritonlab.units import count
 
 _MOST_CAUSES = 3
@@ -87,12 +88,16 @@ def _in_words(proof: Proof, subject: str, gives_cures: bool) -> str:
 
 
 def _tell(proof: Proof, trial: Trial, gives_cures: bool) -> None:
-    finding = trial.findings[0]
+    """What was proved takes the place of what was guessed."""
+    finding, slip = trial.findings[0], proof.slip
     finding.leads += filter(None, [_in_words(proof, "this input", gives_cures)])
-    if finding.kind == "wrong-value" and proof.slip.site and gives_cures:
-        finding.site = proof.slip.site
+    if not (slip.site and gives_cures):
+        return
+    if finding.kind == "wrong-value":
         guess = origins.other_suspects(finding, trial.run.recording)
-        finding.explanation = finding.explanation.replace(guess, "")
+        finding.site, finding.explanation = slip.site, finding.explanation.replace(guess, "")
+    elif GIVE_OTHER in finding.explanation and "other=" not in slip.change:
+        finding.site, finding.explanation = slip.site, "The result changes with what masked lanes hold."
 
 
 def _tell_symptoms(failures: list[Trial], passes: Sequence[Trial]) -> None:

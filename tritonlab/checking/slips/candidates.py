@@ -16,17 +16,20 @@ Rule = Callable[[Code], Iterator[Slip]]
 #: These offer few changes, or name a common slip.
 _COMMON: tuple[Rule, ...] = (
     in_indices.pointer_casts, in_either.discarded_results, in_values.precision, in_values.reduction_axes,
-    in_values.products, in_indices.negative_division, in_either.comparisons, in_either.lookalikes,
-    in_values.accumulation, in_values.padding, in_values.divisors, in_indices.byte_offsets,
-    in_indices.block_starts, in_indices.loop_bounds, in_indices.standing_still, in_indices.strides_of_a_loop,
-    in_indices.missing_masks, in_values.transposes, in_values.unused_values, in_values.unshifted_exponentials,
-    in_values.broadcast_axes, in_indices.exchanged_tensors,
+    in_values.spread_values, in_values.products, in_indices.negative_division, in_either.comparisons,
+    in_values.divisors, in_either.lookalikes, in_values.accumulation, in_values.padding,
+    in_indices.byte_offsets, in_indices.block_starts, in_indices.wrong_limits, in_indices.block_pointers,
+    in_indices.loop_bounds, in_indices.standing_still, in_indices.strides_of_a_loop, in_indices.missing_masks,
+    in_values.transposes, in_values.unused_values, in_values.unshifted_exponentials, in_values.broadcast_axes,
+    in_indices.exchanged_tensors,
 )  # fmt: skip
 _RARER: tuple[Rule, ...] = (
     in_either.operators, in_indices.exchanged_numbers, in_indices.missing_terms, in_either.extra_steps,
     in_either.off_by_one, in_either.brackets, in_values.missing_functions, in_either.wrong_variables,
     in_indices.narrower_masks, in_indices.missing_factors, in_values.missing_operands,
 )  # fmt: skip
+#: In characters. Reading a longer function would take more time than the search has.
+_LONGEST_TEXT = 20_000
 #: With these findings the fault is in where the kernel reads and writes, whatever it computes.
 _OF_PLACES = ("out-of-bounds-read", "out-of-bounds-write", "unwritten-output", "race", "input-modified")
 
@@ -63,8 +66,15 @@ def candidates(trial: Trial) -> Iterator[Slip]:
 
 def _in_order(trial: Trial) -> Iterator[Slip]:
     recording, finding = trial.run.recording, trial.findings[0]
-    launches = {source: launch for launch in recording.launches for source in launch.sources}
-    codes = [Code(source, launch) for source, launch in launches.items() if launch.language == "triton"][::-1]
+    launches = {
+        source: launch
+        for launch in recording.launches
+        for source in launch.sources
+        if launch.language == "triton"
+    }
+    codes = [Code(source, launch) for source, launch in launches.items() if len(source.text) < _LONGEST_TEXT][
+        ::-1
+    ]
     kernels = [code for code in codes if code.name == code.launch.kernel]
     is_misplaced, strays = finding.kind in _OF_PLACES, finding.kind.startswith("out-of-bounds")
     site = finding.site if is_misplaced and finding.kind != "input-modified" else None

@@ -104,6 +104,11 @@ def brackets(code: Code) -> Iterator[Slip]:
                 left.func, [ast.BinOp(left.args[0], node.op, right), *left.args[1:]], left.keywords
             )
             yield code.replace(node, written("_0", inside), name)
+        if called(left) == called(right) == "sum" and left.args and right.args:
+            inside = ast.Call(
+                left.func, [ast.BinOp(left.args[0], node.op, right.args[0]), *left.args[1:]], left.keywords
+            )
+            yield code.replace(node, written("_0", inside), name)
     for call in code.calls("sqrt", "rsqrt", "exp", "log"):
         if call.args and isinstance(inner := call.args[0], ast.BinOp):
             outside = ast.BinOp(ast.Call(call.func, [inner.left], []), inner.op, inner.right)
@@ -155,6 +160,8 @@ def _mistaken_variables(code: Code, wanted: list[str]) -> Iterator[Slip]:
         ):
             why = f"The kernel never uses `{name}`." * (name in code.unused)
             yield code.replace(use, name, why, f"{use.id} {name}")
+            if code.text(square := code.parent(use)).replace(" ", "") == f"{use.id}*{use.id}":
+                yield code.replace(square, f"{name} * {name}", why)
 
 
 def unused_variables(code: Code) -> Iterator[Slip]:

@@ -166,6 +166,34 @@ def strides_of_a_loop(code: Code) -> Iterator[Slip]:
         yield from map(together, itertools.islice(itertools.product(*options), _MOST_COMBINATIONS))
 
 
+def block_pointers(code: Code) -> Iterator[Slip]:
+    for pointer, (made, *later) in code.definitions.items():
+        shape = code.argument(made, 4, "block_shape") if called(made) == "make_block_ptr" else None
+        lengths = list(map(code.text, getattr(shape, "elts", ())))
+        loops = [loop for use in code.uses if use.id == pointer for loop in code.loops_around(use)[:1]]
+        for axis in range(len(lengths)) if loops else ():
+            step = written(", ".join(length if i == axis else "0" for i, length in enumerate(lengths)) + ",")
+            for call in (call for call in later if called(call) == "advance"):
+                yield from code.set_argument(
+                    call, 1, "offsets", step, "A block pointer is advanced the wrong way."
+                )
+            line, last = f"{pointer} = tl.advance({pointer}, {step})", loops[0].body[-1]
+            edit = code.insertion(code.span(last)[1], f"\n{' ' * last.col_offset}{line}")
+            change = f"`{line}` at the end of the loop on {code.place(loops[0])}"
+            yield from [Slip(f"`{pointer}` is not advanced.", change, code.site(loops[0]), (edit,))] * (
+                not later
+            )
+
+
+def wrong_limits(code: Code) -> Iterator[Slip]:
+    for use in code.uses:
+        if use.id in code.sizes and (
+            isinstance(parent := code.parent(use), ast.Compare) or called(parent) in ("range", "cdiv")
+        ):
+            for size in (size for size in code.limits if code.differ(size, use.id)):
+                yield code.replace(use, size, "An index is held to the length of another axis.")
+
+
 def loop_bounds(code: Code) -> Iterator[Slip]:
     name = "The loop makes the wrong turns."
     for call in code.calls("range", "static_range"):

@@ -53,6 +53,10 @@ def _turned_vectors(code: Code) -> list[tuple[Any, Slip]]:
     return turned
 
 
+def spread_values(code: Code) -> Iterator[Slip]:
+    return (slip for node, slip in _turned_vectors(code) if not code.is_index(node))
+
+
 def broadcast_axes(code: Code) -> Iterator[Slip]:
     turned = _turned_vectors(code)
     yield from (slip for _, slip in turned)
@@ -181,7 +185,13 @@ def _started_from(code: Code, start: Any, value: str) -> Iterator[Slip]:
 
 
 def divisors(code: Code) -> Iterator[Slip]:
-    """The count by which a sum is divided."""
+    """What a value is divided by, and how."""
+    for node in code.operations(ast.Mult):
+        if is_operation(node.left, ast.Div):
+            name = "`a / b * c` divides by `b` alone."
+            yield code.replace(
+                node, written("_0 / (_1 * _2)", node.left.left, node.left.right, node.right), name
+            )
     for node in code.operations(ast.Div):
         for use in (use for use in code.uses if use in set(ast.walk(node.right)) and use.id in code.integers):
             for size in (size for size in code.sizes if code.differ(size, use.id)):
@@ -230,6 +240,7 @@ def _values(code: Code) -> list[Any]:
     """The expressions that an operation may have been left off, the last first."""
     found = [value for values in code.definitions.values() for value in values]
     found += [code.argument(call, 1, "value") for call in code.calls("store", "atomic_add")]
+    found += [branch for call in code.calls("where") for branch in call.args[1:]]
     functions = code.calls(*REDUCTIONS, "exp", "exp2", "log", "sqrt", "rsqrt", "sigmoid")
     found += [operand for call in functions for operand in code.operands(call)[:1]]
     found += [side for node in code.operations(ast.Add, ast.Sub, ast.Div) for side in (node.left, node.right)]
@@ -245,7 +256,7 @@ def unused_values(code: Code) -> Iterator[Slip]:
         name = f"The kernel never uses `{unused}`."
         is_tiny = unused in code.floats and abs(float(code.launch.scalars[unused])) < 0.01
         for operator, node in itertools.product("+*-/" if is_tiny else "*+-/", _values(code)[::-1]):
-            if unused in code.known_at(node):
+            if unused in code.known_at(node) and called(node) != "where":  # Its branches are among them.
                 yield code.replace(node, written(f"_0 {operator} {unused}", node), name)
         for node in literals + [use for use in code.uses if code.is_value(use.id)]:
             if unused in code.known_at(node):
@@ -260,7 +271,17 @@ def unshifted_exponentials(code: Code) -> Iterator[Slip]:
 
 
 def missing_functions(code: Code) -> Iterator[Slip]:
-    for form in ("-_0", "tl.sqrt(_0)", "tl.log(_0)", "tl.exp(_0)", "tl.abs(_0)", "1 / _0", "_0 * _0"):
+    for form in (
+        "-_0",
+        "tl.sqrt(_0)",
+        "tl.log(_0)",
+        "tl.exp(_0)",
+        "tl.abs(_0)",
+        "1 / _0",
+        "_0 * _0",
+        "0.5 * _0",
+        "2 * _0",
+    ):
         for node in _values(code):
             if isinstance(node, ast.Name) or form != "_0 * _0":
                 yield code.replace(node, written(form, node))

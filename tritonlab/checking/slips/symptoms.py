@@ -49,8 +49,9 @@ def _constant(value: float, numbers: dict[str, float]) -> str:
     return f"{value:.4g}" + f", which here equals {' and '.join(equal)}" * (1 <= len(equal) <= 2)
 
 
-def _relations(trial: Trial, got: np.ndarray, expected: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+def _relations(trial: Trial, mismatch: Mismatch) -> Iterator[tuple[str, np.ndarray]]:
     """Ways to describe a wrong result, each with the result that it describes."""
+    got, expected, wrong = mismatch.got, mismatch.expected, mismatch.wrong
     yield f"Every element is {got.flat[0]:.4g}.", np.full_like(got, got.flat[0])
     for words, function in _FUNCTIONS.items():
         yield f"Each element is {words}.", function(expected)
@@ -67,6 +68,11 @@ def _relations(trial: Trial, got: np.ndarray, expected: np.ndarray) -> Iterator[
     factor, offset = (got * expected).sum() / np.square(expected).sum(), (got - expected).mean()
     yield f"Each element is the expected one times {_constant(factor, numbers)}.", factor * expected
     yield f"Each element is the expected one plus {_constant(offset, numbers)}.", expected + offset
+    factor = np.median((got / expected)[wrong])
+    yield (
+        f"Each wrong element is the expected one times {_constant(factor, numbers)}.",
+        np.where(wrong, factor * expected, got),
+    )
     yield from _rearrangements(got, expected)
     for axis, line in ((-1, "row"), (-2, "column")):
         if got.ndim > 1 and got.shape[axis] >= _TELLING:
@@ -102,7 +108,7 @@ def _relation(trial: Trial, mismatch: Mismatch) -> str:
     error = np.abs(got - expected)
     room = _LEFT_OVER * (error + np.median(error[mismatch.wrong]))
     with np.errstate(all="ignore"):
-        relations = _relations(trial, got, expected)
+        relations = _relations(trial, mismatch)
         return next((words for words, values in relations if (np.abs(got - values) <= room).all()), "")
 
 
