@@ -5,6 +5,8 @@ import linecache
 import numpy as np
 import pytest
 import torch
+import triton
+from packaging.version import Version
 
 from tests.answers import ROOT, solution
 from tritonlab.answers.answer_file import Answer
@@ -142,6 +144,7 @@ SLOW = {
     "brackets": ("shift", ("(i + n - 1) % n", "i + (n - 1) % n"), "wrong order", "(i + (n - 1)) % n"),
     "no axis": ("spread", ("tl.max(x, axis=1)[:, None]", "tl.max(x)"), "with no axis", "keep_dims=True"),
     "a broadcast": ("spread", ("=1)[:, None]", "=1)[None, :]"), "spread along", "tl.max(x, axis=1)[:, None]"),
+    "no broadcast": ("spread", ("=1)[:, None]", "=1)"), "spread along", "With `tl.max(x, axis=1)[:, None]`"),
     "padding": ("spread", ('-float("inf")', "0.0"), "masked off count", '-float("inf")'),
     "the block's length": ("spread", ("/ n", "/ BLOCK"), "`BLOCK` counts the lanes", "axis=1) / n`"),
     "a base": ("spread", ("tl.exp", "tl.exp2"), "base 2", "With `tl.exp("),
@@ -214,10 +217,11 @@ def test_a_pointer_cast_is_not_put_down_to_the_mask(judged):
 def test_a_mask_with_the_wrong_limit_is_not_put_down_to_a_missing_other(judged):
     finding = judged("shift", ("y_ptr + i, mask=mask", "y_ptr + i, mask=i < n - 1")).findings[0]
     assert finding.kind == "undefined-value" and "Give `other`" not in finding.message
-    assert finding.site.code.startswith("y = ") and "`mask=i < n` in place of" in finding.message
+    assert finding.site.code.startswith("y = ") and "`mask=i <= n - 1` in place of" in finding.message
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(Version(triton.__version__) >= Version("3.9"), reason="it has no block pointers")
 @pytest.mark.parametrize("advance", ["", "block = tl.advance(block, (8, 0))"])
 def test_a_block_pointer_is_advanced_along_its_loop(define, advance):
     source = f"""

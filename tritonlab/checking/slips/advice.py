@@ -14,6 +14,7 @@ from tritonlab.runtime.undefined import GIVE_OTHER
 from tritonlab.units import count
 
 _MOST_CAUSES = 3
+_DOUBT = ", so that may be only part of the cure, or may only hide the fault"
 
 
 def explain_slips(
@@ -44,8 +45,9 @@ def explain_slips(
                 first.findings[0].leads.append(f"Another fault shows in {title(name)}. {words}")
         if not proofs and not first.findings[0].mistake:
             _tell_symptoms(list(failures.values()), passes)
-        elif proofs and gives_cures and (rest := list(proofs.values())[-1].unmended):
-            first.findings[0].leads.append(f"That still leaves a fault in {listed(list(map(title, rest)))}.")
+        elif proofs and gives_cures and (rest := (last := list(proofs.values())[-1]).unmended):
+            doubt = "" if last.slip.is_certain else _DOUBT
+            first.findings[0].leads.append(f"It still fails on {listed(list(map(title, rest)))}{doubt}.")
 
 
 def _can_be_repeated(trial: Trial) -> bool:

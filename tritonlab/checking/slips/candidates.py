@@ -66,15 +66,9 @@ def candidates(trial: Trial) -> Iterator[Slip]:
 
 def _in_order(trial: Trial) -> Iterator[Slip]:
     recording, finding = trial.run.recording, trial.findings[0]
-    launches = {
-        source: launch
-        for launch in recording.launches
-        for source in launch.sources
-        if launch.language == "triton"
-    }
-    codes = [Code(source, launch) for source, launch in launches.items() if len(source.text) < _LONGEST_TEXT][
-        ::-1
-    ]
+    launches = [launch for launch in recording.launches if launch.language == "triton"]
+    homes = {source: launch for launch in launches for source in launch.sources}
+    codes = [Code(source, homes[source]) for source in reversed(homes) if len(source.text) < _LONGEST_TEXT]
     kernels = [code for code in codes if code.name == code.launch.kernel]
     is_misplaced, strays = finding.kind in _OF_PLACES, finding.kind.startswith("out-of-bounds")
     site = finding.site if is_misplaced and finding.kind != "input-modified" else None

@@ -150,7 +150,12 @@ def _sort(code: Code, name: str) -> tuple[bool, ...]:
 def _mistaken_variables(code: Code, wanted: list[str]) -> Iterator[Slip]:
     sorts = {name: _sort(code, name) for name in code.variables}
     # The more that two names have in common, the sooner one is written for the other.
-    pairs = [(use, name) for use in code.uses for name in code.known_at(use) if name in wanted]
+    uses = [
+        use
+        for use in code.uses
+        if not isinstance(getattr(code.parent(use), "ops", [0])[0], ast.Is | ast.IsNot)
+    ]
+    pairs = [(use, name) for use in uses for name in code.known_at(use) if name in wanted]
     pairs.sort(key=lambda pair: -len(set(pair[0].id) & set(pair[1])) / len(set(pair[0].id) | set(pair[1])))
     for use, name in pairs:
         if (

@@ -91,8 +91,8 @@ def block_starts(code: Code) -> Iterator[Slip]:
         yield together([options[0] for options in scaled])
     for node, block in itertools.product(ids, code.blocks):
         yield code.replace(node, written(f"_0 * ({block})", node), name)
-    for call in code.calls("arange"):
-        if len(call.args) == 2 and code.text(call.args[0]) != "0":
+    for call in (call for call in code.calls("arange") if len(call.args) == 2):
+        if code.text(call.args[0]) != "0":
             yield code.replace(call, written("_0 - _1", call, call.args[0]), name)
         counters = [code.text(loop.target) for loop in code.loops_around(call) if hasattr(loop, "target")]
         counters += [one for one in code.known_at(call) if one in code.unused and one in code.definitions]

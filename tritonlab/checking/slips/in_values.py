@@ -54,7 +54,13 @@ def _turned_vectors(code: Code) -> list[tuple[Any, Slip]]:
 
 
 def spread_values(code: Code) -> Iterator[Slip]:
-    return (slip for node, slip in _turned_vectors(code) if not code.is_index(node))
+    turned = _turned_vectors(code)
+    yield from (slip for node, slip in turned if not code.is_index(node))
+    # A vector that is given no second axis is spread along the first.
+    for node in code.operations(ast.Add, ast.Sub, ast.Mult, ast.Div) * bool(turned):
+        for side in (node.left, node.right):
+            if isinstance(side, ast.Name | ast.Call) and code.comes_from(side, "max", "min", "sum"):
+                yield code.replace(side, written("_0[:, None]", side), _SPREAD, code.text(side))
 
 
 def broadcast_axes(code: Code) -> Iterator[Slip]:
