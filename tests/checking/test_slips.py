@@ -9,6 +9,7 @@ import triton
 from packaging.version import Version
 
 from tests.answers import ROOT, solution
+from tests.sweep import kernels
 from tritonlab.answers.answer_file import Answer
 from tritonlab.checking.compare import Expectation
 from tritonlab.checking.judge import in_process, judge
@@ -346,6 +347,29 @@ def test_the_exam_names_a_slip_without_its_line_or_its_cure(define):
 def test_a_slip_is_found_through_a_worker(server):
     answer = Answer([spoilt(solution("softmax"), ("tl.max(", "tl.min("))], False, {})
     assert "With `tl.max(x, axis=0)`" in str(judge_answer(find_exercise("softmax"), answer, server))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "edits", "choices", "said", "unsaid"),
+    [
+        (kernels.ATTENTION, ("total * fade +", "total +"), {"d": 32}, "is not rescaled", "many small changes"),
+        (kernels.LAYER_NORM, ("n, eps, BLOCK=", "n, eps * 10, BLOCK="), {}, "With 1e-05 for it", "in place of"),
+        (kernels.QUANTISE, ("tl.floor(x * (127 / top) + 0.5)", "x * (127 / top)"), {}, "does not round", "many small"),
+        # The first sum needs no mask, since its masked lanes were loaded as 0.
+        (
+            kernels.LAYER_NORM, ("tl.where(mask, x - tl.sum(x, 0) / n, 0.0)", "x - tl.sum(x, 0) / n"), {},
+            "tl.where(mask, centred * centred, 0)", "tl.where(mask, x, 0)",
+        ),
+    ],
+    ids=["rescaling", "epsilon", "rounding", "one of two sums"],
+)  # fmt: skip
+def test_the_real_cause_is_preferred_to_a_change_that_happens_to_work(
+    define, source, edits, choices, said, unsaid
+):
+    own = define(kernels.edited(source, *edits))
+    message = sweep(own.f, own.g, own.make, dtype=torch.float32, **choices).findings[0].message
+    assert said in message and unsaid not in message
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ import torch
 
 from tests.answers import IMPORTS, ROOT, solution
 from tritonlab import check, cost, show
+from tritonlab.runtime import cards, machine
 from tritonlab.runtime.debugger import replay
 from tritonlab.widgets.kit.explorer import Explorer
 
@@ -159,7 +160,10 @@ def test_an_element_is_followed_through_a_broadcast_scratch_a_reduction_and_a_lo
         ("tl.make_tensor_descriptor(b_ptr, [16, 16], [16, 1], [16, 16]).load([1, 0])", "b[3, 3]"),
     ],
 )
-def test_an_element_comes_from_just_the_elements_that_it_should(debug, define, value, sources):
+def test_an_element_comes_from_just_the_elements_that_it_should(debug, define, monkeypatch, value, sources):
+    monkeypatch.setattr(
+        machine, "chosen", cards.find("A100")
+    )  # A later card's descriptors need an allocator.
     kernel = define(f"""
         import triton.language.extra.libdevice
 

@@ -118,7 +118,13 @@ def test_a_card_that_triton_cannot_use_answers_for_itself_outside_a_check(monkey
 
 @without_a_gpu
 @pytest.mark.parametrize(
-    "line", ["torch.ones(1, device='cuda')", "torch.cuda.Stream()", "torch.cuda.CUDAGraph()"]
+    "line",
+    [
+        "torch.ones(1, device='cuda')",
+        "torch.cuda.Stream()",
+        "torch.cuda.CUDAGraph()",
+        "torch.nn.Linear(1, 1).cuda()",
+    ],
 )
 def test_what_needs_a_real_gpu_says_so(define, line):
     routing.install()

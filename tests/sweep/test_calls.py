@@ -150,6 +150,39 @@ def test_the_dtypes_own_lowest_number_is_not_taken_for_an_error_of_the_reference
     assert not any(group.passed for group in few(lambda x: torch.where(x < 0, g(x), 1.2 * x), g).groups)
 
 
+def test_equal_values_may_come_in_any_order_unless_they_are_whole_numbers():
+    def last_first(x):
+        values, places = x.flip(1).sort(descending=True, stable=True)
+        return values[:, :4], x.shape[1] - 1 - places[:, :4]
+
+    def g(x):
+        return x.topk(4)
+
+    assert sweep(last_first, g, lambda: torch.randn(200, 2000, dtype=torch.bfloat16)).passed
+    assert not sweep(last_first, g, lambda: torch.randint(3, (4, 50)).bfloat16()).passed
+    assert not sweep(
+        lambda x: (g(x)[0], g(x)[1].flip(1)), g, lambda: torch.randn(4, 50, dtype=torch.bfloat16)
+    ).passed
+
+
+def test_many_rows_of_a_few_elements_are_tried_in_every_dtype():
+    def floored(x):
+        return x.amax(1).clamp(min=0 if x.shape[1] == 3 and len(x) > 30 else -100)
+
+    report = sweep(floored, lambda x: x.amax(1), lambda m=2, n=64, dtype=None: torch.randn(m, n, dtype=dtype))
+    assert [group.passed for group in report.groups] == [False] * 3
+
+
+def test_inputs_may_be_made_for_cuda():
+    def make(n=8):
+        generator = torch.Generator(device="cuda").manual_seed(n)
+        return torch.nn.Linear(n, 2).cuda(), torch.randn(n, device="cuda", generator=generator)
+
+    real = torch.Generator
+    assert few(lambda layer, x: layer(x), lambda layer, x: layer.weight @ x + layer.bias, make).passed
+    assert torch.Generator is real
+
+
 def test_nan_and_infinity_must_be_where_the_reference_has_them():
     assert few(torch.log, torch.log).passed
     assert not few(lambda x: x.log().nan_to_num(), torch.log).passed

@@ -128,6 +128,15 @@ DOT = 'tl.dot(a, b, input_precision="ieee")'
     [
         (ROW_SUM, SHORT_SUM, {"m": 1, "n": 4096}, "total"),
         pytest.param(ROW_SUM, SHORT_SUM, {}, "total", marks=slow),
+        (
+            ROW_SUM,
+            ("tl.sum(total, 0)", "tl.sum(total.to(x_ptr.dtype.element_ty), 0)"),
+            {"m": 16, "n": 256},
+            "total",
+        ),
+        pytest.param(
+            ROW_SUM, (*SHORT_SUM, "total += ", "total += 1.0 * "), {"m": 4, "n": 4096}, "total", marks=slow
+        ),
         pytest.param(
             MATMUL, (*SHORT_PRODUCT, DOT, "tl.dot(a, b).to(a.dtype)"), {"m": 32, "n": 32}, "total", marks=slow
         ),

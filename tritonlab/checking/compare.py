@@ -162,7 +162,8 @@ def contrast(index: tuple[int, ...], got: float, expected: float, allowed: float
         digits = next((d for d in range(4, 17) if f"{got:.{d}g}" != f"{expected:.{d}g}"), 17)
     else:
         digits = 19  # All of an int64's.
-    text = f"Element {index_name(index)} is {got:.{digits}g}, and should be {expected:.{digits}g}"
+    subject = f"Element {index_name(index)}" if index else "It"
+    text = f"{subject} is {got:.{digits}g}, and should be {expected:.{digits}g}"
     return f"{text} to within {allowed:.1g}" if 0 < abs(got - expected) < 1000 * allowed else text
 
 

@@ -104,7 +104,9 @@ class Builder(Arithmetic):
         return total
 
     def create_fadd(self, lhs: TensorHandle, rhs: TensorHandle, sign: int = 1) -> TensorHandle:
-        return self._note_if_short(super().create_fadd(lhs, rhs, sign))
+        total = super().create_fadd(lhs, rhs, sign)
+        is_fused = hasattr(lhs, "factors") or hasattr(rhs, "factors")
+        return self._note_if_short(total) if is_fused else total  # Any other has been through `binary_op`.
 
     def create_dot(self, *operands: Any) -> TensorHandle:
         return self._note_if_short(super().create_dot(*operands))
@@ -136,7 +138,7 @@ class Builder(Arithmetic):
         result = super().binary_op(lhs, rhs, op)
         if op in _MAY_OVERFLOW and self._is_watched(result):
             self._note_overflow(op(lhs.data.astype(np.int64), rhs.data), result)
-        return result
+        return self._note_if_short(result) if op is np.add else result
 
     def create_int_cast(self, src: TensorHandle, dst_type: Any, is_signed: bool) -> TensorHandle:
         if hasattr(src, "via_32_bits") and numpy_dtype(dst_type).itemsize == 4:

@@ -51,7 +51,7 @@ def launch(
                 grid[setting] = value
             else:
                 arguments[setting] = changed[setting] = value
-                if not kernel.params[kernel.arg_names.index(setting)].is_constexpr:
+                if isinstance(value, int) and not kernel.params[kernel.arg_names.index(setting)].is_constexpr:
                     types[setting] = "i32"  # An argument of 1 had been made a constant.
     with _edited(kernel, repair):
         bound = replace(bound, arguments=arguments, types=types)

@@ -280,6 +280,12 @@ def _answer_with_no_gpu() -> None:
     # The class stays, since it may have another name by now. With an index of -1 it does nothing.
     _answer(torch.cuda.device, "__init__", _select_nothing, _has_no_cuda)
     _answer(torch.cuda, "_lazy_init", _refuse, _has_no_cuda)
+    _answer(
+        torch.nn.Module,
+        "cuda",
+        _refuse,
+        lambda: _has_no_cuda() and not (placement.is_active or current.get()),
+    )
     _refuse_to_make(torch.cuda.Event, _refuse_timing)
     _refuse_to_make(torch.cuda.Stream, _refuse)
     _refuse_to_make(torch.cuda.CUDAGraph, _refuse)

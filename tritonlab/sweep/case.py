@@ -155,6 +155,8 @@ class Case:
         self._is_studied = True
         for turn in range(_NEARBY):
             self._add_run(jittered(self.args, _two_gaps, turn, widens=False), is_near=True)
+        # It takes more tries to see each of three equal values change places.
+        for turn in range(_NEARBY * (5 if any(is_discrete(one.dtype) for one in self.tolerances) else 1)):
             try:
                 barely = jittered(
                     self.args, lambda dtype: min(4 * EPS32, _two_gaps(dtype) * 2), turn, widens=True

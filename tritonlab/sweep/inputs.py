@@ -77,7 +77,7 @@ class Inputs:
         ]
         if not any(p.kind == p.VAR_KEYWORD for p in parameters.values()):
             self.require_known(
-                choices.keys() - self._keywords, [*named, "views", "gradients", "real_size", "rtol"]
+                choices.keys() - self._keywords, [*named, "views", "gradients", "real_size", "rtol", "atol"]
             )
 
         #: The integers that are swept, each with its default.

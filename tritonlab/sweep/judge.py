@@ -138,10 +138,13 @@ def _require_functions(function: Any, against: Any) -> None:
             "Give the wrapper that launches this kernel and returns its result, not the kernel itself."
         )
     for what, value in (("The function to check", function), ("`against`", against)):
-        if isinstance(value, type) and hasattr(value, "apply"):
-            raise CourseError(
-                f"{what} is a class. Give `{value.__name__}.apply`, or an instance of a module."
+        if isinstance(value, type):
+            cure = (
+                f"`{value.__name__}.apply`"
+                if issubclass(value, torch.autograd.Function)
+                else "an instance of it"
             )
+            raise CourseError(f"{what} is a class. Give {cure}.")
         if not callable(value):
             raise CourseError(
                 f"{what} must be a function, not {brief(value)}: `check(f, against=g, inputs=make)`."

@@ -15,6 +15,7 @@ from tritonlab.exercises.inputs import FLOATS
 from tritonlab.runtime import host, machine
 from tritonlab.runtime.observe import copy_to
 from tritonlab.runtime.session import Options, Session
+from tritonlab.runtime.suite.cuda_calls import generators_on_the_card
 from tritonlab.sweep.call import is_float
 from tritonlab.sweep.inputs import Function
 from tritonlab.sweep.tolerance import in_range
@@ -34,7 +35,7 @@ def as_user(seed: int) -> Iterator[None]:
     ):
         for generator in (torch.default_generator, *(torch.cuda.default_generators[i] for i in devices)):
             generator.manual_seed(seed)
-        with host.on_the_card(Session(Options(records=False))):
+        with host.on_the_card(Session(Options(records=False))), generators_on_the_card():
             yield
 
 

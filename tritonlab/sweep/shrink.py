@@ -9,6 +9,8 @@ from tritonlab.sweep.trials import Probe, Trials, Verdict
 
 #: What the whole search may cost. A new size may mean a new compile, so no case is free.
 _BUDGET, _LEAST_COST = 30 * BUDGET, 3_000
+#: It takes several inputs to find a mean error too large.
+_DRAWS = 4
 
 
 class _Search:
@@ -24,7 +26,8 @@ class _Search:
         known = len(self.trials.verdicts)
         if (verdict := self.trials.attempt(probe)) is None:
             return None
-        self.left -= max(verdict.cost, _LEAST_COST) * (len(self.trials.verdicts) > known)
+        if len(self.trials.verdicts) > known:
+            self.left -= max(verdict.cost, _LEAST_COST) * (_DRAWS if verdict.is_imprecise else 1)
         if verdict.failure is None or verdict.failure.findings[0].kind != self.kind:
             return False
         self.best = replace(verdict, probe=probe)
@@ -56,8 +59,6 @@ def smallest(trials: Trials, failed: Verdict) -> Verdict:
     for name, layout in failed.probe.layouts.items():
         if layout != CONTIGUOUS:
             search.fails(replace(search.best.probe, layouts=search.best.probe.layouts | {name: CONTIGUOUS}))
-    if failed.is_imprecise:
-        return search.best
     for name, values in inputs.listed.items():
         if all(type(value) is int for value in values):
             any(search.fails_with(**{name: v}) for v in sorted(values) if v < search.best.probe.point[name])

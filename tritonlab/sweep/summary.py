@@ -38,7 +38,11 @@ def tried(trials: Trials) -> str:
     how = f"Each was compiled for sm_{machine.local_target()}, and interpreted under guard {where}."
     if trials.unguarded:
         how = f"They ran on the GPU, but not all under guard. {trials.unguarded}"
-    sentences = [cases, how if trials.launches or trials.samples else "No kernel was launched."]
+    sentences = [cases, how]
+    if trials.without_a_kernel == len(points):
+        sentences = ["No kernel was launched, so only PyTorch was checked.", cases]
+    elif trials.without_a_kernel:
+        sentences.append(f"In {trials.without_a_kernel:,} of them no kernel was launched.")
     sentences += ["Gradients were compared too."] * trials.subject.gradients
     if bounds := [
         f"{statistics.median(each):.0e} in {dtype_name(dtype)}" for dtype, each in trials.allowed.items()
@@ -52,7 +56,7 @@ def untried(trials: Trials, variants: int, *, views: bool, real_size: bool) -> I
     inputs, reference = subject.inputs, name_of(subject.reference)
     if not views:
         yield "strided and offset views (`views=True`)"
-    if not subject.gradients:
+    if not subject.gradients and trials.allowed:
         yield "gradients (`gradients=True`)"
     if not real_size:
         sizes = [

@@ -87,14 +87,18 @@ def _most_of(errors: torch.Tensor) -> float:
 
 
 def jittered(args: list[Any], share: Callable[[torch.dtype], float], turn: int, *, widens: bool) -> list[Any]:
-    """Each float is moved a little. Equal ones stay equal, and a tensor of whole numbers, such as labels, stays put."""
+    """Each float is moved a little. A tensor of whole numbers stays put: its values, and its ties, are meant."""
+    generator = torch.Generator().manual_seed(turn // 2)
 
     def moved(tensor: torch.Tensor) -> torch.Tensor:
         values = tensor.detach().double()
         # Odd turns move everything the other way.
-        direction = (-1) ** turn * torch.sin(1e6 * (turn // 2 + 1) * values.abs().log())
-        is_whole = bool((values == values.round()).all())
-        result = values if is_whole else values * (1 + share(tensor.dtype) * direction.nan_to_num())
+        direction = (-1) ** turn * (2 * torch.rand(values.shape, generator=generator, device="cpu") - 1).to(
+            values
+        )
+        result = (
+            values if (values == values.round()).all() else values * (1 + share(tensor.dtype) * direction)
+        )
         return result if widens else result.to(tensor.dtype)
 
     return [moved(arg) if is_float(arg) else arg for arg in args]
@@ -163,7 +167,8 @@ class Tolerance:
     def allowed(self) -> torch.Tensor:
         if is_discrete(self.dtype):
             is_often_off = _most_of(torch.stack([error for _, error in self._runs])) > 0
-            return torch.maximum(gaps(self.exact, self.dtype) * is_often_off, self._shift)
+            # What moves when the inputs barely do lies on an edge, or is the index of one of several equal values.
+            return (gaps(self.exact, self.dtype) * is_often_off).masked_fill(self._shift > 0, math.inf)
         # A GPU may flush float32's subnormal numbers to zero.
         least = gaps(self.exact * 0, self.dtype) + torch.finfo(torch.float32).tiny
         return torch.maximum(self.relative * self.size(), _WORST_ELEMENT * self._own) + self._shift + least

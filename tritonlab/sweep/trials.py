@@ -45,7 +45,7 @@ class Verdict:
     case: Case | None = None
     cost: float = 0.0
     blocks: set[int] = field(default_factory=set)
-    #: It is wrong only on average, which a smaller input shows less clearly.
+    #: It is wrong only on average.
     is_imprecise: bool = False
     is_sample: bool = False
     #: Some values were compared.
@@ -70,7 +70,7 @@ class Trials:
         self.passes: list[Trial] = []
         #: For each dtype of a result, what each case allowed, relative to size.
         self.allowed: dict[torch.dtype, list[float]] = defaultdict(list)
-        self.launches = 0
+        self.without_a_kernel = 0
         self.tensor_names: list[str] = []
         #: The most configurations that an autotuner offered.
         self.configs = 1
@@ -150,7 +150,7 @@ class Trials:
             raise NoVerdictError(failure)
         named = zip(case.call.parameters, case.args, strict=True)
         self.tensor_names = [name for name, arg in named if isinstance(arg, torch.Tensor)]
-        self.launches += len(run.recording.launches)
+        self.without_a_kernel += not (run.recording.launches or self.unguarded)
         self.configs = max(self.configs, run.configs)
         self.why_inexact = self.why_inexact or case.answers.why_inexact
         self._first_block = self._first_block or sizes.largest_block(run.recording)

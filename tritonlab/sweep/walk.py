@@ -14,13 +14,13 @@ from tritonlab.sweep.sizes import BUDGET, Costs, Sizes
 from tritonlab.sweep.trials import Probe, Trials, Verdict
 
 _MOST_VARIANTS = 48
-_MIXTURES = 6
+_MIXTURES, _MANY = 6, 129
 
 Verdicts = Iterator[Verdict | None]
 
 
 def group_of(point: Point) -> str:
-    return dtype_name(point["dtype"]) if isinstance(point.get("dtype"), torch.dtype) else "sizes"
+    return dtype_name(point["dtype"]) if isinstance(point.get("dtype"), torch.dtype) else "values"
 
 
 def _chosen(variants: list[Point]) -> list[Point]:
@@ -90,6 +90,7 @@ class Walk:
                 if (size > self.start[name]) == is_larger:
                     yield self._step(variant, name, size, first.cost, may_make_room=size % 16 == 1)
         self.walked = variant, first.cost
+        yield from self._narrow(variant, first.cost, (1, 2, 3))
         for index, mixture in enumerate(
             itertools.islice(self.costs.mixtures(self.budget / first.cost), _MIXTURES)
         ):
@@ -115,6 +116,19 @@ class Walk:
                 return verdict
         return None
 
+    def _narrow(self, variant: Point, cost: float, widths: tuple[int, ...], config: int = 0) -> Verdicts:
+        """Many rows of a few elements. Only some such rows are all negative, or all near 0."""
+        for name, width in itertools.product(self.start, widths if len(self.start) > 1 else ()):
+            chosen = self.start | {
+                name: min((n for n in self.costs.factors[name] if n >= width), default=width)
+            }
+            for other in sorted(self.start.keys() - {name}):
+                wider = (
+                    chosen | {other: n} for n in sorted(self.costs.factors[other], reverse=True) if n <= _MANY
+                )
+                chosen = next((one for one in wider if cost * self.costs.of(one) <= self.budget / 2), chosen)
+            yield self.trials.attempt(Probe(variant | chosen, config=config))
+
     def _in_brief(self, variant: Point, turn: int) -> Verdicts:
         attempt = self.trials.attempt
         yield (first := attempt(Probe(variant | self.start, config=turn), may_be_large=True))
@@ -124,6 +138,7 @@ class Walk:
         yield attempt(Probe(variant | least, config=turn), may_be_large=first.cost > BUDGET)
         for mixture in itertools.islice(self.costs.mixtures(self.budget / first.cost), 2):
             yield attempt(Probe(variant | mixture, config=turn))
+        yield from self._narrow(variant, first.cost, (3,), turn)
         # Too little precision shows in the longest sums.
         for name in self.start:
             longest = (

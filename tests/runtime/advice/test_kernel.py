@@ -95,14 +95,14 @@ def test_every_dtype_in_the_table_is_the_one_that_was_meant(define):
 
 @pytest.mark.parametrize(
     ("call", "group"),
-    zip(
+    list(zip(
         ["tl.sum(a, {}=0)", "tl.sum(a, 0, {}=True)", "tl.load(pointers, mask, {}=0)",
          "tl.zeros({}=(4,), dtype=tl.int8)", "tl.load(pointers, {}=mask)", "tl.arange(0, {}=4)",
          "tl.clamp(x, {}=0.0, max=1.0)", "tl.clamp(x, 0.0, {}=1.0)", "tl.dot(a, b, {}=tl.float32)",
          "tl.dot(a, b, {}='ieee')"],
         habits.KEYWORDS,
         strict=True,
-    ),
+    )),
 )  # fmt: skip
 def test_every_keyword_in_the_table_leads_to_tritons(define, call, group):
     compiled(define, call.format(group[0])).largest_block()

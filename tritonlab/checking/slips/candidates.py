@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from tritonlab.checking.slips import in_either, in_indices, in_launches, in_values
 from tritonlab.checking.slips.code import ACCESSES, Code
@@ -16,18 +17,22 @@ Rule = Callable[[Code], Iterator[Slip]]
 #: These offer few changes, or name a common slip.
 _COMMON: tuple[Rule, ...] = (
     in_indices.pointer_casts, in_either.discarded_results, in_values.precision, in_values.reduction_axes,
-    in_values.spread_values, in_values.products, in_indices.negative_division, in_either.comparisons,
+    in_values.unscaled_totals, in_values.truncations, in_values.spread_values, in_values.products,
+    in_indices.negative_division, in_either.comparisons,
     in_values.divisors, in_either.lookalikes, in_values.accumulation, in_values.padding,
     in_indices.byte_offsets, in_indices.block_starts, in_indices.wrong_limits, in_indices.block_pointers,
     in_indices.loop_bounds, in_indices.standing_still, in_indices.strides_of_a_loop, in_indices.missing_masks,
     in_values.transposes, in_values.unused_values, in_values.unshifted_exponentials, in_values.broadcast_axes,
-    in_indices.exchanged_tensors,
+    in_indices.exchanged_tensors, in_values.small_constants,
 )  # fmt: skip
 _RARER: tuple[Rule, ...] = (
     in_either.operators, in_indices.exchanged_numbers, in_indices.missing_terms, in_either.extra_steps,
     in_either.off_by_one, in_either.brackets, in_values.missing_functions, in_either.wrong_variables,
     in_indices.narrower_masks, in_indices.missing_factors, in_values.missing_operands,
 )  # fmt: skip
+#: These offer so many changes that one may work by chance.
+_OPEN_ENDED = (in_values.missing_functions, in_either.wrong_variables, in_values.missing_operands)
+_BY_CHANCE = "It is one of many small changes that were tried, so make sure that it is what you meant."
 #: In characters. Reading a longer function would take more time than the search has.
 _LONGEST_TEXT = 20_000
 #: With these findings the fault is in where the kernel reads and writes, whatever it computes.
@@ -81,7 +86,8 @@ def _in_order(trial: Trial) -> Iterator[Slip]:
         for rule, code in itertools.product(rules, codes):
             # A helper with no access of its own may be working out addresses.
             is_any = not is_misplaced or not places[code.source.text]
-            yield from (slip for slip in _with_families(rule(code)) if is_any or moves_an_access(slip))
+            for slip in (slip for slip in _with_families(rule(code)) if is_any or moves_an_access(slip)):
+                yield replace(slip, advice=_BY_CHANCE) if rule in _OPEN_ENDED and not slip.name else slip
 
     yield from in_launches.trial_runs(recording)
     yield from offer(

@@ -118,7 +118,12 @@ def brackets(code: Code) -> Iterator[Slip]:
 def extra_steps(code: Code) -> Iterator[Slip]:
     for node in code.operations(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.BitAnd):
         for kept, dropped in ((node.left, node.right), (node.right, node.left)):
-            if not code.is_pointer(dropped) and not isinstance(kept, ast.Constant):
+            # An argument is there to be used, and a small one can be left out with nothing to show for it.
+            if not (
+                code.is_pointer(dropped)
+                or isinstance(kept, ast.Constant)
+                or code.text(dropped) in code.floats
+            ):
                 yield code.replace(node, written("_0", kept), "", code.text(dropped))
     for call in code.calls(*_OF_ONE_OPERAND, "to"):
         for operand in code.operands(call)[:1] * ("float32" not in code.text(call) or called(call) != "to"):

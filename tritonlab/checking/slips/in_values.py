@@ -13,6 +13,7 @@ _LOWEST, _HIGHEST = '-float("inf")', 'float("inf")'
 _NEUTRAL = {
     "sum": "0", "cumsum": "0", "cumprod": "1", "max": _LOWEST, "argmax": _LOWEST, "min": _HIGHEST, "argmin": _HIGHEST,
 }  # fmt: skip
+_EPSILON = 1e-3
 _NARROW = "Arithmetic in 16 bits loses too much, or overflows."
 _TF32 = "By default `tl.dot` cuts float32 operands down to tf32, which keeps 10 bits of the fraction."
 _WHOLE_TILE = "A reduction with no axis makes one number of the whole tile."
@@ -138,6 +139,18 @@ def precision(code: Code) -> Iterator[Slip]:
             yield code.replace(
                 call, written("_0", call.func.value), "A value is rounded to 16 bits too early.", "to"
             )
+
+
+def truncations(code: Code) -> Iterator[Slip]:
+    name = "A conversion to an integer drops the fraction, and does not round."
+    converted = [
+        call.func.value for call in code.calls("to") if call.args and "int" in code.text(call.args[0])
+    ]
+    if any("int" in view.dtype for view in code.launch.views.values()):
+        converted += [code.argument(call, 1, "value") for call in code.calls("store")]
+    for value in (value for value in converted if value and not code.is_index(value)):
+        for form in ("tl.floor(_0 + 0.5)", "tl.extra.cuda.libdevice.rint(_0)"):
+            yield code.replace(value, written(form, value), name)
 
 
 def _masks(code: Code, node: Any) -> list[str]:
@@ -276,6 +289,38 @@ def unshifted_exponentials(code: Code) -> Iterator[Slip]:
         yield from [code.replace(operand, shifted, name, "all")] * (not code.comes_from(operand, "max"))
 
 
+def unscaled_totals(code: Code) -> Iterator[Slip]:
+    name = "A running maximum rises, and what was summed under the old one is not rescaled."
+    lines: list[Any] = [line for line in code.nodes if isinstance(line, ast.stmt) and code.loops_around(line)]
+    updates = [(target.id, value) for line in lines for target, value in code.assignments(line)]
+    for new, maximum in (update for update in updates if called(update[1]) == "maximum"):
+        for old in (old for old, value in updates if code.text(value) == new and old in names_in(maximum)):
+            for line, function in itertools.product(lines, ("exp", "exp2")):
+                for form in (
+                    f"_0 * tl.{function}({old} - {new})",
+                    f"_0 * tl.{function}({old} - {new})[:, None]",
+                ):
+                    if is_operation(line, ast.Add):
+                        yield code.replace(line, written(f"_0 = {form} + _1", line.target, line.value), name)
+                    for target, value in code.assignments(line):
+                        if is_operation(value, ast.Add) and code.text(value.left) == target.id:
+                            yield code.replace(value.left, written(form, value.left), name)
+
+
+def small_constants(code: Code) -> Iterator[Slip]:
+    """An epsilon is off by a power of ten."""
+    for power in (-1, 1, -2, 2, -3, 3):
+        for name in (name for name in code.floats if 0 < float(code.launch.scalars[name]) <= _EPSILON):
+            given, meant = code.launch.scalars[name], f"{float(code.launch.scalars[name]) * 10**power:g}"
+            wrong = f"The launch gives `{name}` the wrong value, {given}."
+            yield Slip(wrong, f"{meant} for it", code.launch.site, setting=(code.launch.kernel, name, meant))
+        for node in code.nodes:
+            if isinstance(node, ast.Constant) and type(node.value) is float and 0 < node.value <= _EPSILON:
+                yield code.replace(
+                    node, f"{node.value * 10**power:g}", "A small constant has the wrong value."
+                )
+
+
 def missing_functions(code: Code) -> Iterator[Slip]:
     for form in (
         "-_0",
@@ -294,7 +339,7 @@ def missing_functions(code: Code) -> Iterator[Slip]:
 
 
 def missing_operands(code: Code) -> Iterator[Slip]:
-    """Such as a running sum that is not rescaled, or a maximum that is not added back."""
+    """Such as a maximum that is not added back."""
     for operator, node in itertools.product("*+-/", _values(code)):
         for other in [name for name in code.known_at(node) if code.is_value(name)][:4]:
             if other != code.text(node):

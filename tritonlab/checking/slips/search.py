@@ -10,7 +10,7 @@ import torch
 
 from tritonlab.checking import trial as trials
 from tritonlab.checking.compare import Expectation, compare, from_spec
-from tritonlab.checking.slips.slip import Slip, can_combine, repair_for
+from tritonlab.checking.slips.slip import Slip, can_combine, repair_for, together
 from tritonlab.checking.trial import Runner, Trial
 from tritonlab.runtime.outcome import Run
 from tritonlab.runtime.session import Options
@@ -159,6 +159,8 @@ class Search:
             proof = self._corroborate(slips, target, kin, others)
             if proof is None or (best and len(proof.mended) <= len(best.mended)):
                 continue
+            proof = self._without_idle_parts(proof, known, target, kin, others)
+            slips[-1] = proof.slip
             # Compiling takes far longer than interpreting, so it is left until last.
             if self._mends(slips, target.expectation, options, compiles=True):
                 best = proof
@@ -168,6 +170,24 @@ class Search:
             gained = [target, *((kin | others)[name] for name in best.mended)]
             self._passes += [one.expectation for one in gained[:_PASSES_TRIED]]
         return best
+
+    def _without_idle_parts(
+        self,
+        proof: Proof,
+        known: Sequence[Slip],
+        target: Trial,
+        kin: dict[str, Trial],
+        others: dict[str, Trial],
+    ) -> Proof:
+        """A change in several places may have been needed in only some, and the rest would mislead."""
+        for part in proof.slip.parts:
+            if rest := [other for other in proof.slip.parts if other is not part]:
+                slips = [*known, together(rest)]
+                fewer = self._holds(slips, target.expectation, target.options) and self._corroborate(
+                    slips, target, kin, others
+                )
+                proof = fewer if fewer and fewer.mended == proof.mended else proof
+        return proof
 
     def _corroborate(
         self, slips: list[Slip], target: Trial, kin: dict[str, Trial], others: dict[str, Trial]

@@ -40,6 +40,8 @@ class Slip:
     skips_trial_runs: bool = False
     #: The positions of the arguments to make contiguous.
     contiguous: tuple[int, ...] = ()
+    #: The slips that it was put together from.
+    parts: tuple["Slip", ...] = ()
 
     @property
     def is_certain(self) -> bool:
@@ -53,7 +55,7 @@ def together(slips: Sequence[Slip]) -> Slip:
     if rest := sorted({slip.site.line for slip in slips[_MOST_SHOWN:] if slip.site}):
         shown.append(f"the like on line{'s' * (len(rest) > 1)} {listed(list(map(str, rest)))}")
     edits = tuple(edit for slip in slips for edit in slip.edits)
-    return replace(slips[0], change=", and ".join(shown), edits=edits, family="")
+    return replace(slips[0], change=", and ".join(shown), edits=edits, family="", parts=tuple(slips))
 
 
 def can_combine(slips: Sequence[Slip]) -> bool:

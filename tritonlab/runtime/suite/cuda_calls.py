@@ -4,7 +4,7 @@ import functools
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -65,6 +65,17 @@ class _GeneratorType(type):
 class Generator(metaclass=_GeneratorType):
     def __new__(cls, device: Any = "cpu") -> Any:
         return _CardsGenerator() if modes.is_the_card(device) else _GENERATOR(device)
+
+
+@contextmanager
+def generators_on_the_card() -> Iterator[None]:
+    """Outside a test suite too, `torch.Generator("cuda")` works for a while."""
+    real = torch.Generator
+    vars(torch)["Generator"] = real if machine.has_gpu() else Generator
+    try:
+        yield
+    finally:
+        vars(torch)["Generator"] = real
 
 
 class _Version(ModuleType):
