@@ -165,6 +165,7 @@ SLOW = {
     "no advance": ("product", ("        b_ptrs += TILE * n\n", ""), "not advanced", "b_ptrs + start * n"),
     "a short advance": ("product", ("+= TILE * n", "+= TILE"), "wrong amount", "b_ptrs += TILE * n"),
     "a lost result": ("product", ("a_ptrs += TILE", "tl.add(a_ptrs, TILE)"), "thrown away", "a_ptrs = tl.add"),
+    "a lost product": ("product", (f"acc += {DOT}", DOT.replace("b,", "b, acc,")), "thrown away", "acc = tl.dot"),
     "grid axes": ("product", ("program_id(1)", "program_id(0)"), "axis of the grid", "With `tl.program_id(1)`"),
     "a loop's end": ("product", ("range(0, k,", "range(0, m,"), "another axis", "range(0, k, TILE)"),
     "half a mask": ("product", ("acc, (rows < m) & (columns < n)", "acc, rows < m"), "lacks", "(columns < n)"),
@@ -206,6 +207,25 @@ def test_the_finding_points_at_the_slip_and_the_page_shows_the_lead(judged):
     site = report.findings[0].site
     assert "mean = " in linecache.getline(site.file, site.line)
     assert "A reduction runs along the wrong axis" in report_html(report)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "edits", "said", "unsaid"),
+    [
+        ("softmax", ("tl.max(x, axis=0)", "tl.maximum(x, 0)"), "reduce one block", "Only index"),
+        ("matmul", ("acc += tl.dot(a, b)", "tl.dot(a, b, acc)"), "thrown away", "last step along K"),
+    ],
+)
+def test_a_slip_in_an_exercise_is_not_put_down_to_another(define, name, edits, said, unsaid):
+    source = spoilt(solution(name), edits)
+    message = judge(find_exercise(name), in_process(getattr(define(source), name))).findings[0].message
+    assert said in message and unsaid not in message
+
+
+def test_a_grid_with_too_few_axes_is_named(judged):
+    finding = judged("product", ("16), triton.cdiv(n", "16) * triton.cdiv(n", "16))]", "16),)]")).findings[0]
+    assert "has no axis 1" in finding.message and "program_id(1)" in finding.site.code
 
 
 def test_a_pointer_cast_is_not_put_down_to_the_mask(judged):

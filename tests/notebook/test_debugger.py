@@ -177,6 +177,19 @@ def test_an_element_comes_from_just_the_elements_that_it_should(debug, define, m
     assert f"It came from {sources} ." in " ".join(screen.text.split())
 
 
+def test_the_lines_behind_a_nan_stay_with_its_lane(define):
+    kernel = define("""
+        @triton.jit
+        def kernel(x_ptr, out_ptr):
+            i = tl.arange(0, 4)
+            p = tl.load(x_ptr + i, i < 3, other=0.0)
+            terms = p * tl.log(p)
+            tl.store(out_ptr, tl.sum(terms))
+        """).kernel
+    assert "p[1] = load(x[1]) = 0" in show(kernel[(1,)], torch.tensor([0.5, 0, 0.5]), torch.ones(1)).text
+    assert "p[3] = " in show(kernel[(1,)], torch.ones(3), torch.ones(1)).text
+
+
 def test_against_marks_what_is_wrong_and_opens_on_it(debug, module):
     screen = debug(module.centre, X, against=module.reference)
     assert [finding.kind for finding in screen.findings] == ["wrong-value"]

@@ -86,8 +86,10 @@ def test_next_and_step_go_through_the_users_lines_alone(session):
 
 
 def test_expressions_mean_what_they_would_in_the_kernel_or_else_in_numpy(session):
-    output = session(["next", "p x_ptr + i", "tl.sum(i)", "p x[1] * 10", "p missing", "continue"])
-    for expected in ("x_ptr + [0, 1, 2, 3]", "6  int32", "20.0", "NameError"):
+    output = session(
+        ["next", "p x_ptr + i", "tl.sum(i)", "p x[1] * 10", "p missing", "p tl.load(x_ptr + i)", "continue"]
+    )
+    for expected in ("x_ptr + [0, 1, 2, 3]", "6  int32", "20.0", "NameError", "lane 3 (offset 3)"):
         assert expected in output
 
 

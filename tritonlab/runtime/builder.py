@@ -62,6 +62,11 @@ class Builder(Arithmetic):
         self._short_sums = Counter[tuple[int, Site]]()
 
     def create_get_program_id(self, axis: int) -> TensorHandle:
+        if axis >= len(grid := self.memory.launch.grid):
+            explanation = (
+                f"The grid {grid} has no axis {axis}, so `tl.program_id({axis})` is 0 in every program."
+            )
+            self.memory.note(Remark("The grid lacks an axis", explanation, self.memory.place.site))
         return TensorHandle(np.array([self.memory.place.coordinates[axis]], np.int32), tl.int32)
 
     def create_barrier(self) -> None:

@@ -23,6 +23,7 @@ from tritonlab.runtime.advice import listings
 from tritonlab.runtime.advice.kernel import refusal
 from tritonlab.runtime.breakpoints import hidden_from_compiler
 from tritonlab.runtime.errors import MachineLimitError, ResourceError, calling_site
+from tritonlab.runtime.resources import registers_in, spills_in
 
 _MAX_THREADS, _TENSOR_MEMORY = 1024, 512
 #: The back end may take minutes over more operations than this, and that is part of a verdict.
@@ -95,7 +96,10 @@ class CompiledKernel:
 
     def __getattr__(self, name: str) -> Any:
         # Not `self.whole`, which would come back here if the compiler raised an `AttributeError`.
-        return getattr(self.__getattribute__("whole"), name)
+        whole = self.__getattribute__("whole")
+        if name in ("n_regs", "n_spills"):  # A real launch has loaded the kernel, which sets these.
+            return (registers_in if name == "n_regs" else spills_in)(whole.asm["cubin"])
+        return getattr(whole, name)
 
     def __getitem__(self, grid: Any) -> Any:
         return self.whole[grid]

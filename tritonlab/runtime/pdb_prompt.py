@@ -11,7 +11,7 @@ import triton.language as tl
 from triton.runtime.interpreter import TensorHandle
 
 from tritonlab.runtime import rewrite
-from tritonlab.runtime.errors import package_of
+from tritonlab.runtime.errors import LaunchError, package_of
 from tritonlab.runtime.formats import numbers
 from tritonlab.runtime.memory import Memory
 
@@ -59,8 +59,12 @@ def adapt(evaluator: Any, debugger: Any) -> None:
         names = frame.f_globals | dict(frame.f_locals)
         arrays = {name: _as_array(value) for name, value in names.items()}
         if any(value is evaluator for value in frame.f_locals.values()):
-            with suppress(Exception):
+            try:
                 return rewrite.evaluate(text, evaluator, names)
+            except Exception as error:
+                if isinstance(error, LaunchError):
+                    debugger.error(error.message)
+                    raise
             with suppress(Exception):
                 return eval(text, arrays)
         return as_python(text)

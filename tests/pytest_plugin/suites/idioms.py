@@ -66,6 +66,8 @@ def test_a_move_makes_a_copy_unless_the_tensor_is_there():
     back = card.cpu().add_(1)
     assert (host.tolist(), card.tolist(), back.numpy().tolist()) == ([0, 0], [1, 1], [2, 2])
     assert card.cuda() is card.to("cuda") is card and not host.is_cuda
+    assert host.is_pinned() and torch.empty(2, pin_memory=True).is_pinned() and not back.is_pinned()
+    assert (card.type(), host.type()) == ("torch.cuda.FloatTensor", "torch.FloatTensor")
 
 
 def test_a_host_tensor_is_refused(x):
@@ -185,6 +187,7 @@ def test_streams_and_events(x):
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side), torch.cuda.nvtx.range("scale"):
         out = scale(x)
+        x.record_stream(side)
         done.record()
     done.synchronize()
     assert torch.equal(out, 2 * x)
@@ -244,6 +247,11 @@ def test_a_kernel_that_is_compiled_first_and_launched_later(x):
     assert kernel.n_regs > 0 and kernel.n_spills == 0
     kernel[(2, 1, 1)](x, out, 20, 2.0, 16)
     assert torch.equal(out, 2 * x)
+
+
+def test_a_launch_tells_its_registers(x):
+    launched = scale_kernel[(1,)](x, torch.empty_like(x), 20, 2.0, BLOCK=32)
+    assert launched.n_regs > 0 and launched.n_spills == 0
 
 
 def test_tritons_own_errors_can_be_expected(x):

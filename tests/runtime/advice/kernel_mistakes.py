@@ -511,6 +511,7 @@ MISTAKES = {
     "drawing_random_numbers": [
         ("z = tl.rand(value, i)", "A seed must be an integer", "z = tl.rand(seed, i)"),
         ("z = tl.randn(seed, (BLOCK,))", "takes no shape", "z = tl.randn(seed, i)"),
+        ("z = tl.rand(seed, BLOCK)", "takes no shape", "z = tl.rand(seed, i)"),
     ],
     "recursion": [("kernel(x_ptr, index_ptr, n, seed, value, one, nothing, BLOCK)", "Write a loop",
      "for k in range(n):\n    pass")],

@@ -93,6 +93,9 @@ def _tell(proof: Proof, trial: Trial, gives_cures: bool) -> None:
     """What was proved takes the place of what was guessed."""
     finding, slip = trial.findings[0], proof.slip
     finding.leads += filter(None, [_in_words(proof, "this input", gives_cures)])
+    # Many mistakes give nothing but zeros on a tiny input.
+    if trial.mismatch and not trial.mismatch.got.any() and slip.name:
+        finding.mistake = ""
     if not (slip.site and gives_cures):
         return
     if finding.kind == "wrong-value":

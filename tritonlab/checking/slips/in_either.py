@@ -31,9 +31,13 @@ _OPERATORS = {
     ast.BitXor: {"_0 * _0": "`^` is exclusive or, and not a power."},
 }
 _BASE = "`exp2` and `log2` are to the base 2, and `exp` and `log` to the base e."
+_TWO_OR_ONE = (
+    "`tl.max` and `tl.min` reduce one block. `tl.maximum` and `tl.minimum` compare two, lane by lane."
+)
 #: Each is mistaken for the others beside it.
 _LOOKALIKES = {
     "max min": "", "maximum minimum": "", "argmax argmin": "", "atomic_max atomic_min": "", "sum max": "",
+    "maximum max": _TWO_OR_ONE, "minimum min": _TWO_OR_ONE,
     "sum cumsum": "", "exp exp2": _BASE, "log log2": _BASE, "exp log": "", "floor ceil": "", "sin cos": "",
     "sqrt rsqrt": "`rsqrt` is 1 over the square root.", "program_id num_programs": "", "rand randn": "",
 }  # fmt: skip
@@ -45,7 +49,8 @@ def discarded_results(code: Code) -> Iterator[Slip]:
     for line in code.nodes:
         if isinstance(line, ast.Expr) and called(line.value) not in ("", *ACCESSES):
             name = f"`{called(line.value)}` changes nothing in place, and its result is thrown away."
-            for changed in (one for one in code.operands(line.value)[:2] if isinstance(one, ast.Name)):
+            operands = [*code.operands(line.value)[:3], code.argument(line.value, 2, "acc")]
+            for changed in (one for one in dict.fromkeys(operands) if isinstance(one, ast.Name)):
                 yield code.replace(line, f"{changed.id} = {code.text(line)}", name, called(line.value))
 
 

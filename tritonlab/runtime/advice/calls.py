@@ -138,11 +138,8 @@ def drawing_random_numbers(s: Scene) -> str | None:
     seed, offsets = s.argument("seed"), s.argument("offset")
     if s[seed].is_float:
         return f"A seed must be an integer, and {s.describe(seed)}. {CALLS['rand']}"
-    return (
-        f"`{s.spelled}` takes no shape. {CALLS['rand']}"
-        if s[offsets].is_constant and isinstance(s[offsets].thing, tuple)
-        else None
-    )
+    is_shape = isinstance(s[offsets].thing, tuple) or "'int' object has no" in str(s.error)
+    return f"`{s.spelled}` takes no shape. {CALLS['rand']}" if s[offsets].is_constant and is_shape else None
 
 
 @piece(ast.Call)

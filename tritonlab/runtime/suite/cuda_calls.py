@@ -175,6 +175,7 @@ def replacements() -> Iterator[tuple[Any, str, Any]]:
         cuda.memory: memory,
         cuda.nvtx: dict.fromkeys(("range_push", "range_pop", "mark"), nothing),
         torch: {"Generator": Generator},
+        torch.Tensor: {"record_stream": nothing},
         torch.version: {"__class__": _Version},
         torch.accelerator: shared,
         profile: {"start": _start_profiling(profile.start)},

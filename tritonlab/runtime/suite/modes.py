@@ -3,7 +3,7 @@
 import gc
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -22,10 +22,6 @@ from tritonlab.runtime.suite import precision
 from tritonlab.units import size_text
 
 _MOVES = {"to", "cuda", "cpu", "type_as", "as_tensor", "asarray"}
-_NEEDLESS: dict[str, Callable[[torch.Tensor], Any]] = {
-    "pin_memory": torch.Tensor.clone,
-    "record_stream": lambda tensor: None,
-}
 
 #: What may explain a wrong value in the test that is running, by the line that allocated the tensor.
 hints: dict[Site | None, str] = {}
@@ -129,8 +125,12 @@ class _Functions(TorchFunctionMode):
             return func(*args, **kwargs)
         if func is torch.device or name == "_parse_to":
             return _parse_device(func, args, kwargs)
-        if name in _NEEDLESS:
-            return _NEEDLESS[name](args[0])
+        if name == "pin_memory":
+            return _pinned(args[0].clone())
+        if name == "is_pinned":
+            return hasattr(storage_of(args[0]), "_tritonlab_is_pinned")
+        if name == "type" and len(args) == 1 and not kwargs and is_on_card(args[0]):
+            return func(*args).replace("torch.", "torch.cuda.")
         if name == "get_device" and is_on_card(args[0]):
             return 0
         if name in host.SHARES_MEMORY:
@@ -139,7 +139,7 @@ class _Functions(TorchFunctionMode):
         given = list(map(storage_of, _tensors((*args, *kwargs.values()))))
         asked, args, kwargs = _destination(func, name, args, kwargs)
         on_card = any(map(is_marked, given)) if asked is None else asked
-        if "pin_memory" in kwargs:
+        if is_pinned := kwargs.get("pin_memory"):
             kwargs = kwargs | {"pin_memory": False}
         if on_card and torch.is_autocast_enabled("cuda"):
             args, kwargs = precision.autocast(name, args, kwargs)
@@ -153,7 +153,12 @@ class _Functions(TorchFunctionMode):
         # A check, which a test may call, has its own way with these.
         if name in host.EMPTY and current.get() is None:
             unwritten.poison(result, calling_site())
-        return result
+        return _pinned(result) if is_pinned else result
+
+
+def _pinned(tensor: torch.Tensor) -> torch.Tensor:
+    storage_of(tensor)._tritonlab_is_pinned = True
+    return tensor
 
 
 def _parse_device(parse: Any, args: tuple, kwargs: dict) -> Any:

@@ -19,6 +19,9 @@ LINKS_A_PAGE = 30
 MEMORY, LINES, ORIGINS = range(3)
 _LANES_A_LINK, _INPUTS_SHOWN = 8, 48
 
+#: The lane that stands for each value of a chain.
+Examples = dict[Value, Spot]
+
 
 def spot_pick(launch: int, spot: Spot) -> markup.Pick:
     where = launch, spot.trace.program, spot.value.place, *spot.lane
@@ -84,8 +87,23 @@ def _example(link: Link, value: Value, used: np.ndarray) -> Spot:
     return Spot(link.trace, value, next(lanes_in(telling if telling.any() else used)))
 
 
-def _result_html(launch: int, link: Link, value: Value, used: np.ndarray) -> str:
-    total, text = int(used.sum()), f"<code>{escape(_sum(_example(link, value, used)))}</code>"
+def _examples(chain: Chain) -> Examples:
+    """Once a lane has become NaN or infinite, the lines before stay with that lane."""
+    examples, followed = Examples(), None
+    for link in chain.links:
+        for value, used in link.results:
+            spot = _example(link, value, used)
+            is_alike = followed and followed.trace is link.trace and followed.value.shape == value.shape
+            if followed and is_alike and used[followed.lane]:
+                spot = Spot(link.trace, value, followed.lane)
+            elif used.sum() > 1 and not np.isfinite(spot.number) and not isinstance(value, Transfer | Choice):
+                followed = spot
+            examples[value] = spot
+    return examples
+
+
+def _result_html(launch: int, link: Link, value: Value, used: np.ndarray, example: Spot) -> str:
+    total, text = int(used.sum()), f"<code>{escape(_sum(example))}</code>"
     if total == 1:
         return f"<div>{text}</div>"
     spots = [Spot(link.trace, value, lane) for lane in itertools.islice(lanes_in(used), _LANES_A_LINK)]
@@ -97,7 +115,7 @@ def _result_html(launch: int, link: Link, value: Value, used: np.ndarray) -> str
     return f'<div><span class="tl-soft">{total:,} lanes, such as</span> {text}</div>{strip}'
 
 
-def _link_html(provenance: Provenance, link: Link) -> str:
+def _link_html(provenance: Provenance, link: Link, examples: Examples) -> str:
     launch, site = provenance.launch_of(link.trace), link.site
     value, used = link.results[0]
     row, column = lanes.place_of(value.shape, next(lanes_in(used)))
@@ -107,7 +125,7 @@ def _link_html(provenance: Provenance, link: Link) -> str:
     }  # fmt: skip
     context = f'<span class="tl-soft">{markup.inline(_context(link))}</span>'
     code = f'<span class="tl-code">{escape(site.code)}</span> {context}'
-    results = "".join(_result_html(launch, link, *result) for result in link.results[:4])
+    results = "".join(_result_html(launch, link, *result, examples[result[0]]) for result in link.results[:4])
     return f'<div class="tl-link">{markup.button(f"line {site.line}", pick)}<div>{code}{results}</div></div>'
 
 
@@ -147,14 +165,17 @@ def _summary(chain: Chain) -> str:
 
 
 def chain_html(provenance: Provenance, chain: Chain, page: int) -> str:
-    first = page * LINKS_A_PAGE
+    first, examples = page * LINKS_A_PAGE, _examples(chain)
     links = chain.links[first : first + LINKS_A_PAGE]
     part = f"{first + 1} to {first + len(links)} of {len(chain.links):,}, " * (len(links) < len(chain.links))
     parts = [markup.paragraph(_summary(chain))]
     if links:
         parts.append(markup.paragraph(f"({part}latest first)", lead="The lines that it came through"))
     for heading, group in itertools.groupby(links, lambda link: _program(provenance, link)):
-        parts += [markup.paragraph(heading, soft=True), *(_link_html(provenance, link) for link in group)]
+        parts += [
+            markup.paragraph(heading, soft=True),
+            *(_link_html(provenance, link, examples) for link in group),
+        ]
     if chain.inputs:
         parts.append(markup.paragraph("", lead="The elements that went in"))
     return "".join(
@@ -163,7 +184,7 @@ def chain_html(provenance: Provenance, chain: Chain, page: int) -> str:
 
 
 def chain_text(provenance: Provenance, chain: Chain) -> str:
-    lines = []
+    lines, examples = [], _examples(chain)
     for heading, group in itertools.groupby(
         chain.links[:LINKS_A_PAGE], lambda link: _program(provenance, link)
     ):
@@ -173,6 +194,6 @@ def chain_text(provenance: Provenance, chain: Chain) -> str:
             lines.append(f"  line {site.line}{f' ({context})' * bool(context)}: {site.code}")
             for value, used in link.results[:4]:
                 others = f"  (one of {int(used.sum()):,} lanes)" * bool(used.sum() > 1)
-                lines.append(f"      {_sum(_example(link, value, used))}{others}")
+                lines.append(f"      {_sum(examples[value])}{others}")
     lines += [f"  and {count(rest, 'earlier line')}"] if (rest := len(chain.links) - LINKS_A_PAGE) > 0 else []
     return "\n".join(filter(None, [*lines, _summary(chain)]))
