@@ -1,4 +1,6 @@
-"""Counts, sizes, times and rates as a reader sees them."""
+"""Counts, lists, sizes, times and rates as a reader sees them."""
+
+from collections.abc import Iterable
 
 import humanize
 
@@ -6,6 +8,11 @@ import humanize
 def count(number: int, noun: str, plural: str = "") -> str:
     """`plural` is for a noun that takes more than an s."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[str]) -> str:
+    *rest, last = items
+    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def plain(value: float) -> str:

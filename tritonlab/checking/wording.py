@@ -23,10 +23,6 @@ def result_name(index: int, results: int) -> str:
     return f"{_ORDINALS[index]} result" if index < len(_ORDINALS) else f"result at index {index}"
 
 
-def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
 def brief(value: Any) -> str:
     if isinstance(value, Opaque):
         return f"a {value.type_name}"

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import torch
 
-from tritonlab.checking.wording import brief, dtype_name, listed
+from tritonlab.checking.wording import brief, dtype_name
 from tritonlab.exercises.inputs import FLOATS
 from tritonlab.runtime import machine
 from tritonlab.sweep.inputs import name_of
 from tritonlab.sweep.trials import Trials
-from tritonlab.units import count
+from tritonlab.units import count, listed
 
 #: With more error allowed than this, relative to size, nearly any value passes.
 _VAST = 0.5

@@ -9,9 +9,8 @@ from tritonlab.checking.slips.candidates import candidates
 from tritonlab.checking.slips.search import REPAIRABLE, Larger, Proof, Search, larger_cases
 from tritonlab.checking.slips.symptoms import describe_symptoms
 from tritonlab.checking.trial import Runner, Trial
-from tritonlab.checking.wording import listed
 from tritonlab.runtime.undefined import GIVE_OTHER
-from tritonlab.units import count
+from tritonlab.units import count, listed
 
 _MOST_CAUSES = 3
 _DOUBT = ", so that may be only part of the cure, or may only hide the fault"

@@ -9,9 +9,9 @@ import torch
 from tritonlab.checking.slips.code import ACCESSES, Code, names_in
 from tritonlab.checking.slips.slip import Slip
 from tritonlab.checking.trial import Trial
-from tritonlab.checking.wording import listed
 from tritonlab.runtime.recording import Launch, Recording, View
 from tritonlab.runtime.session import tensors_in
+from tritonlab.units import listed
 
 
 def ignored_strides(trial: Trial) -> Iterator[Slip]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tritonlab.checking.wording import listed
 from tritonlab.runtime.recording import Site
 from tritonlab.runtime.session import Repair
+from tritonlab.units import listed
 
 _MOST_SHOWN = 2
 

@@ -14,9 +14,10 @@ from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction
 
 from tritonlab.runtime.advice.listings import plainly
-from tritonlab.runtime.advice.pieces import Pieces, closest, listed, names
+from tritonlab.runtime.advice.pieces import Pieces, closest, names
 from tritonlab.runtime.errors import LaunchError, calling_site
 from tritonlab.runtime.machine import DEFAULT_TARGET
+from tritonlab.units import listed
 
 PIECES = piece = Pieces()
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from tritonlab.units import listed
+
 Advise = Callable[[Any], str | None]
 
 
@@ -49,11 +51,6 @@ def code(node: ast.AST) -> str:
 def operand(node: ast.AST) -> str:
     """As it must be written before a dot or a square bracket."""
     return code(node) if isinstance(node, ast.Name | ast.Call | ast.Subscript) else f"({code(node)})"
-
-
-def listed(items: Iterable[str]) -> str:
-    *rest, last = items
-    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def names(items: Iterable[str]) -> str:

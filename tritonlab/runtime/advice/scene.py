@@ -13,10 +13,10 @@ import torch
 import triton.language as tl
 from triton.runtime.jit import JITFunction
 
-from tritonlab.runtime.advice.pieces import code, listed, names
+from tritonlab.runtime.advice.pieces import code, names
 from tritonlab.runtime.recording import Site
 from tritonlab.runtime.rewrite import source_of
-from tritonlab.units import count
+from tritonlab.units import count, listed
 
 _UNSEEN = object()
 

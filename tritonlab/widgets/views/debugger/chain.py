@@ -5,12 +5,11 @@ from html import escape
 
 import numpy as np
 
-from tritonlab.checking.wording import listed
 from tritonlab.runtime.debugger.arithmetic_text import formula, lane_text, number_text
 from tritonlab.runtime.debugger.dataflow import Choice, Transfer, Value, lanes_in
 from tritonlab.runtime.debugger.provenance import Chain, Link, Provenance, Spot
 from tritonlab.runtime.recording import View, index_name
-from tritonlab.units import count
+from tritonlab.units import count, listed
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.views.debugger import lanes
 
