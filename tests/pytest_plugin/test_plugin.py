@@ -92,9 +92,9 @@ def test_without_the_flag_nothing_changes(tmp_path):
     result = run_pytest(tmp_path, "plain.py", TRITON_INTERPRET="1")
     assert result.with_outcome("passed") == {"test_untouched"}, result.output
     fixtures = run_pytest(tmp_path, "plain.py", "--fixtures", "-v")
-    assert "tritonlab" not in (result.output + fixtures.output).replace(str(ROOT), "").replace(
-        str(tmp_path), ""
-    )
+    # Pytest itself lists every plugin that is installed.
+    output = re.sub(r"(?m)^plugins: .*", "", result.output + fixtures.output)
+    assert "tritonlab" not in output.replace(str(ROOT), "").replace(str(tmp_path), "")
 
 
 def test_the_entry_point_is_named_so_that_p_does_not_load_it_twice():

@@ -208,6 +208,11 @@ def test_a_size_that_the_function_refuses_fails_and_says_how_to_leave_it_out():
     assert "not meant for `n=1`" in str(report) and "`n=[64]`" in str(report) and "`m=[" not in str(report)
 
 
+def test_a_dtype_that_the_function_is_not_meant_for_says_how_to_leave_it_out():
+    assert "`dtype=[torch.float16]`" in str(few(lambda x: 2 * x.half(), twice))
+    assert "dtype=[" not in str(few(lambda x: 2 * x.double(), twice))
+
+
 def test_sizes_that_the_reference_refuses_are_rounded_up():
     def g(x):
         return x.view(-1, 4).sum(1)

@@ -80,6 +80,9 @@ class _Sweep:
             call=call, options=trial.options,
         )  # fmt: skip
 
+    def _has_passed(self, group: str) -> bool:
+        return group in self.groups and group not in self.failed
+
     def _ways_out(self, verdict: Verdict) -> Iterator[str]:
         """A failure may be of something that the author never asked of the function."""
         assert verdict.failure is not None
@@ -92,6 +95,15 @@ class _Sweep:
                         f"If `{name_of(self.subject.function)}` is not meant for `{name}={probe.point[name]}`, "
                         f"list the values that it is meant for, as in `{name}=[{size}]`."
                     )
+        passed = [
+            one["dtype"] for one in self.walk.variants if "dtype" in one and self._has_passed(group_of(one))
+        ]
+        if (
+            finding.kind in ("error", "compile-error", "wrong-dtype")
+            and passed
+            and probe.point["dtype"] not in passed
+        ):
+            yield f"If it is meant only for some dtypes, list them: `dtype={list(dict.fromkeys(passed))}`."
         if BROADCAST in probe.layouts.values():
             yield "This upstream gradient is one number with strides of 0, as `result.sum().backward()` sends."
         if finding.kind == "wrong-value" and mismatch and verdict.case:
