@@ -49,6 +49,10 @@ def test_listed_values_are_the_only_ones():
     assert "float32 and bfloat16" in report.untried
 
 
+def test_listed_values_that_look_alike_are_all_tried():
+    assert not sweep(torch.abs, torch.relu, lambda x=None: x, x=[torch.ones(2), -torch.ones(2)]).passed
+
+
 def test_each_listed_value_is_tried_even_if_not_each_combination():
     def make(a=1, b=1):
         return torch.tensor([a, b])
@@ -209,8 +213,8 @@ def test_a_size_that_the_function_refuses_fails_and_says_how_to_leave_it_out():
 
 
 def test_a_dtype_that_the_function_is_not_meant_for_says_how_to_leave_it_out():
-    assert "`dtype=[torch.float16]`" in str(few(lambda x: 2 * x.half(), twice))
-    assert "dtype=[" not in str(few(lambda x: 2 * x.double(), twice))
+    assert "`dtype=[torch.float16]`" in few(lambda x: 2 * x.half(), twice).findings[0].leads[0]
+    assert few(lambda x: 2 * x.double(), twice).findings[0].leads == []
 
 
 def test_sizes_that_the_reference_refuses_are_rounded_up():

@@ -3,6 +3,7 @@ import torch
 
 from tests.sweep.kernels import ADD_ROWS, LAYER_NORM, RMS_NORM, ROW_SUM, SOFTPLUS
 from tritonlab.runtime import machine
+from tritonlab.sweep.judge import sweep
 
 SMALL = {"m": 2, "n": 5, "dtype": torch.float32}
 WIDE_ROW = ("row, columns = tl.program_id(0),", "row, columns = tl.program_id(0).to(tl.int64),")
@@ -53,6 +54,20 @@ def test_a_listed_size_too_large_to_interpret_is_sampled_and_its_stores_compared
     assert right.passed and any("most programs" in what for what in right.untried) != machine.has_gpu()
     wrong = swept(SOFTPLUS, "1 + tl.exp(x)", "1 + tl.exp(x) + (offsets > 2_999_990)", **choices)
     assert "Element [2999991]" in wrong.findings[0].message
+
+
+@pytest.mark.parametrize("finish", ["", ".sum(1)"])
+def test_small_inputs_that_make_a_vast_tensor_are_not_run_whole(define, finish):
+    own = define(f"""
+        def f(x):
+            return (x[:, None] * x){finish}
+
+        def g(x):
+            assert x.is_meta or len(x) < 1000, "this would take 40 GB"
+            return f(x)
+        """)
+    report = sweep(own.f, own.g, lambda n=4: torch.randn(n), n=4, real_size={"n": 100_000})
+    assert report.passed and any("n=100000" in what for what in report.untried)
 
 
 def test_a_check_that_compared_no_value_does_not_pass(swept):

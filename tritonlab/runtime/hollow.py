@@ -154,6 +154,8 @@ class OnlySmallTensors(TorchDispatchMode):
     """Within this, a tensor that is large, or that comes from a large one, gets no storage."""
 
     operations = 0
+    #: The most elements in any tensor that has been made.
+    largest = 0
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -163,6 +165,11 @@ class OnlySmallTensors(TorchDispatchMode):
         kwargs, self.operations = kwargs or {}, self.operations + 1
         if self.operations > _MOST_OPERATIONS:
             raise Unsampled("It loops over a large tensor.")
+        result = self._run(func, args, kwargs)
+        self.largest = max([self.largest, *(tensor.numel() for tensor in tensors_in(result))])
+        return result
+
+    def _run(self, func: Any, args: tuple, kwargs: dict) -> Any:
         if any(tensor.is_meta for tensor in tensors_in(args, kwargs)):
             return _without_values(func, *args, **kwargs)
         with contextlib.suppress(Unsampled):

@@ -17,7 +17,6 @@ Function = Callable[..., Any]
 #: A value for each parameter that varies.
 Point = dict[str, Any]
 
-_SMALL = 1 << 24
 EXAMPLE = "`def rows(m=4, n=64, dtype=torch.float32): return (torch.randn(m, n, dtype=dtype),)`"
 
 
@@ -34,6 +33,11 @@ def signature_of(function: Function) -> inspect.Signature:
         return inspect.signature(function.forward if isinstance(function, torch.nn.Module) else function)
     except ValueError:  # PyTorch's own functions have none.
         return inspect.signature(lambda *args, **kwargs: None)
+
+
+def extent(point: Point) -> int:
+    """A guess at the elements of a case, from its integers alone."""
+    return math.prod(value for value in point.values() if type(value) is int and value > 0)
 
 
 def _values_of(name: str, choice: Any, default: Any) -> list[Any]:
@@ -116,10 +120,6 @@ class Inputs:
         return [
             dict(zip(self.listed, values, strict=True)) for values in itertools.product(*self.listed.values())
         ]
-
-    def is_small(self, point: Point) -> bool:
-        """Going by its integers alone."""
-        return math.prod(value for value in point.values() if type(value) is int and value > 0) <= _SMALL
 
     def settings(self, point: Point) -> str:
         return ", ".join(f"{name}={brief(point[name])}" for name in self._order if name in point)

@@ -19,10 +19,11 @@ from tritonlab.runtime.session import Options
 from tritonlab.sweep import reference
 from tritonlab.sweep.call import Call, is_float
 from tritonlab.sweep.case import Case, RefusedError, Subject, exercise_for
-from tritonlab.sweep.inputs import Point
+from tritonlab.sweep.inputs import Point, extent
 
 #: Up to this many elements, in the inputs and the results, the reference can be run whole.
 _COMPARED = 1 << 25
+_SURELY_SMALL = 1 << 15
 
 
 class LargeCase:
@@ -32,24 +33,29 @@ class LargeCase:
         with hollow.OnlySmallTensors():
             self.call, self.args = subject.arguments(point, 0)
         self.shapes: list[torch.Size] | None = None
+        #: In the inputs and the results, or in the largest tensor that the reference makes.
         self.elements = elements_in(self.args)
         #: What the sample has left unknown, in words.
         self.untried = ""
         self.has_values = False
+        # Small inputs can make a vast result, or vast scores on the way to a small one.
+        if max(self.elements, extent(point)) > _SURELY_SMALL:
+            self._learn()
 
     def _learn(self) -> None:
         """The results' shapes, unless the reference needs values."""
         args = [copy_to(a, "meta").requires_grad_(a.requires_grad) if is_float(a) else a for a in self.args]
         try:
-            with reference.as_user(1), hollow.OnlySmallTensors():
+            with reference.as_user(1), hollow.OnlySmallTensors() as made:
                 self.call.learn(args, gradients=self.subject.gradients)
                 upstream = [like.new_empty(like.shape) for like in self.call.upstream.values()]
                 results = self.call.of(self.subject.reference)(*args, *upstream)
         except (Unsampled, Exception):
             self.call = Call(self.call.reference, self.call.names, self.call.tree)
+            self.elements = max(self.elements, extent(self.point))
             return
         self.args, self.shapes = self.args + upstream, [result.shape for result in results]
-        self.elements += elements_in(results)
+        self.elements = max(self.elements + elements_in(results), made.largest)
 
     def _with_values(self, small: Case | None) -> list[Any]:
         """A tensor that has no storage repeats the values that it had in a small case."""
@@ -70,7 +76,6 @@ class LargeCase:
 
     def attempt(self, small: Case | None, options: Options) -> Trial | None:
         """None if there is no verdict, and then `untried` says why."""
-        self._learn()
         whole = None
         if self.shapes is not None and self.elements <= _COMPARED:
             try:

@@ -16,11 +16,11 @@ from tritonlab.runtime.outcome import Failure, Run
 from tritonlab.runtime.session import Options
 from tritonlab.sweep import precision, sizes
 from tritonlab.sweep.case import Case, RefusedError, Subject
-from tritonlab.sweep.inputs import Point, name_of
+from tritonlab.sweep.inputs import Point, extent, name_of
 from tritonlab.sweep.real_size import LargeCase
 
 _HOST_SECONDS = 60.0
-#: A case whose inputs have more elements than the first is sampled, and so is one over the second that takes long.
+#: A case that has more elements than the first is sampled, and so is one over the second that takes long.
 _SAMPLED, _LARGE = 1 << 21, 1 << 15
 _LARGE_WORK = 200_000
 _ALL_CONFIGS = 64
@@ -83,13 +83,8 @@ class Trials:
 
     def attempt(self, probe: Probe, *, may_be_large: bool = False) -> Verdict | None:
         """None if the user's own PyTorch refuses the point, or nothing could be run there."""
-        key = str(
-            (
-                self.subject.inputs.settings(probe.point),
-                probe.layouts,
-                probe.config if self.configs > 1 else 0,
-            )
-        )
+        values = {name: value if type(value) is int else id(value) for name, value in probe.point.items()}
+        key = str((sorted(values.items()), probe.layouts, probe.config if self.configs > 1 else 0))
         if key not in self._known:
             try:
                 self._known[key] = self._sample(probe, above=_SAMPLED) if may_be_large else self._judge(probe)
@@ -103,7 +98,7 @@ class Trials:
         try:
             large = LargeCase(self.subject, probe.point)
         except Unsampled:
-            if self.subject.inputs.is_small(probe.point):
+            if extent(probe.point) <= 8 * _SAMPLED:
                 return self._judge(probe)
             self.samples.append(
                 (
