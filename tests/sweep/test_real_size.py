@@ -41,8 +41,9 @@ def test_a_fault_that_shows_only_at_a_real_size(swept, source, edits, choices, s
 
 
 @pytest.mark.slow
-def test_gradients_finished_on_the_host_pass_at_a_real_size(swept):
-    report = swept(RMS_NORM, real_size={"m": 65_536, "n": 4096}, gradients=True, **SMALL)
+@pytest.mark.parametrize("rows", [600, 65_536])
+def test_gradients_finished_on_the_host_pass_at_a_real_size(swept, rows):
+    report = swept(RMS_NORM, real_size={"m": rows, "n": 4096}, gradients=True, **SMALL)
     assert report.passed and report.groups[-1].name == "real size", report
     assert not any("gradients" in what for what in report.untried), report
 

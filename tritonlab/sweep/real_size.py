@@ -57,22 +57,21 @@ class LargeCase:
         self.args, self.shapes = self.args + upstream, [result.shape for result in results]
         self.elements = max(self.elements + elements_in(results), made.largest)
 
-    def _with_values(self, small: Case | None) -> list[Any]:
-        """A tensor that has no storage repeats the values that it had in a small case."""
-        patterns = dict(zip(small.call.parameters, small.args, strict=True)) if small else {}
+    def _with_values(self, known: Case | None) -> list[Any]:
+        """A tensor that has no storage takes its values from this case, over and over if that is smaller."""
+        values = dict(zip(known.call.parameters, known.args, strict=True)) if known else {}
+        is_whole = known is not None and known.point == self.point
 
-        def repeated(tensor: torch.Tensor, pattern: Any) -> hollow.Repeated:
-            fits = isinstance(pattern, torch.Tensor) and pattern.ndim == tensor.ndim and pattern.numel()
-            values = pattern.detach().cpu() if fits else torch.zeros([1] * tensor.ndim)
-            offset = int(tensor.storage_offset())
+        def with_values(arg: Any, pattern: Any) -> Any:
+            if not (isinstance(arg, torch.Tensor) and arg.is_meta):
+                return pattern if is_whole else arg
+            fits = isinstance(pattern, torch.Tensor) and pattern.ndim == arg.ndim and pattern.numel()
+            pattern = (pattern.detach().cpu() if fits else torch.zeros([1] * arg.ndim)).to(arg.dtype)
             return hollow.Repeated(
-                values.to(tensor.dtype).contiguous(), tuple(tensor.shape), tensor.stride(), offset
+                pattern.contiguous(), tuple(arg.shape), arg.stride(), int(arg.storage_offset())
             )
 
-        return [
-            repeated(arg, patterns.get(name)) if isinstance(arg, torch.Tensor) and arg.is_meta else arg
-            for name, arg in zip(self.call.parameters, self.args, strict=True)
-        ]
+        return list(map(with_values, self.args, map(values.get, self.call.parameters)))
 
     def attempt(self, small: Case | None, options: Options) -> Trial | None:
         """None if there is no verdict, and then `untried` says why."""
@@ -83,7 +82,8 @@ class LargeCase:
             except RefusedError as refusal:
                 self.untried = f"anything, since {refusal}"
                 return None
-        args = whole.args if whole else self._with_values(small)
+        # Even with its values at hand, a large tensor is hollow, as its gradient will be.
+        args = self._with_values(whole or small)
         function = self.call.of(self.subject.function)
         run = observe(function, args, replace(options, samples=True, computes_on_host=True))
         is_cut_short = run.failure is not None and run.failure.cause in ("unsampled", "machine")
