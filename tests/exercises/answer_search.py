@@ -29,8 +29,10 @@ from tritonlab.exercises import find_exercise
 from tritonlab.exercises.recorded import as_literal
 from tritonlab.runtime.outcome import Run
 
-#: An answer takes well under a millisecond.
-CLOCKS = (signal.SIGPROF, signal.ITIMER_PROF, 0.01), (signal.SIGALRM, signal.ITIMER_REAL, 0.5)
+#: The seconds between ticks, in CPU time and for an attempt that only waits.
+CLOCKS = {signal.SIGPROF: (signal.ITIMER_PROF, 0.01), signal.SIGALRM: (signal.ITIMER_REAL, 0.5)}
+#: An attempt may take this many times as long as the reference took here, so a slow machine finds as much.
+PATIENCE = 50
 #: A loop in C is deaf to those. After this long on one function, the system ends the process.
 STUCK_SECONDS = 2
 SPARE_BYTES = 2**27
@@ -66,25 +68,26 @@ def stop(*_):
 
 
 class Watch:
-    """Stops an attempt that lasts from one tick of a clock to the next. Setting a timer for each costs more."""
+    """Stops an attempt that lasts through too many ticks of a clock. Setting a timer for each costs more."""
 
     def __init__(self):
-        self.attempt, self.at_last_tick = None, {}
-        for number, clock, seconds in CLOCKS:
+        self.ticks, self.seconds = None, 0
+        for number, (clock, seconds) in CLOCKS.items():
             signal.signal(number, self.tick)
             signal.setitimer(clock, seconds, seconds)
 
     def tick(self, number, _frame):
-        before, self.at_last_tick[number] = self.at_last_tick.get(number), self.attempt
-        if self.attempt is not None and self.attempt is before:
-            raise Stopped
+        if (ticks := self.ticks) is not None:
+            ticks.append(number)
+            if ticks.count(number) > max(1, self.seconds / CLOCKS[number][1]):
+                raise Stopped
 
-    def run(self, function, *args):
+    def run(self, seconds, function, *args):
         try:
-            self.attempt = object()
+            self.seconds, self.ticks = seconds, []
             return function(*args)
         finally:
-            self.attempt = None
+            self.ticks = None
 
 
 def modules_of(package):
@@ -175,14 +178,19 @@ def is_right(function, way, exercise, case, pickled, expected):
 def groups_earned(function, ways, exercise, groups, watch):
     stops = 0
     for way in ways:
-        for group, cases in groups.items():
+        waiting = list(groups.items())
+        for group, cases in waiting:
             try:
-                if all(watch.run(is_right, function, way, exercise, *one) for one in cases):
+                if all(
+                    watch.run(PATIENCE * seconds, is_right, function, way, exercise, *one)
+                    for seconds, *one in cases
+                ):
                     yield group
             except Stopped:
-                # The first call may be slow only because a library is warming up.
-                if (stops := stops + 1) == 3:
+                if (stops := stops + 1) == 4:
                     return
+                if stops == 1:  # It may have been slow only because a library was warming up.
+                    waiting.append((group, cases))
             except (TypeError, AttributeError):
                 break  # It is no use with arguments of these types.
             except BaseException:
