@@ -20,7 +20,7 @@ from tritonlab.exercises.model import Case, Exercise, Mistake
 from tritonlab.runtime import machine
 from tritonlab.runtime.cuda import nvrtc
 from tritonlab.runtime.observe import observe
-from tritonlab.runtime.outcome import Failure
+from tritonlab.runtime.outcome import Failure, Run
 from tritonlab.runtime.session import Options
 from tritonlab.units import count
 
@@ -56,8 +56,16 @@ class _Planned:
         return Expectation(exercise, args, self.reference(args), slack=2)
 
 
+@dataclass(frozen=True)
+class _InProcess:
+    function: Callable[..., Any]
+
+    def __call__(self, args: list[Any], options: Options) -> Run:
+        return observe(self.function, args, options)
+
+
 def in_process(function: Callable[..., Any]) -> Runner:
-    return functools.partial(observe, function)
+    return _InProcess(function)
 
 
 def _plan(exercise: Exercise, hidden: Hidden | None) -> list[_Planned]:
@@ -170,12 +178,8 @@ class _Judgement:
                 follows_hidden=self.grading and not any(result is other for other in self.open_failures),
                 options=result.options,
             )  # fmt: skip
-            if (
-                isinstance(self.runner, functools.partial)
-                and self.runner.func is observe
-                and not result.is_sample
-            ):
-                group.failure.call = functools.partial(self.runner.args[0], *result.expectation.args)
+            if isinstance(self.runner, _InProcess) and not result.is_sample:
+                group.failure.call = functools.partial(self.runner.function, *result.expectation.args)
         if self.explains:
             failed = {group.name: result for group, result in self.failed}
             # An exercise with no hints is an exam's.

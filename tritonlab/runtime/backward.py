@@ -24,6 +24,22 @@ def gradients_of(
     )
 
 
+def every_gradient(
+    results: list[torch.Tensor],
+    upstream: list[torch.Tensor],
+    leaves: dict[str, torch.Tensor],
+    advice: str = "",
+) -> list[torch.Tensor]:
+    """One for each leaf, by its name. `advice` follows the complaint that one is missing."""
+    gradients = gradients_of(results, upstream, list(leaves.values()))
+    for name, gradient in zip(leaves, gradients, strict=True):
+        if gradient is None:
+            raise NoGradientError(
+                f"None reaches `{name}`. `backward` returns one for each argument of `forward`, in order.{advice}"
+            )
+    return [gradient for gradient in gradients if gradient is not None]
+
+
 def with_gradients(function: Callable[..., Any], names: list[str], *args: Any) -> Any:
     """The last argument is the upstream gradient. Returns the result, then each float tensor's gradient."""
     *inputs, upstream = args
@@ -38,10 +54,4 @@ def with_gradients(function: Callable[..., Any], names: list[str], *args: Any) -
         return result
     if (result.shape, result.dtype) != (upstream.shape, upstream.dtype):
         return result, *map(torch.zeros_like, leaves.values())  # So that the finding is about the result.
-    gradients = gradients_of([result], [upstream], list(leaves.values()))
-    for name, gradient in zip(leaves, gradients, strict=True):
-        if gradient is None:
-            raise NoGradientError(
-                f"None reaches `{name}`. `backward` returns one for each argument of `forward`, in order."
-            )
-    return result, *gradients
+    return result, *every_gradient([result], [upstream], leaves)

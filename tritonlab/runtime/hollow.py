@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map, tree_map_only
 
 from tritonlab.runtime import machine
 from tritonlab.runtime.errors import Unsampled
 from tritonlab.runtime.recording import View
-from tritonlab.runtime.session import Session, tensors_in
+from tritonlab.runtime.session import DispatchMode, Session, tensors_in
 
 #: A tensor with more elements than this is not allocated.
 _LARGEST = 1 << 21
@@ -150,16 +149,12 @@ def made_up(session: Session, operator: Any, *args: Any, **kwargs: Any) -> Any:
     )
 
 
-class OnlySmallTensors(TorchDispatchMode):
+class OnlySmallTensors(DispatchMode):
     """Within this, a tensor that is large, or that comes from a large one, gets no storage."""
 
     operations = 0
     #: The most elements in any tensor that has been made.
     largest = 0
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Skipping imports torch._dynamo, which takes seconds.
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         kwargs, self.operations = kwargs or {}, self.operations + 1

@@ -13,12 +13,11 @@ from typing import Any
 import torch
 from torch._library.triton import set_wrap_triton_enabled
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from tritonlab.runtime import hollow, host_clock, machine, stand_in
 from tritonlab.runtime.errors import calling_site, is_library, package_of
 from tritonlab.runtime.recording import Buffer, HostOperation
-from tritonlab.runtime.session import Session, current, filler_value, tensors_in
+from tritonlab.runtime.session import DispatchMode, Session, current, filler_value, tensors_in
 
 PYTORCH = {"aten", "prim", "prims", "profiler"}
 EMPTY = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
@@ -48,7 +47,7 @@ def _with_history(session: Session, name: str, tensors: list[torch.Tensor]) -> l
     return list(dict.fromkeys([*earlier, HostOperation(name, calling_site())]))
 
 
-class _Operators(TorchDispatchMode):
+class _Operators(DispatchMode):
     """Poisons `empty` tensors, and notes each operator that reads tensor data."""
 
     def __init__(self, session: Session) -> None:
@@ -56,10 +55,6 @@ class _Operators(TorchDispatchMode):
         self.session = session
         #: The name that the student called, which says more than the operators that it comes down to.
         self.function = ""
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Skipping imports torch._dynamo, which takes seconds.
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         if func.namespace not in PYTORCH and not self.session.paused:

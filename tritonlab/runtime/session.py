@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from tritonlab.runtime.recording import Buffer, HostOperation, Launch, Recording, Tuning, View
@@ -164,6 +165,14 @@ def unwatched() -> Iterator[None]:
     """For our own handling of tensors, which the modes that watch a wrapper would only slow down."""
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         yield
+
+
+class DispatchMode(TorchDispatchMode):
+    """The base of the modes that watch PyTorch's operators."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Skipping imports torch._dynamo, which takes seconds.
 
 
 def filler_value(filler: Filler, dtype: torch.dtype) -> float:

@@ -12,8 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from tritonlab.checking.wording import brief, result_name
-from tritonlab.runtime.backward import gradients_of
-from tritonlab.runtime.errors import NoGradientError
+from tritonlab.runtime.backward import every_gradient, gradients_of
 from tritonlab.runtime.observe import copy_to, is_unchanged, parameter_names
 from tritonlab.runtime.session import tensors_in
 from tritonlab.sweep.inputs import Function, name_of
@@ -161,17 +160,11 @@ class Call:
         return flat
 
     def _gradients(self, results: list[torch.Tensor], upstream: list[Any], leaves: list[Any]) -> list[Any]:
-        wanted = [leaves[index] for index in self.differentiated]
+        wanted = {self.names[index]: leaves[index] for index in self.differentiated}
         if not wanted or any(one.shape != other.shape for one, other in zip(results, upstream, strict=True)):
-            return list(map(torch.zeros_like, wanted))  # So that the finding is about the result.
-        gradients = gradients_of(results, upstream, wanted)
-        for index, gradient in zip(self.differentiated, gradients, strict=True):
-            if gradient is None:
-                raise NoGradientError(
-                    f"None reaches `{self.names[index]}`. `backward` returns one for each argument of `forward`, in "
-                    "order. If it needs none, call `requires_grad_()` on only the inputs that do, where you make them."
-                )
-        return list(gradients)
+            return list(map(torch.zeros_like, wanted.values()))  # So that the finding is about the result.
+        advice = " If it needs none, call `requires_grad_()` on only the inputs that do, where you make them."
+        return every_gradient(results, upstream, wanted, advice)
 
     def _misshapen(self, returned: Any, results: dict[str, torch.Tensor]) -> str:
         def told(keys: list[str]) -> str:

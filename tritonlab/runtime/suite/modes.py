@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils._device import DeviceContext, _device_constructors
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from tritonlab.runtime import host, pace, placement, unwritten
 from tritonlab.runtime.errors import MachineLimitError, calling_site
 from tritonlab.runtime.placement import Allocation, is_marked, is_on_card, mark, storage_of
 from tritonlab.runtime.recording import Site
-from tritonlab.runtime.session import current, tensors_in, unwatched
+from tritonlab.runtime.session import DispatchMode, current, tensors_in, unwatched
 from tritonlab.runtime.stand_in import DEVICE
 from tritonlab.runtime.suite import precision
 from tritonlab.units import size_text
@@ -173,14 +173,10 @@ def _parse_device(parse: Any, args: tuple, kwargs: dict) -> Any:
     return (placement.CUDA, *parsed[1:]) if is_like_the_card else parsed
 
 
-class _Operators(TorchDispatchMode):
+class _Operators(DispatchMode):
     """Sees what is no call from Python, as in a backward pass, and every write."""
 
     supports_higher_order_operators = True
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Skipping imports torch._dynamo, which takes seconds.
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         # In a backward pass the other mode is still on, and would take this for a call from Python.
