@@ -11,13 +11,12 @@ from tritonlab.checking.compare import Expectation, from_spec
 from tritonlab.checking.non_finite import non_finite_example, tell_origin
 from tritonlab.checking.report import Finding, Mismatch
 from tritonlab.exercises.model import Exercise
-from tritonlab.layout import CourseError
 from tritonlab.runtime.debugger.dataflow import Lane
 from tritonlab.runtime.debugger.non_finite import remark_on
 from tritonlab.runtime.observe import copy_to
 from tritonlab.runtime.session import tensors_in
 from tritonlab.sweep.case import Case, Subject
-from tritonlab.sweep.inputs import Function, Inputs, name_of
+from tritonlab.sweep.inputs import Function, Inputs
 from tritonlab.sweep.tolerance import Override
 from tritonlab.widgets.views.debugger.view import Debugger
 
@@ -44,10 +43,7 @@ def case_against(reference: Function, call: functools.partial[Any]) -> Case:
     """One input, judged as a sweep would judge it."""
     inputs = Inputs(lambda: (call.args, call.keywords), lambda *args, **kwargs: None, {})
     case = Case(Subject(call.func, reference, inputs, False, Override()), {})
-    if not case.answers.native:
-        raise CourseError(
-            f"`{name_of(reference)}` returns no tensor and changes no input, so there is nothing to compare."
-        )
+    case.require_results()
     return case
 
 

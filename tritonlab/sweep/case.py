@@ -140,6 +140,13 @@ class Case:
             exercise_for(self.call, args), args, self.answers.exact, changes=changes, case=self
         )
 
+    def require_results(self) -> None:
+        if not self.answers.native:
+            raise CourseError(
+                f"`{name_of(self.subject.reference)}` returns no tensor and changes no input, so there is nothing "
+                "to compare."
+            )
+
     def is_random(self) -> bool:
         """Whether the reference's results depend on PyTorch's generator."""
         again = reference.natively(self._reference, self.args, seed=1)

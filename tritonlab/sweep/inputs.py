@@ -105,15 +105,11 @@ class Inputs:
                 self.listed[name] = _dtypes_for(default)
             elif name != "device":
                 self.fixed[name] = default
-        self._order = list(dict.fromkeys([*named, *choices]))
+        self.parameters = list(dict.fromkeys([*named, *choices]))
 
     def require_known(self, names: Iterable[str], known: list[str]) -> None:
         if unknown := [name for name in names if name not in known]:
             raise CourseError(f"`{self.name}` has no parameter `{unknown[0]}`. {suggest(unknown[0], known)}")
-
-    @property
-    def parameters(self) -> list[str]:
-        return self._order
 
     def variants(self) -> list[Point]:
         """Every combination of the listed values."""
@@ -122,7 +118,7 @@ class Inputs:
         ]
 
     def settings(self, point: Point) -> str:
-        return ", ".join(f"{name}={brief(point[name])}" for name in self._order if name in point)
+        return ", ".join(f"{name}={brief(point[name])}" for name in self.parameters if name in point)
 
     def call_text(self, point: Point) -> str:
         return f"{self.name}({self.settings({k: v for k, v in point.items() if k not in self._keywords})})"

@@ -18,6 +18,7 @@ from tritonlab.sweep import precision, sizes
 from tritonlab.sweep.case import Case, RefusedError, Subject
 from tritonlab.sweep.inputs import Point, extent, name_of
 from tritonlab.sweep.real_size import LargeCase
+from tritonlab.sweep.tolerance import is_discrete
 
 _HOST_SECONDS = 60.0
 #: A case that has more elements than the first is sampled, and so is one over the second that takes long.
@@ -156,11 +157,7 @@ class Trials:
         if imprecise := precision.imprecision(case, trial, cost):
             return replace(verdict, failure=imprecise[1], case=imprecise[0], is_imprecise=True)
         for tolerance in case.tolerances:
-            if (
-                tolerance.dtype.is_floating_point
-                and tolerance.dtype.itemsize > 1
-                and case.bounds == (None, None)
-            ):
+            if not is_discrete(tolerance.dtype) and case.bounds == (None, None):
                 self.allowed[tolerance.dtype].append(tolerance.relative)
         self.passes += [trial] * (cost < sizes.BUDGET / 8)
         return replace(verdict, failure=None, case=None if self.verdicts else case)
@@ -168,10 +165,7 @@ class Trials:
     def _require_sound(self, case: Case) -> None:
         """Or the check could not fail."""
         name = name_of(self.subject.reference)
-        if not case.answers.native:
-            raise CourseError(
-                f"`{name}` returns no tensor and changes no input, so there is nothing to compare."
-            )
+        case.require_results()
         if self.subject.gradients and not case.call.differentiated:
             raise CourseError(
                 f"No gradient flows through `{name}` to any input, so there is none to compare."

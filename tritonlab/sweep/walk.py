@@ -158,10 +158,10 @@ class Walk:
         """Each tensor gets each layout, and its neighbours get others, since a kernel may borrow their strides."""
         if self.walked is None:
             return
-        names = self.trials.tensor_names
+        names, point = self.trials.tensor_names, self._small_and_ragged()
         for shift in range(len(LAYOUTS)):
             layouts = {name: LAYOUTS[(index + shift) % len(LAYOUTS)] for index, name in enumerate(names)}
-            yield self.trials.attempt(Probe(self._small_and_ragged(), layouts))
+            yield self.trials.attempt(Probe(point, layouts))
         for layout in LAYOUTS[:-1]:
             yield self.trials.attempt(Probe(self.walked[0] | self.start, dict.fromkeys(names, layout)))
 

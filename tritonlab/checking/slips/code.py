@@ -195,6 +195,10 @@ class Code:
     def calls(self, *functions: str) -> list[Any]:
         return [node for node in self.nodes if called(node) in functions]
 
+    def accesses(self) -> list[Any]:
+        """The loads, stores and atomics whose address is their first argument."""
+        return [call for call in self.calls(*ACCESSES) if call.args]
+
     def operations(self, *operators: type) -> list[Any]:
         return [node for node in self.nodes if isinstance(node, ast.BinOp) and is_operation(node, *operators)]
 

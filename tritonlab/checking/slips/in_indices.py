@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tritonlab.checking.slips.code import ACCESSES, REDUCTIONS, Code, called, is_operation, names_in, written
+from tritonlab.checking.slips.code import REDUCTIONS, Code, called, is_operation, names_in, written
 from tritonlab.checking.slips.slip import Slip, together
 
 _CAST = "A cast of a pointer converts nothing: the same bytes are taken for elements of another type."
@@ -132,6 +132,13 @@ def _moved_lanes(code: Code, loop: Any, step: str) -> Iterator[Slip]:
         )
 
 
+def _alone_and_together(options: list[list[Slip]]) -> Iterator[Slip]:
+    """`options` has the changes to choose from in each of several places."""
+    yield from itertools.chain(*options)
+    if len(options) > 1:
+        yield from map(together, itertools.islice(itertools.product(*options), _MOST_COMBINATIONS))
+
+
 def _moved_addresses(code: Code, loop: Any, step: str) -> Iterator[Slip]:
     name, inside = (
         "A pointer is not advanced, so every turn of the loop has the same elements.",
@@ -143,12 +150,10 @@ def _moved_addresses(code: Code, loop: Any, step: str) -> Iterator[Slip]:
             code.replace(address, written(f"_0 + {step}{factor}", address), name)
             for factor in [f" * {stride}" for stride in _factors_behind(code, address)] + [""]
         ]
-        for address in (call.args[0] for call in code.calls(*ACCESSES) if call in inside and call.args)
+        for address in (call.args[0] for call in code.accesses() if call in inside)
         if not moving & {getattr(part, "id", "") for part in code.behind(address)}
     ]
-    yield from itertools.chain(*options)
-    if len(options) > 1:
-        yield from map(together, itertools.islice(itertools.product(*options), _MOST_COMBINATIONS))
+    yield from _alone_and_together(options)
 
 
 def strides_of_a_loop(code: Code) -> Iterator[Slip]:
@@ -161,9 +166,7 @@ def strides_of_a_loop(code: Code) -> Iterator[Slip]:
             options.append(
                 [code.replace(line.value, written(f"_0 * ({f})", line.value), name) for f in factors]
             )
-    yield from itertools.chain(*options)
-    if len(options) > 1:
-        yield from map(together, itertools.islice(itertools.product(*options), _MOST_COMBINATIONS))
+    yield from _alone_and_together(options)
 
 
 def block_pointers(code: Code) -> Iterator[Slip]:
@@ -238,7 +241,7 @@ def _is_test(node: Any) -> bool:
 def missing_masks(code: Code) -> Iterator[Slip]:
     name = "Lanes that should be masked off are not."
     fills = [", other=0"] + [', other=-float("inf")'] * bool(code.calls("max"))
-    for access in (call for call in code.calls(*ACCESSES) if call.args):
+    for access in code.accesses():
         if code.mask_of(access) is None:
             needs_other = called(access) == "load" and code.calls(*REDUCTIONS, "dot")
             for test, fill in itertools.product(_tests(code, access), fills if needs_other else [""]):
@@ -246,7 +249,7 @@ def missing_masks(code: Code) -> Iterator[Slip]:
 
 
 def narrower_masks(code: Code) -> Iterator[Slip]:
-    for access in (call for call in code.calls(*ACCESSES) if call.args):
+    for access in code.accesses():
         if (mask := code.mask_of(access)) is not None:
             present = {written("_0", part) for part in code.behind(mask) if isinstance(part, ast.expr)}
             for test in (test for test in _tests(code, access) if test not in present):
@@ -280,7 +283,7 @@ def missing_factors(code: Code) -> Iterator[Slip]:
 def missing_terms(code: Code) -> Iterator[Slip]:
     """An address that leaves out its program's row."""
     rows = [name for name, values in code.definitions.items() if called(values[0]) in ("program_id", "to")]
-    for address in (call.args[0] for call in code.calls(*ACCESSES) if call.args):
+    for address in (call.args[0] for call in code.accesses()):
         behind = {getattr(part, "id", "") for part in code.behind(address)}
         for row in (row for row in rows if row not in behind and not code.is_value(row)):
             for term in [row] + [f"{row} * {size}" for size in code.sizes[::-1]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import torch
 
-from tritonlab.checking.slips.code import ACCESSES, Code, names_in
+from tritonlab.checking.slips.code import Code, names_in
 from tritonlab.checking.slips.slip import Slip
 from tritonlab.checking.trial import Trial
 from tritonlab.runtime.recording import Launch, Recording, View
@@ -18,10 +18,10 @@ def ignored_strides(trial: Trial) -> Iterator[Slip]:
     """Each input that is not contiguous, and then all of them."""
     args, recording = trial.expectation.args, trial.run.recording
     views = [i for i, arg in enumerate(args) if isinstance(arg, torch.Tensor) and not arg.is_contiguous()]
+    # The inputs' buffers come first, in order.
+    storages = list(dict.fromkeys(tensor.untyped_storage().data_ptr() for tensor in tensors_in(args)))
     for chosen in [[i] for i in views] + [views] * (len(views) > 1):
         names = [f"`{trial.expectation.exercise.parameters[i]}`" for i in chosen]
-        # The inputs' buffers come first, in order.
-        storages = list(dict.fromkeys(tensor.untyped_storage().data_ptr() for tensor in tensors_in(args)))
         accesses = recording.accesses_to(storages.index(args[chosen[0]].untyped_storage().data_ptr()))
         strides = [f"{name} has strides {args[i].stride()}" for name, i in zip(names, chosen, strict=True)]
         yield Slip(
@@ -86,7 +86,7 @@ def wrong_grids(code: Code, recording: Recording, *, is_short: bool) -> Iterator
 def wrong_arguments(code: Code, recording: Recording) -> Iterator[Slip]:
     """A length or a stride that was taken from the wrong axis, or the wrong tensor."""
     launch = code.launch
-    for access in (call for call in code.calls(*ACCESSES) if call.args):
+    for access in code.accesses():
         behind = {getattr(part, "id", "") for root in code.placing(access) for part in code.behind(root)}
         for name, pointer in itertools.product(code.sizes, launch.views):
             if {name, pointer} <= behind:

@@ -216,7 +216,7 @@ def divisors(code: Code) -> Iterator[Slip]:
             for size in (size for size in code.sizes if code.differ(size, use.id)):
                 name = f"`{use.id}` counts the lanes that are masked off too." * (use.id in code.blocks)
                 yield code.replace(use, size, name, f"{use.id} {size}")
-    for node in (node for node in code.operations(ast.FloorDiv)):
+    for node in code.operations(ast.FloorDiv):
         name = "`//` drops the fraction."
         yield code.replace(node, written("_0 / _1", node.left, node.right), name, "true")
     for call, size in itertools.product(code.calls("sum"), code.sizes):
