@@ -1,6 +1,7 @@
 """`tritonlab bench`, on a simulated card whose true times are known."""
 
 import json
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -100,7 +101,9 @@ def test_a_short_job_that_waits_for_the_device_is_not_captured(add_by):
 def test_the_text_names_the_card_the_rival_and_the_verdict(add_by, tmp_path):
     result = bench("vector_add", "--sweep", "--peer", "eager", "--plots", tmp_path / "new folder")
     assert result.stdout.startswith("Measured on Mock Card")
-    assert "times the speed of eager, which meets the target of 1.0" in result.stdout
+    assert re.search(
+        r"of eager and (49|50)\.\d% of the floor, which meets the target of 1.0 \(", result.stdout
+    )
     assert "compile" not in result.stdout
     for name in ("headline", "sweep"):
         assert imread(tmp_path / "new folder" / f"{name}.png").std() > 0
@@ -167,12 +170,30 @@ def test_only_a_target_of_one_allows_for_noise(name, shape, enough, too_little):
     assert not finished(name, too_little, shape).meets_target
 
 
-def test_a_target_may_name_its_rival():
-    held = finished("attention", 2, flash=3, cudnn=1)
-    assert (held.rival, held.ratio) == ("flash", 3)
+def test_a_headline_ratio_is_to_the_fastest_peer():
+    held = finished("attention", 2, flash=3, cudnn=1.5)
+    assert (held.rival, held.ratio) == ("cudnn", 1.5)
     assert contest.Contest.from_json(held.to_json()) == held
-    assert finished("attention", 2, cudnn=1).rival == "cudnn"
-    assert finished("softmax", 2, flash=3, cudnn=1).ratio == 1
+
+
+@pytest.mark.parametrize(("floor_target", "verdict"), [(0.45, "meets"), (0.55, "misses")])
+def test_a_share_of_the_floor_is_part_of_the_verdict_at_headline_sizes(
+    floor_target, verdict, add_by, monkeypatch
+):
+    change_workload(monkeypatch, "vector_add", floor_target=floor_target)
+    assert f"{verdict} the target of 1.0 and {floor_target:.0%} of the floor" in bench("vector_add").stdout
+    headline, *sweep = map(json.loads, bench("vector_add", "--json", "--sweep").stdout.splitlines())
+    assert headline["floor_share"] == pytest.approx(0.5, rel=0.02)
+    assert (headline["floor_target"], headline["meets_target"]) == (floor_target, verdict == "meets")
+    assert [(line["floor_target"], line["meets_target"]) for line in sweep] == [(0, True)] * 2
+
+
+def test_a_workloads_note_goes_with_its_figures(add_by, monkeypatch):
+    change_workload(monkeypatch, "vector_add", note="Nobody checks the carry.")
+    assert "Nobody checks the carry." in bench("vector_add").stdout
+    assert contest.Contest.from_json(json.loads(bench("vector_add", "--json").stdout)).note.startswith(
+        "Nobody"
+    )
 
 
 def test_the_recorded_run_has_each_workloads_present_sizes_peers_and_target():

@@ -7,21 +7,18 @@ import pytest
 import torch
 
 from tests.answers import ROOT
-from tests.benchmarks.workloads import SUITE
+from tests.benchmarks.workloads import SUITE, small
 from tritonlab.benchmarks import peers, verify
 from tritonlab.benchmarks.verify import NotTimedError, as_tuple
 from tritonlab.checking.compare import from_spec
 from tritonlab.layout import Course
 from tritonlab.references import load_reference
-from tritonlab.runtime import routing
+from tritonlab.runtime import machine, routing
+from tritonlab.runtime.cards import CARDS
 from tritonlab.sandbox import pickling
 
 RANDOM = [name for name, benchmark in SUITE.items() if benchmark.workload.random_faults]
 STEP, CHAIN = (SUITE[name].workload.pytorch for name in ("metropolis_step", "metropolis_chain"))
-
-
-def small(name):
-    return {1: (1000,), 2: (64, 3), 3: (5, 7, 33), 4: (1, 2, 19, 16)}[len(SUITE[name].workload.headline[0])]
 
 
 def check_random(name, function, shape):
@@ -36,8 +33,10 @@ def _seeded():
 
 
 @pytest.mark.parametrize("name", SUITE)
-def test_each_reference_is_verified(name):
+def test_each_reference_is_verified(name, monkeypatch):
     routing.install()
+    if machine.local_target() < (needed := SUITE[name].exercise.capability):
+        monkeypatch.setattr(machine, "chosen", CARDS[needed])
     reference = load_reference(Course(ROOT), SUITE[name].exercise)
     if SUITE[name].workload.random_faults:
         check_random(name, reference, small(name))

@@ -144,7 +144,7 @@ def test_a_fault_in_its_file_is_named(folder):
         ({"smaller": (1e6,)}, r"has the size \(1000000.0,\)"),
         ({"sweep": ((3, 4),)}, r"`arguments` cannot be called with \(random, \*\(3, 4\)\)"),
         ({"pytorch": lambda x: x}, r"`pytorch` cannot be called with \(x, y\)"),
-        ({"rival": "flash"}, "`rival` is 'flash'"),
+        ({"floor_target": 90}, "`floor_target` is 90, and must be a share"),
         ({"random_faults": lambda *args: []}, "leave out `small_and_large`"),
     ],
 )

@@ -49,23 +49,19 @@ class Contest:
     skipped: dict[str, str]
     is_headline: bool
     target: float
-    #: The peer that the target refers to.
-    rival: str
+    #: The least share of the floor, which is 0 if there is no such target.
+    floor_target: float
+    note: str
 
     @classmethod
     def of(cls, benchmark: Benchmark, shape: Shape, heat: Heat) -> "Contest":
-        workload, peers = (
-            benchmark.workload,
-            {who: time for who, time in heat.times.items() if who != REFERENCE},
-        )
-        named = workload.rival if workload.rival in peers else None
-        verdict = (
-            (True, workload.target, named or min(peers, key=lambda peer: peers[peer].ms))
-            if shape in workload.headline
-            else (False, SWEEP_TARGET, "eager")
-        )
+        workload = benchmark.workload
+        peers = {who: time for who, time in heat.times.items() if who != REFERENCE}
+        is_headline = shape in workload.headline
+        targets = (workload.target, workload.floor_target) if is_headline else (SWEEP_TARGET, 0.0)
         job = benchmark.name, shape, dtype_name(workload.dtype), heat.method
-        return cls(*job, heat.times[REFERENCE], peers, heat.floor_ms, heat.skipped, *verdict)
+        figures = heat.times[REFERENCE], peers, timing.rounded(heat.floor_ms), heat.skipped
+        return cls(*job, *figures, is_headline, *targets, workload.note)
 
     @property
     def times(self) -> dict[str, Timing]:
@@ -76,12 +72,26 @@ class Contest:
         return f"{shape_text(self.shape)} {self.dtype}"
 
     @property
+    def rival(self) -> str:
+        """The peer that the ratio is to."""
+        return min(self.peers, key=lambda peer: self.peers[peer].ms) if self.is_headline else "eager"
+
+    @property
     def ratio(self) -> float:
         return self.peers[self.rival].ms / self.reference.ms
 
     @property
+    def floor_share(self) -> float:
+        return self.floor_ms / self.reference.ms
+
+    @property
+    def target_text(self) -> str:
+        return f"{self.target}" + f" and {self.floor_target:.0%} of the floor" * bool(self.floor_target)
+
+    @property
     def meets_target(self) -> bool:
-        return self.ratio >= (1 - timing.NOISE if self.target == 1 else self.target)
+        least_ratio = 1 - timing.NOISE if self.target == 1 else self.target
+        return self.ratio >= least_ratio and self.floor_share >= self.floor_target
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -90,26 +100,26 @@ class Contest:
             "dtype": self.dtype,
             "ms": self.reference.ms,
             "peers": {peer: time.ms for peer, time in self.peers.items()},
-            "floor_ms": timing.rounded(self.floor_ms),
+            "floor_ms": self.floor_ms,
             "quartiles": {name: [time.low, time.high] for name, time in self.times.items()},
             "method": self.method,
             "headline": self.is_headline,
             "ratio": timing.rounded(self.ratio),
             "target": self.target,
+            "floor_share": timing.rounded(self.floor_share),
+            "floor_target": self.floor_target,
             "meets_target": self.meets_target,
             "skipped": self.skipped,
+            "note": self.note,
         }
 
     @classmethod
     def from_json(cls, line: dict[str, Any]) -> "Contest":
         medians = {REFERENCE: line["ms"], **line["peers"]}
         times = {name: Timing(ms, *line["quartiles"][name]) for name, ms in medians.items()}
-        # A line does not name its rival, but its ratio is that peer's.
-        by_speed = sorted(line["peers"], key=medians.__getitem__)
-        rival = next(peer for peer in by_speed if timing.rounded(medians[peer] / line["ms"]) == line["ratio"])
         job = line["workload"], tuple(line["shape"]), line["dtype"], line["method"]
-        verdict = line["headline"], line["target"], rival
-        return cls(*job, times.pop(REFERENCE), times, line["floor_ms"], line["skipped"], *verdict)
+        terms = line["headline"], line["target"], line.get("floor_target", 0.0), line.get("note", "")
+        return cls(*job, times.pop(REFERENCE), times, line["floor_ms"], line["skipped"], *terms)
 
 
 def describe(error: Exception) -> str:

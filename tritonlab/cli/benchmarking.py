@@ -25,13 +25,18 @@ def _chosen(names: list[str] | None, known: Collection[str], what: str) -> list[
 
 
 def _print_contest(contest: "Contest") -> None:
+    width = 1 + max(map(len, contest.times))
     lines = [
-        f"{contest.workload}, {contest.size_text}: {contest.ratio:.2f} times the speed of {contest.rival}, "
-        f"which {'meets' if contest.meets_target else 'misses'} the target of {contest.target} "
-        f"({contest.method} method)",
-        *(f"  {name:<10}{time.ms:>10.4g} ms ± {time.spread:.1%}" for name, time in contest.times.items()),
-        f"  {'floor':<10}{contest.floor_ms:>10.4g} ms",
+        f"{contest.workload}, {contest.size_text}: {contest.ratio:.2f} times the speed of {contest.rival} and "
+        f"{contest.floor_share:.1%} of the floor, which {'meets' if contest.meets_target else 'misses'} the "
+        f"target of {contest.target_text} ({contest.method} method)",
+        *(
+            f"  {name:<{width}}{time.ms:>10.4g} ms ± {time.spread:.1%}"
+            for name, time in contest.times.items()
+        ),
+        f"  {'floor':<{width}}{contest.floor_ms:>10.4g} ms",
         *(f"  {peer} was not timed. {cause}" for peer, cause in contest.skipped.items()),
+        *[f"  {contest.note}"] * bool(contest.note),
     ]
     say("\n".join(lines), "ok" if contest.meets_target else "problem")
 

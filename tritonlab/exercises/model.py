@@ -361,7 +361,7 @@ def _workload_problems(exercise: Exercise, workload: Workload) -> Iterator[str]:
             yield f"Its workload's `arguments` cannot be called with (random, *{shape})."
     if not workload.bind_backward and not _takes(workload.pytorch, len(exercise.parameters)):
         yield f"Its workload's `pytorch` cannot be called with ({', '.join(exercise.parameters)})."
-    if workload.rival not in (None, *workload.peer_names):
-        yield f"Its workload's `rival` is {workload.rival!r}, which is not one of {workload.peer_names}."
+    if not 0 <= workload.floor_target <= 1:
+        yield f"Its workload's `floor_target` is {workload.floor_target!r}, and must be a share, from 0 to 1."
     if workload.small_and_large and (workload.bind_backward or workload.random_faults):
         yield "`measure` takes no random result and no backward pass, so leave out `small_and_large`."

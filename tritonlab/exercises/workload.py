@@ -31,14 +31,15 @@ class Workload:
     smaller: Shape | None = None
     #: For `measure`: one size that is bound by its launch, and one that fills a card.
     small_and_large: tuple[Shape, ...] = ()
-    #: Of the tensors that `random` makes.
+    #: The job's, and that of the tensors which `random` makes unless it is given a `dtype`.
     dtype: torch.dtype = torch.bfloat16
     #: FLOPs for each of the `steps(shape)` steps. An exponential or a comparison counts as one.
     flops_each: int = 0
     steps: Callable[[Shape], int] = math.prod
-    #: At the headline sizes, the least speed as a ratio to the fastest peer's, or else to the `rival`'s.
+    #: At the headline sizes, the least speed as a ratio to the fastest peer's.
     target: float = 1.0
-    rival: str | None = None
+    #: And there, the least share of the floor: its time over the reference's.
+    floor_target: float = 0.0
     #: More peers, by name. `peer(*args)` imports and prepares what it needs off the clock, and returns what to
     #: time. One called "compile" takes the place of `compiled(pytorch)`.
     peers: Mapping[str, Callable[..., Action]] = field(default_factory=dict, hash=False)
@@ -50,6 +51,8 @@ class Workload:
     #: For a random result, which no spec can give. `random_faults(result, pytorch_result, *args)` yields what
     #: is wrong with it, in words that follow a name: "drops too many elements".
     random_faults: Callable[..., Iterable[str]] | None = None
+    #: What a reader must know to compare the times. `bench` and `race` show it with them.
+    note: str = ""
 
     @property
     def race_shape(self) -> Shape:

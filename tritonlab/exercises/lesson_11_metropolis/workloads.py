@@ -86,6 +86,8 @@ STEP_WORKLOAD = Workload(
         jax, x, mu, sigma, step_size, jax.random.key(seed)
     ),
     random_faults=_faults,
+    note="The tuned sampler does not check that sigma is positive and finite, since that would wait for the "
+    "device. Nor does any peer. The plain reference does, and the wait is in its time.",
 )
 CHAIN_WORKLOAD = replace(
     STEP_WORKLOAD,

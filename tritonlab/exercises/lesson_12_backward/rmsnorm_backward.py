@@ -1,5 +1,5 @@
-import functools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ import triton
 from tritonlab.exercises.common.arithmetic import rounded
 from tritonlab.exercises.common.cases import extended
 from tritonlab.exercises.common.norms import eager_norm, norm_case, rms_scale, rows_of_size, timed_norm
-from tritonlab.exercises.common.workloads import row_workload
+from tritonlab.exercises.common.workloads import autograd_peers, row_workload
 from tritonlab.exercises.inputs import Tensor, Values, exactly, normal, uniform
 from tritonlab.exercises.limits import LONG, MATRICES, WIDE
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, summation_error
-from tritonlab.exercises.workload import Action, Function
+from tritonlab.exercises.workload import Function
 
 from .cases import BF16, DTYPES, F16, F32, SIZES, WIDTHS, Layout, backward_cases, upstream
 from .gradients import Gradients, about_dy, by_autograd, row_sums
@@ -114,11 +114,21 @@ def _dweight_tolerance(expected: torch.Tensor, *args: Any) -> torch.Tensor:
     return terms.abs().sum(0) * (summation_error(m) + summation_error(n) / 2 + 5 * EPS32)
 
 
-def _bind_backward(forward: Function, *args: Any) -> Action:
+def _in_pytorch(
+    x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float, dy: torch.Tensor
+) -> Gradients:
+    """Written out, so that `torch.compile` can fuse it and need not make the forward pass's result."""
+    s, dnormalised = x.float() + residual, dy.float() * weight
+    scale = rms_scale(s, eps)
+    normalised = s * scale
+    ds = scale * (dnormalised - normalised * (dnormalised * normalised).mean(1, keepdim=True))
+    return ds.to(x.dtype), (dy * normalised).sum(0).to(weight.dtype)
+
+
+def _both_passes(forward: Function, *args: Any) -> Gradients:
     x, residual, weight, eps, dy = args
     x, weight = x.detach().requires_grad_(), weight.detach().requires_grad_()
-    y = forward(x, residual, weight, eps)
-    return functools.partial(torch.autograd.grad, y, (x, weight), dy, retain_graph=True)
+    return torch.autograd.grad(forward(x, residual, weight, eps), (x, weight), dy)
 
 
 def _forward_in_liger(
@@ -234,10 +244,14 @@ rmsnorm_backward = Exercise(
     ),
     workload=row_workload(
         lambda random, m, n: (*timed_norm(random, m, n), random(m, n)),
-        eager_norm,
+        _in_pytorch,
         smaller=(4096, 4096),
         flops_each=12,
-        peers={"liger": functools.partial(_bind_backward, _forward_in_liger)},
-        bind_backward=_bind_backward,
+        peers={
+            **autograd_peers("F.rms_norm", eager_norm, _both_passes),
+            "liger": partial(partial, _both_passes, _forward_in_liger),
+        },
+        note="The contract saves nothing from the forward pass, so no peer does. Eager PyTorch is the backward "
+        "formulas, written out. A peer that goes through autograd runs its forward pass on the clock.",
     ),
 )  # fmt: skip

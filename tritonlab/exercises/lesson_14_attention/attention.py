@@ -163,5 +163,5 @@ attention = Exercise(
             "`q` was scaled and then rounded to 16 bits again. Scale the float32 product.", _scaled_first
         ),
     ),
-    workload=heads_workload(whole_heads, flops_each=4, target=1.5),
+    workload=heads_workload(whole_heads, flops_each=4),
 )

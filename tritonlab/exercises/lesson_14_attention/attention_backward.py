@@ -259,5 +259,5 @@ attention_backward = Exercise(
             _dense_in_second_loop,
         ),
     ),
-    workload=heads_workload(_heads_after_forward, _bind_backward, flops_each=10),
+    workload=heads_workload(_heads_after_forward, _bind_backward, flops_each=10, target=0.95),
 )

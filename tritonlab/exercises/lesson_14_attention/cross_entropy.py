@@ -1,12 +1,14 @@
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
 from tritonlab.exercises.common.cases import extended
 from tritonlab.exercises.common.logits import around, log_tolerance, logits_case
+from tritonlab.exercises.common.workloads import autograd_peers
 from tritonlab.exercises.inputs import Derived, exactly, normal
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake
-from tritonlab.exercises.workload import Action, Workload
+from tritonlab.exercises.workload import Action, Function, Workload
 
 from .definition import Tensors
 from .footprint import require_two_passes
@@ -14,11 +16,18 @@ from .row_mistakes import WRONG_WALKS, one_hot
 from .wide_rows import PAST_32_BITS, VAST_CASES, WIDE_CASES, WIDE_SWEEP, wide_tolerance
 
 
-def _losses_and_gradient(logits: torch.Tensor, targets: torch.Tensor) -> Tensors:
+def _losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.cross_entropy(logits, targets, reduction="none")
+
+
+def _both_passes(forward: Function, logits: torch.Tensor, targets: torch.Tensor) -> Tensors:
     with torch.enable_grad():
         logits = logits.detach().requires_grad_()
-        losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
-        return losses.detach(), torch.autograd.grad(losses.sum(), logits)[0]
+        losses = forward(logits, targets)
+        return losses.detach(), torch.autograd.grad(losses, logits, torch.ones_like(losses))[0]
+
+
+_losses_and_gradient = partial(_both_passes, _losses)
 
 
 def _with_gradient(explanation: str, gradient: Callable[..., torch.Tensor]) -> Mistake:
@@ -130,6 +139,7 @@ cross_entropy = Exercise(
         sweep=WIDE_SWEEP,
         smaller=(256, 128256),
         flops_each=6,
-        peers={"liger": _in_liger},
+        floor_target=0.9,
+        peers={**autograd_peers("F.cross_entropy", _losses, _both_passes), "liger": _in_liger},
     ),
 )

@@ -38,6 +38,6 @@ softmax_wide = Exercise(
         NORMALISED_BY_BLOCK,
     ),
     workload=softmax_workload(
-        headline=((1024, 131072),), sweep=WIDE_SWEEP, smaller=(256, 131072), target=1.3
+        headline=((1024, 131072),), sweep=WIDE_SWEEP, smaller=(256, 131072), target=1.4, floor_target=0.9
     ),
 )

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from tritonlab.exercises.common.workloads import BACK_ENDS
 from tritonlab.exercises.workload import Action, Function, Workload
 from tritonlab.runtime import machine
 
@@ -30,7 +31,6 @@ def _attend_by(back_end: SDPBackend, *args: Any) -> Any:
 def heads_workload(
     arguments: Function, bind_backward: Callable[..., Action] | None = None, **figures: Any
 ) -> Workload:
-    back_ends = {"flash": SDPBackend.FLASH_ATTENTION, "cudnn": SDPBackend.CUDNN_ATTENTION}
     bind: Callable[..., Action] = bind_backward or partial
     return Workload(
         arguments,
@@ -40,8 +40,7 @@ def heads_workload(
         smaller=(2, 16, 2048, 64),
         # One for each visible pair of positions, and each element of a head.
         steps=lambda shape: math.prod(shape) * (shape[2] + 1) // 2,
-        rival="flash",
-        peers={name: partial(bind, partial(_attend_by, one)) for name, one in back_ends.items()},
+        peers={name: partial(bind, partial(_attend_by, one)) for name, one in BACK_ENDS.items()},
         bind_backward=bind_backward,
         **figures,
     )

@@ -13,6 +13,7 @@ from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32, dot_error, summation_error
 
 from .cache import PAGES_ARE_APART, VAST, apart, back_to_back, spaced
+from .workloads import DECODE_WORKLOAD
 
 Results = tuple[torch.Tensor, torch.Tensor]
 
@@ -242,4 +243,5 @@ paged_decode = Exercise(
             _not_rescaled,
         ),
     ),
+    workload=DECODE_WORKLOAD,
 )

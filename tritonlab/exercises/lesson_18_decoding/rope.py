@@ -9,6 +9,7 @@ from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
 from tritonlab.exercises.tolerances import EPS32
 
 from .cache import VAST, apart, back_to_back, spaced
+from .workloads import ROPE_WORKLOAD
 
 _MOST_TOKENS = 2**20
 
@@ -115,4 +116,5 @@ rope = Exercise(
             ),
         ),
     ),
+    workload=ROPE_WORKLOAD,
 )

@@ -13,6 +13,7 @@ from .sampling.logits import (
     tied_logits,
 )
 from .sampling.sampler import LIMITS, MOST_ROWS, MOST_TOKENS
+from .workloads import SAMPLE_WORKLOAD
 
 #: Triton compiles again for a seed that needs 64 bits, so most seeds here are alike in that.
 _SEED = 2**40
@@ -77,4 +78,5 @@ sample_token = Exercise(
             lambda logits, temperature, seed: (logits / temperature[:, None]).argmax(1),
         ),
     ),
+    workload=SAMPLE_WORKLOAD,
 )

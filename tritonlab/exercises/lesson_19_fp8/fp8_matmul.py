@@ -4,6 +4,7 @@ from tritonlab.exercises.common.arithmetic import rounded
 from tritonlab.exercises.common.products import Sizes
 from tritonlab.exercises.inputs import Tensor, Values
 from tritonlab.exercises.model import Bounds, Case, Exercise, Mistake, Tier
+from tritonlab.exercises.workload import Function, Workload
 
 from .products import (
     ALL_POSITIVE,
@@ -16,7 +17,7 @@ from .products import (
     operands,
     scales_near,
 )
-from .quantising import cast
+from .quantising import E4M3, cast
 
 
 def _scaled(a: torch.Tensor, b: torch.Tensor, a_scales: torch.Tensor, b_scales: torch.Tensor) -> torch.Tensor:
@@ -29,6 +30,21 @@ def scaled_case(
 ) -> Case:  # fmt: skip
     vectors = (Tensor((n,), values=scales_near(size)) for n, size in zip(sizes, scales, strict=False))
     return Case(group, *operands(sizes, values), *vectors, tier=tier)
+
+
+def _timed_operands(random: Function, m: int, n: int, k: int) -> tuple[torch.Tensor, ...]:
+    # PyTorch draws no random numbers in fp8.
+    a, b = (random(rows, k, dtype=torch.bfloat16).to(E4M3) for rows in (m, n))
+    return a, b, *((0.25 * random(rows, dtype=torch.float32)).exp() for rows in (m, n))
+
+
+def _in_pytorch(
+    a: torch.Tensor, b: torch.Tensor, a_scales: torch.Tensor, b_scales: torch.Tensor
+) -> torch.Tensor:
+    """N must be a multiple of 16, as K is."""
+    return torch._scaled_mm(
+        a, b.T, a_scales[:, None], b_scales[None], out_dtype=torch.bfloat16, use_fast_accum=False
+    )
 
 
 fp8_matmul = Exercise(
@@ -95,5 +111,23 @@ fp8_matmul = Exercise(
             "`b` is read as if it were `[K, N]`. It is `[N, K]`, so its offsets are `columns * k + down`.",
             lambda a, b, s, t: _scaled(a, b.reshape(-1, len(b)).T, s, t),
         ),
+    ),
+    workload=Workload(
+        _timed_operands,
+        _in_pytorch,
+        headline=((8192, 8192, 8192),),
+        sweep=(
+            (16, 16, 16),
+            (16, 4096, 4096),
+            (1001, 784, 1040),
+            (4096, 4096, 4096),
+            (16384, 16384, 256),
+            (4099, 14336, 4096),
+        ),
+        smaller=(4096, 4096, 4096),
+        dtype=E4M3,
+        flops_each=1,  # Two, at twice the rate of the 16-bit FLOPs that the floor counts.
+        note="PyTorch is torch._scaled_mm without fast accumulation, which is faster but which the contract "
+        "forbids. The floor takes the tensor cores to be twice as fast in fp8 as cuBLAS was in bfloat16.",
     ),
 )

@@ -1,4 +1,5 @@
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from tritonlab.exercises.common.arithmetic import rounded
 from tritonlab.exercises.inputs import POSITIVE, Tensor, Values, exactly, normal
 from tritonlab.exercises.model import Bounds, Case, Exercise, FaultError, Mistake, Tier
 from tritonlab.exercises.tolerances import dot_error
+from tritonlab.exercises.workload import Function, Workload
 from tritonlab.runtime.recording import Recording, View
 
 from .sizes import MOST_CHOICES, MOST_EXPERTS
@@ -74,6 +76,17 @@ def _most_rows(n: int, k: int) -> Case:
     x, w, starts = case.args
     alike = replace(w, values=lambda rng, shape: np.broadcast_to(rng.normal(size=shape[1:]), shape))
     return Case(case.group, x, alike, starts)
+
+
+def _uneven_experts(random: Function, m: int, k: int, n: int, experts: int) -> tuple[torch.Tensor, ...]:
+    shares = (0.5 * random(experts, dtype=torch.float64)).softmax(0)
+    starts = torch.nn.functional.pad((m * shares.cumsum(0)).round().int(), (1, 0))
+    return random(m, k), random(experts, k, n), starts
+
+
+def _in_pytorch(x: torch.Tensor, w: torch.Tensor, starts: torch.Tensor) -> torch.Tensor:
+    """K and N must be multiples of 8."""
+    return torch._grouped_mm(x, w, starts[1:])
 
 
 expert_matmul = Exercise(
@@ -143,5 +156,22 @@ expert_matmul = Exercise(
             "The sums are rounded to 16 bits at each step. Keep the accumulator in float32.",
             _rounded_at_each_step,
         ),
+    ),
+    workload=Workload(
+        _uneven_experts,
+        _in_pytorch,
+        headline=((32768, 2048, 1408, 64),),
+        sweep=(
+            (16, 64, 64, 4),
+            (512, 2048, 1408, 64),
+            (1001, 520, 776, 7),
+            (16384, 512, 256, 256),
+            (8192, 4096, 14336, 8),
+            (2**17, 1408, 2048, 64),
+        ),
+        smaller=(8192, 2048, 1408, 16),
+        flops_each=2,
+        steps=lambda shape: math.prod(shape[:3]),
+        target=1.1,
     ),
 )
