@@ -121,7 +121,7 @@ def search(tmp_path_factory, request):
 def test_no_function_in_the_package_earns_a_group(search):
     assert [hit[1:] for hit in search["found"] if hit[0] == "tritonlab"] == []
     assert search["searched"] > 3000 and search["children"] < 100
-    assert set(search["lacking"]) <= {"jax", "liger_kernel"}
+    assert search["lacking"] == []
 
 
 def test_the_search_finds_planted_answers_however_they_are_held(search):

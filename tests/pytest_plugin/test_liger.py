@@ -1,16 +1,14 @@
 """The plugin on a library that knows nothing of it: Liger-Kernel, as PyPI has it."""
 
-import importlib.util
+import importlib.resources
 import shutil
-from pathlib import Path
 
 import pytest
 
 from tests.pytest_plugin.running import run_pytest
 from tritonlab.runtime import machine
 
-LIGER = importlib.util.find_spec("liger_kernel")
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(LIGER is None, reason="liger-kernel is not installed")]
+pytestmark = pytest.mark.slow
 
 #: For an operator: a text in its file, what replaces it, and what the report must say.
 PLANTED = {
@@ -45,7 +43,7 @@ def test_the_same_suite_passes_on_a_gpu_with_no_plugin(tmp_path):
 
 
 def test_a_planted_fault_fails_its_own_test_and_no_other(tmp_path):
-    copy = shutil.copytree(Path(LIGER.origin).parent, tmp_path / "liger_kernel")
+    copy = shutil.copytree(importlib.resources.files("liger_kernel"), tmp_path / "liger_kernel")
     lines = {}
     for name, (right, wrong, _) in PLANTED.items():
         source = (path := copy / "ops" / f"{name}.py").read_text()
