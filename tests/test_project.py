@@ -10,6 +10,7 @@ import triton.language as tl
 from packaging.specifiers import SpecifierSet
 
 import tritonlab
+from scripts import headline
 from tests.answers import ROOT
 from tritonlab.benchmarks import shipped
 from tritonlab.exercises import lessons
@@ -59,14 +60,8 @@ def test_the_triton_page_has_every_function_that_an_answer_uses():
     assert set(re.findall(r"\btriton\.(\w+)", TRITON_PAGE)) <= set(dir(triton))
 
 
-def test_the_table_of_results_is_the_recorded_run():
-    page = (ROOT / "docs/performance.md").read_text()
-    rows = [
-        f"| `{c.workload}` | {c.size_text} | {c.reference.ms:#.3g} | {c.floor_ms:#.3g} | "
-        f"{c.rival} {c.peers[c.rival].ms:#.3g} | {c.ratio:.2f} | {c.target}{', **missed**' * (not c.meets_target)} |"
-        for c in shipped.load().contests
-    ]
-    assert "|\n" + "\n".join(rows) + "\n\n" in page
+def test_the_table_of_results_is_the_recorded_runs():
+    assert f"\n{headline.table(shipped.runs())}\n\n" in (ROOT / "docs/performance.md").read_text()
 
 
 def test_the_readme_and_the_start_page_have_every_lesson_in_the_same_track():

@@ -9,6 +9,7 @@ import pytest
 import torch
 from matplotlib.image import imread
 
+from scripts import headline
 from tests.answers import ROOT
 from tests.benchmarks import mock_cuda
 from tests.benchmarks.workloads import SUITE, change_workload
@@ -20,6 +21,7 @@ from tritonlab.benchmarks.peers import Entrant
 from tritonlab.benchmarks.suite import find_benchmark
 from tritonlab.benchmarks.timing import Timing
 from tritonlab.runtime import machine
+from tritonlab.runtime.forecast.card_file import short_name
 from tritonlab.runtime.simulated_gpu import SimulatedGPU, SimulatedKernel
 
 #: An add of 1,000 floats moves 12,000 bytes, which takes this card 0.1 ms.
@@ -182,9 +184,9 @@ def test_a_share_of_the_floor_is_part_of_the_verdict_at_headline_sizes(
 ):
     change_workload(monkeypatch, "vector_add", floor_target=floor_target)
     assert f"{verdict} the target of 1.0 and {floor_target:.0%} of the floor" in bench("vector_add").stdout
-    headline, *sweep = map(json.loads, bench("vector_add", "--json", "--sweep").stdout.splitlines())
-    assert headline["floor_share"] == pytest.approx(0.5, rel=0.02)
-    assert (headline["floor_target"], headline["meets_target"]) == (floor_target, verdict == "meets")
+    first, *sweep = map(json.loads, bench("vector_add", "--json", "--sweep").stdout.splitlines())
+    assert first["floor_share"] == pytest.approx(0.5, rel=0.02)
+    assert (first["floor_target"], first["meets_target"]) == (floor_target, verdict == "meets")
     assert [(line["floor_target"], line["meets_target"]) for line in sweep] == [(0, True)] * 2
 
 
@@ -196,20 +198,60 @@ def test_a_workloads_note_goes_with_its_figures(add_by, monkeypatch):
     )
 
 
-def test_the_recorded_run_has_each_workloads_present_sizes_peers_and_target():
-    recorded = shipped.load().contests
-    assert {(one.workload, one.shape) for one in recorded} == {
-        (name, shape) for name, benchmark in SUITE.items() for shape in benchmark.workload.headline
-    }
-    for one in recorded:
-        benchmark, heat = SUITE[one.workload], contest.Heat(one.method, one.times, one.floor_ms, one.skipped)
-        assert contest.Contest.of(benchmark, one.shape, heat) == one
-        assert [*one.peers, *one.skipped] == benchmark.workload.peer_names
+def test_each_recorded_run_has_each_workloads_present_sizes_peers_and_target():
+    assert [short_name(run.card) for run in shipped.runs()] == ["H100", "H200"]
+    jobs = [(name, shape) for name, benchmark in SUITE.items() for shape in benchmark.workload.headline]
+    for run in shipped.runs():
+        assert sorted((one.workload, one.shape) for one in run.contests) == sorted(jobs)
+        for one in run.contests:
+            benchmark, heat = (
+                SUITE[one.workload],
+                contest.Heat(one.method, one.times, one.floor_ms, one.skipped),
+            )
+            assert contest.Contest.of(benchmark, one.shape, heat) == one
+            assert {*one.peers, *one.skipped} == set(benchmark.workload.peer_names)
+
+
+@pytest.fixture
+def two_cards(add_by, monkeypatch, tmp_path):
+    """The file of a run on one card, and of a run on another that has a slower reference and a job of its own."""
+    text = ""
+    for card, reference, sizes in (("H100", "reference", [(1000,)]), ("H200", "eager", [(1000,), (2000,)])):
+        monkeypatch.setattr(torch.cuda, "get_device_name", lambda card=card: f"NVIDIA {card}")
+        monkeypatch.setattr(references, "load_tuned", lambda *_, kernel=reference: add_by(kernel))
+        change_workload(monkeypatch, "vector_add", headline=tuple(sizes))
+        text += bench("vector_add", "--json").stdout
+    monkeypatch.setattr(shipped, "RECORDED", tmp_path / "headline.jsonl")
+    shipped.RECORDED.write_text(text)
+
+
+def test_a_reader_is_shown_the_first_cards_run_alone(two_cards):
+    assert [(run.card, len(run.contests)) for run in shipped.runs()] == [
+        ("NVIDIA H100", 1),
+        ("NVIDIA H200", 2),
+    ]
+    assert shipped.load() == shipped.runs()[0]
+
+
+def test_one_table_and_one_picture_have_both_cards(two_cards, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(headline, "PICTURE", tmp_path / "headline.png")
+    headline.main()
+    heads, _, both, one = (line[2:-2].split(" | ") for line in capsys.readouterr().out.splitlines())
+    assert (heads[2], heads[6]) == ("H100: ours", "H200: ours")
+    assert [float(both[place]) for place in (2, 5, 6, 9)] == pytest.approx([0.2, 1.5, 0.5, 0.6], rel=0.02)
+    assert both[4].startswith("compile 0.30") and both[-1] == "1.0, **missed on the H200**"
+    assert one[1:6] == ["2,000 float32", "", "", "", ""]
+    assert imread(headline.PICTURE).std() > 0
 
 
 def test_the_plots_draw_the_figures_and_mark_a_miss_in_words():
-    (panel,) = plots.headline_figure([finished("softmax", 3)], "").axes
-    assert [bar.get_width() for bar in panel.patches] == [1, 3]
+    runs = {"H100": [finished("softmax", 3, jax=2)], "H200": [finished("softmax", 4, liger=5)]}
+    (panel,) = plots.headline_figure(runs, "").axes
+    names = [label.get_text() for label in panel.get_yticklabels()]
+    assert [(names[round(bar.get_center()[1])], bar.get_width()) for bar in panel.patches] == [
+        *(("reference", 1), ("eager", 3), ("jax", 2)),
+        *(("reference", 1), ("eager", 4), ("liger", 5)),
+    ]
     (panel,) = plots.sweep_figure([finished("softmax", 3, (1, 1)), finished("softmax", 0.5, (2, 2))], "").axes
     assert [label.get_text() for label in panel.texts] == ["3.00", "0.50 missed"]
 

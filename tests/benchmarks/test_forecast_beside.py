@@ -117,3 +117,11 @@ def test_attentions_lengths_keep_their_values():
     q, _, _, lengths, _ = hollow_inputs(SUITE["attention"].workload, (4, 32, 4096, 128))
     assert q.is_meta
     assert lengths.tolist() == [4096] * 4
+
+
+@pytest.mark.parametrize("name", ["rope", "paged_decode", "expert_matmul"])
+def test_indices_keep_their_values_at_a_real_size(name):
+    workload = SUITE[name].workload
+    args = hollow_inputs(workload, workload.headline[0])
+    assert any(arg.is_meta for arg in args)
+    assert {arg.is_meta for arg in args if not arg.is_floating_point()} == {False}

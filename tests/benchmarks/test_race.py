@@ -55,6 +55,18 @@ def test_three_entrants_and_the_limit(mine, shown):
     assert "Yours runs at 2.00 times the speed of PyTorch, and 0.50 times the speed of the reference." in page
 
 
+def test_a_workloads_note_goes_with_the_times(mine, shown, monkeypatch):
+    change_workload(monkeypatch, "vector_add", note="Nobody checks the carry.")
+    race("vector_add", mine)
+    assert shown[0].startswith("Your kernel.") and shown[0].endswith("Nobody checks the carry.")
+
+
+def test_a_card_that_is_too_old_for_the_exercise_is_named(mine, shown, monkeypatch):
+    monkeypatch.setattr(machine, "local_target", lambda: 89)
+    race("fp8_matmul", mine)
+    assert "This GPU is too old to time yours: fp8_matmul needs sm_90 or later." in shown[0]
+
+
 def test_a_tuned_reference_enters_too(mine, shown, monkeypatch):
     monkeypatch.setattr(references, "load_tuned", lambda course, exercise: mine.tuned)
     race("vector_add", mine)
@@ -108,6 +120,7 @@ def test_with_no_gpu_and_no_answer_the_courses_figures_stand_alone(name, no_gpu,
     assert (survey if name in MEASURED else shipped).load().provenance in page
     best = shipped.load().of(name)
     assert f"{best.peers['eager'].ms / best.reference.ms:.2f} times the speed of PyTorch" in page
+    assert SUITE[name].workload.note in page
     assert ("leaves out the making of random" in page) == bool(SUITE[name].workload.random_faults)
     assert name not in MEASURED or SUITE[name].size_text(SUITE[name].workload.small_and_large[-1]) in page
 

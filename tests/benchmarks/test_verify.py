@@ -35,8 +35,8 @@ def _seeded():
 @pytest.mark.parametrize("name", SUITE)
 def test_each_reference_is_verified(name, monkeypatch):
     routing.install()
-    if machine.local_target() < (needed := SUITE[name].exercise.capability):
-        monkeypatch.setattr(machine, "chosen", CARDS[needed])
+    if SUITE[name].exercise.needs_newer_card:
+        monkeypatch.setattr(machine, "chosen", CARDS[SUITE[name].exercise.capability])
     reference = load_reference(Course(ROOT), SUITE[name].exercise)
     if SUITE[name].workload.random_faults:
         check_random(name, reference, small(name))
@@ -128,6 +128,32 @@ def test_a_wrong_sampler_is_refused(name, wrong, says):
         check_random(name, wrong, (2000, 4))
 
 
+DRAW = SUITE["sample_token"].workload.pytorch
+
+
+@pytest.mark.parametrize(
+    ("wrong", "shape", "says"),
+    [
+        (lambda logits, *_: logits.argmax(1), (16, 50257), "draws likely tokens too often"),
+        (lambda logits, *_: logits.argmax(1), (4099, 33), "draws likely tokens too often"),
+        (lambda logits, *rest: DRAW(0 * logits, *rest), (32, 50257), "draws unlikely tokens too often"),
+        (lambda logits, *rest: DRAW(1.3 * logits, *rest), (4099, 1001), "draws likely tokens too often"),
+        (lambda logits, *rest: DRAW(logits, *rest).roll(1), (64, 1001), "draws unlikely tokens too often"),
+        (lambda logits, *rest: DRAW(logits, *rest) + 1000, (1, 1000), "a token that does not exist"),
+    ],
+)
+def test_a_wrong_draw_of_tokens_is_refused(wrong, shape, says):
+    with pytest.raises(NotTimedError, match=says):
+        check_random("sample_token", wrong, shape)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 2), (2, 3), (4099, 33)])
+def test_a_right_draw_of_tokens_has_no_faults(shape):
+    workload = SUITE["sample_token"].workload
+    args = workload.inputs(shape)
+    assert [fault for _ in range(20) for fault in workload.random_faults(DRAW(*args), None, *args)] == []
+
+
 @pytest.mark.parametrize("name", RANDOM)
 def test_pytorch_is_never_refused_at_the_sweeps_smallest_size(name):
     workload = SUITE[name].workload
@@ -144,6 +170,8 @@ def test_pytorch_is_never_refused_at_the_sweeps_smallest_size(name):
         ("compile", "metropolis_chain"),
         ("compile", "rmsnorm_backward"),
         ("compile", "cross_entropy"),
+        ("compile", "rope"),
+        ("compile", "sample_token"),
         *(
             (peer, name)
             for name, benchmark in SUITE.items()
@@ -153,9 +181,9 @@ def test_pytorch_is_never_refused_at_the_sweeps_smallest_size(name):
         ),
     ],
 )
-def test_a_peer_does_the_same_job(peer, name):
-    if peer not in peers.installed([SUITE[name].workload]):
-        pytest.skip(f"needs {peer}")
+def test_a_peer_does_the_same_job(peer, name, monkeypatch):
+    if peer == "jax":  # `make` installs its build for the CPU.
+        monkeypatch.setattr(machine, "device", lambda: machine.CPU)
     routing.install()
     workload = SUITE[name].workload
 

@@ -36,9 +36,7 @@ def change_workload(monkeypatch, name, **changes):
 def pretend(monkeypatch, *, gpu):
     """Only `race` and `measure` are deceived."""
     for module in (measuring, racing):
-        monkeypatch.setattr(
-            module, "machine", types.SimpleNamespace(has_gpu=lambda: gpu, local_target=lambda: 80)
-        )
+        monkeypatch.setattr(module, "machine", types.SimpleNamespace(has_gpu=lambda: gpu))
 
 
 def hand_out_only(monkeypatch, name):

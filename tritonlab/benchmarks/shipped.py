@@ -1,6 +1,6 @@
-"""The course's own run of the headline sizes, for readers with no GPU.
+"""The course's own runs of the headline sizes, one card's lines after another's.
 
-tritonlab bench --json > tritonlab/benchmarks/headline.jsonl
+tritonlab bench --json >> tritonlab/benchmarks/headline.jsonl
 """
 
 import json
@@ -24,7 +24,14 @@ class Results(NamedTuple):
         return next((contest for contest in self.contests if contest.workload == workload), None)
 
 
+def runs() -> list[Results]:
+    found: dict[str, Results] = {}
+    for line in map(json.loads, RECORDED.read_text(encoding="utf-8").splitlines()):
+        run = Results([], Ceilings(**line["ceilings"]), line["card"], records.provenance(line))
+        found.setdefault(run.card, run).contests.append(Contest.from_json(line))
+    return list(found.values())
+
+
 def load() -> Results:
-    lines = [json.loads(line) for line in RECORDED.read_text(encoding="utf-8").splitlines()]
-    contests = [Contest.from_json(line) for line in lines]
-    return Results(contests, Ceilings(**lines[0]["ceilings"]), lines[0]["card"], records.provenance(lines[0]))
+    """The first card's run, which is the one that a reader with no GPU is shown."""
+    return runs()[0]

@@ -106,8 +106,9 @@ def bench(
             _print_contest(result)
     if plots:
         from tritonlab.benchmarks.plots import save
+        from tritonlab.runtime.forecast.card_file import short_name
 
-        save(held, source, plots)
+        save(held, short_name(about["card"]), source, plots)
     raise typer.Exit(0 if len(held) == len(jobs) else 1)
 
 

@@ -59,7 +59,7 @@ def grade_speed(
     reference, function = pacemaker(_live_course(), task, tuned=tuned), defined_by_caller(exercise)
     if function is None:
         raise CheckFailedError(str(report_without_cases(task.id, not_defined(task))))
-    if not machine.has_gpu():
+    if not machine.has_gpu() or task.needs_newer_card:
         print(NO_GPU)
         return
     # A lesson's own solution is written to be read, and need not earn every point.

@@ -216,8 +216,12 @@ class Exercise:
         return self.folder / f"{self.id}.recorded"
 
     @property
+    def needs_newer_card(self) -> bool:
+        return machine.local_target() < self.capability
+
+    @property
     def runs_on_gpu(self) -> bool:
-        return self.is_kernel and machine.has_gpu() and machine.local_target() >= self.capability
+        return self.is_kernel and machine.has_gpu() and not self.needs_newer_card
 
     def target_for(self, target: int | None) -> int | None:
         """None is this machine's."""

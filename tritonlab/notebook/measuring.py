@@ -76,10 +76,9 @@ def why_not_entered(name: str, benchmark: Benchmark | None, function: Function |
     lack, timed = ("", "timed") if machine.has_gpu() else (f"{_NO_GPU} ", "forecast")
     if benchmark is None:
         return f"Its lesson has not been handed out, so yours cannot be checked or {timed}."
-    if machine.has_gpu() and machine.local_target() < benchmark.exercise.capability:
+    if machine.has_gpu() and benchmark.exercise.needs_newer_card:
         return (
-            f"Yours cannot be timed here: `{name}` needs sm_{benchmark.exercise.capability} or later, and this GPU "
-            f"is sm_{machine.local_target()}."
+            f"This GPU is too old to time yours: `{name}` needs sm_{benchmark.exercise.capability} or later."
         )
     # A stray access on the GPU has no guard, and would cost the notebook its CUDA context.
     if _passes(benchmark, function):

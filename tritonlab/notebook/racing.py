@@ -57,13 +57,14 @@ def _references(exercise: Exercise) -> dict[str, Function]:
     return {}
 
 
-def _limit(benchmark: Benchmark | None, roofs: Ceilings) -> str:
+def _small_print(benchmark: Benchmark | None, roofs: Ceilings, note: str) -> str:
     is_random = bool(benchmark and benchmark.workload.random_faults)
-    return (
+    limit = (
         "The limit is the time to move each input and result once at a plain copy's rate "
         f"({plain(roofs.gb_per_s)} GB/s), or to do the arithmetic at cuBLAS's ({plain(roofs.tflop_per_s)} "
         "TFLOP/s), whichever is longer. Both rates are measured, so a kernel can pass 100% by a little."
     ) + " It leaves out the making of random numbers." * is_random
+    return f"{limit} {note}".strip()
 
 
 def _show_race(benchmark: Benchmark, functions: dict[str, Function]) -> None:
@@ -74,7 +75,8 @@ def _show_race(benchmark: Benchmark, functions: dict[str, Function]) -> None:
     source = measuring.just_now() + " The references are not installed." * (_REFERENCE not in functions)
     source += "".join(f" {who.capitalize()} was not timed. {why}" for who, why in heat.skipped.items())
     job = f"`{benchmark.name}`, {benchmark.size_text(shape)}"
-    _present("Your kernel.", source, race_html(job, times, heat.floor_ms, _limit(benchmark, roofs)))
+    small_print = _small_print(benchmark, roofs, benchmark.workload.note)
+    _present("Your kernel.", source, race_html(job, times, heat.floor_ms, small_print))
 
 
 def _show_shipped(
@@ -100,7 +102,8 @@ def _show_shipped(
     if answer and benchmark:
         shape = benchmark.workload.small_and_large[-1] if surveyed.of(name) else best.shape
         found, why = measuring.foresee(benchmark, answer, [shape], card)
-    picture = race_html(f"`{name}`, {size}", times, floor_ms, _limit(benchmark, roofs), *found) + more
+    small_print = _small_print(benchmark, roofs, best.note)
+    picture = race_html(f"`{name}`, {size}", times, floor_ms, small_print, *found) + more
     if not (found and answer and benchmark):
         return _present("Not your kernel.", f"{why} {provenance}", picture)
     source = f"{why} The solid bars are not your kernel. {provenance}"
@@ -111,7 +114,7 @@ def _show_shipped(
 def _at_its_best(best: contest.Contest) -> str:
     return (
         f"In another run, on {best.size_text}, the course's best kernel reached "
-        f"{best.floor_ms / best.reference.ms:.0%} of the limit, and "
+        f"{best.floor_share:.0%} of the limit, and "
         f"{best.peers['eager'].ms / best.reference.ms:.2f} times the speed of PyTorch."
     )
 

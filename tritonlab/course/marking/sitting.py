@@ -27,7 +27,7 @@ from tritonlab.runtime.cuda import nvrtc
 from tritonlab.widgets.kit import markup
 from tritonlab.widgets.views.report import report_html
 
-NO_GPU = "Points for speed need a GPU, and this grader has none."
+NO_GPU = "Points for speed need a GPU that can run the kernel, and this grader has none."
 _NO_NVRTC = f"Without NVRTC, CUDA C++ that no GPU compiler accepts would pass. {nvrtc.INSTALL}"
 
 
@@ -65,7 +65,7 @@ class Sitting(role.Grading):
         if not (report := self.judge(exercise)).passed:
             note = "Only a right answer is timed." if report.status == "failed" else report.note
             return Report(exercise.id, report.status, note=note)
-        if not machine.has_gpu():
+        if not machine.has_gpu() or exercise.needs_newer_card:
             return Report(exercise.id, "unavailable", note=NO_GPU)
         reference = pacemaker(self.course, exercise, tuned=tuned)
         with using_card(self.course, alone=True):

@@ -101,18 +101,23 @@ def _multinomial(logits: Tensor, temperature: Tensor, seed: int) -> Tensor:
 def _draw_faults(
     drawn: Tensor, theirs: Tensor, logits: Tensor, temperature: Tensor, seed: int
 ) -> Iterator[str]:
-    """A row's p-value is its chance of a token at least as likely as the one drawn, or at most as likely.
+    """Lay a row's chances end to end, in order of size. A right draw is at a uniform distance from either end.
 
-    Fisher's method joins the rows' p-values. It holds for any number of rows, though one row proves little.
+    Fisher's method joins those distances. It holds for any number of rows, though one row proves little.
     """
     if not ((drawn >= 0) & (drawn < logits.shape[1])).all():
         yield "draws a token that does not exist"
         return
     chances, chosen = (logits / temperature[:, None]).softmax(1), logits.gather(1, drawn[:, None])
-    for kind, tail in (("likely", logits >= chosen), ("unlikely", logits <= chosen)):
-        surprise = -(chances * tail).sum(1).double().log().sum().cpu()
-        p_value = torch.special.gammaincc(surprise.new_tensor(len(logits)), surprise.clamp(min=0))
-        if p_value < math.erfc(SIGMAS / math.sqrt(2)):
+    above, level, below = (
+        (chances * compare(logits, chosen)).sum(1).double().cpu()
+        for compare in (torch.gt, torch.eq, torch.lt)
+    )
+    # A point within the token's own stretch. Its far edge would hide a greedy sampler on short rows.
+    within = torch.rand(len(logits), dtype=torch.float64, generator=torch.Generator())
+    for kind, distances in (("likely", above + within * level), ("unlikely", below + (1 - within) * level)):
+        surprise = -distances.log().sum()
+        if torch.special.gammaincc(surprise.new_tensor(len(logits)), surprise) < math.erfc(SIGMAS / 2**0.5):
             yield f"draws {kind} tokens too often"
 
 

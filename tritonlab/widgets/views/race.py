@@ -45,14 +45,14 @@ def estimate_html(job: str, estimate: Forecast, call: str) -> str:
 
 
 def race_html(
-    job: str, times: Mapping[str, Timing], floor_ms: float, limit: str, estimate: Forecast | None = None
+    job: str, times: Mapping[str, Timing], floor_ms: float, small_print: str, estimate: Forecast | None = None
 ) -> str:
-    """The first entrant is compared with the others. `limit` says what the floor counts."""
+    """The first entrant is compared with the others. `small_print` says what the floor and the times count."""
     (first, ours), *others = times.items()
     *most, last = (f"{time.ms / ours.ms:.2f} times the speed of {name}" for name, time in others)
     ratios = ", ".join([*most, f"and {last}"]) if most else last
     return (
         share_bars(job, times, floor_ms, estimate)
         + markup.paragraph(f"{first.capitalize()} runs at {ratios}.")
-        + markup.paragraph(limit, soft=True)
+        + markup.paragraph(small_print, soft=True)
     )
