@@ -39,7 +39,7 @@ def row_winners_kernel(scores_ptr, winners_ptr, tokens_ptr, n_blocks, BLOCKS: tl
     tl.store(tokens_ptr + row, tl.load(winners_ptr + row * n_blocks + tl.argmax(scores, axis=0)))
 
 
-def sample_token(logits: torch.Tensor, temperature: torch.Tensor, seed: int) -> torch.Tensor:
+def require_logits(logits: torch.Tensor, temperature: torch.Tensor, seed: int) -> None:
     require(logits.dim() == 2 and logits.numel() > 0, f"logits must be [B, V], not {tuple(logits.shape)}")
     require(temperature.shape == logits.shape[:1], f"temperature must be [B], not {tuple(temperature.shape)}")
     for name, tensor in (("logits", logits), ("temperature", temperature)):
@@ -47,6 +47,10 @@ def sample_token(logits: torch.Tensor, temperature: torch.Tensor, seed: int) -> 
             tensor.dtype == torch.float32 and tensor.is_contiguous(), f"{name} must be contiguous float32"
         )
     require_seed(seed)
+
+
+def sample_token(logits: torch.Tensor, temperature: torch.Tensor, seed: int) -> torch.Tensor:
+    require_logits(logits, temperature, seed)
     # A program for each block, so that a few rows still fill the card.
     n_rows, n_tokens = logits.shape
     grid = (n_rows, n_blocks := triton.cdiv(n_tokens, BLOCK_SIZE))

@@ -58,18 +58,27 @@ def store_tile(descriptor, head, first, tile):
 
 
 @triton.jit
-def own_tile(lengths_ptr, heads, n, D: tl.constexpr, OWNED: tl.constexpr, LAST_FIRST: tl.constexpr):
-    """This program's head, first position and length.
+def tile_of_job(
+    job, all_heads, lengths_ptr, heads, n, D: tl.constexpr, OWNED: tl.constexpr, LAST_FIRST: tl.constexpr
+):
+    """A job's head, first position and length.
 
-    Heads run in groups whose keys and values fit in the cache. Within a group the longest programs start
+    Heads run in groups whose keys and values fit in the cache. Within a group the longest jobs start
     first, so that the card does not end by waiting for one of them.
     """
     tiles, group = tl.cdiv(n, OWNED), tl.cdiv(CACHED_ELEMENTS // D, n)
-    lowest, place = tl.program_id(0) // (group * tiles) * group, tl.program_id(0) % (group * tiles)
-    size = tl.minimum(group, tl.num_programs(0) // tiles - lowest)
+    lowest, place = job // (group * tiles) * group, job % (group * tiles)
+    size = tl.minimum(group, all_heads - lowest)
     head, tile = lowest + place % size, place // size
     length = tl.minimum(tl.load(lengths_ptr + head // heads), n)
     return head, (tiles - 1 - tile if LAST_FIRST else tile) * OWNED, length
+
+
+@triton.jit
+def own_tile(lengths_ptr, heads, n, D: tl.constexpr, OWNED: tl.constexpr, LAST_FIRST: tl.constexpr):
+    """Where each program has one job."""
+    all_heads = tl.num_programs(0) // tl.cdiv(n, OWNED)
+    return tile_of_job(tl.program_id(0), all_heads, lengths_ptr, heads, n, D, OWNED, LAST_FIRST)
 
 
 @triton.jit

@@ -1,0 +1,72 @@
+"""Draws a block of tokens by its total chance, and then a token from that block.
+
+Gumbel-max over a whole row needs a random number and two logarithms for each logit, which take longer than
+loading it. Here the pass over the logits makes no random number, and only one block a row is read again.
+Scratch: two float32 for each block.
+"""
+
+from typing import NamedTuple
+
+import torch
+import triton
+import triton.language as tl
+
+from kernels_ref.sample_token import gumbel, require_logits
+
+
+class Tiles(NamedTuple):
+    block: int
+    warps: int
+
+
+@triton.jit
+def load_block(logits_ptr, row, block, n_tokens, BLOCK: tl.constexpr):
+    tokens = block * BLOCK + tl.arange(0, BLOCK)
+    pointers = logits_ptr + row * n_tokens + tokens
+    return tl.load(pointers, mask=tokens < n_tokens, other=-float("inf"), eviction_policy="evict_first")
+
+
+@triton.jit
+def weigh_blocks_kernel(logits_ptr, temperature_ptr, tops_ptr, totals_ptr, n_tokens, BLOCK: tl.constexpr):
+    program, n_blocks = tl.program_id(0), tl.cdiv(n_tokens, BLOCK)
+    row = (program // n_blocks).to(tl.int64)
+    logits = load_block(logits_ptr, row, program % n_blocks, n_tokens, BLOCK)
+    temperature, top = tl.load(temperature_ptr + row), tl.max(logits, axis=0)
+    rate = tl.where(temperature > 0, 1.4426950408889634 / temperature, 1.0)
+    total = tl.sum(tl.exp2((logits - top) * rate), axis=0)
+    tl.store(tops_ptr + program, top)
+    # With no finite logit the sum is NaN. The top of -inf already rules the block out.
+    tl.store(totals_ptr + program, tl.where(top > -float("inf"), total, 1.0))
+
+
+@triton.jit(do_not_specialize=["seed"])
+def draw_kernel(
+    logits_ptr, temperature_ptr, tops_ptr, totals_ptr, tokens_ptr, seed, n_tokens,
+    BLOCK: tl.constexpr, BLOCKS: tl.constexpr,
+):  # fmt: skip
+    """Both draws are Gumbel-max. At temperature 0 the noise vanishes, and each takes the first maximum."""
+    row, n_blocks, blocks = tl.program_id(0).to(tl.int64), tl.cdiv(n_tokens, BLOCK), tl.arange(0, BLOCKS)
+    temperature, counter = tl.load(temperature_ptr + row), row * ((BLOCKS + BLOCK) // 4)
+    tops = tl.load(tops_ptr + row * n_blocks + blocks, mask=blocks < n_blocks, other=-float("inf"))
+    totals = tl.load(totals_ptr + row * n_blocks + blocks, mask=blocks < n_blocks, other=1.0)
+    top = tl.max(tops, axis=0)
+    block = tl.argmax(tops - top + temperature * (tl.log(totals) + gumbel(seed, counter, BLOCKS)), axis=0)
+    logits = load_block(logits_ptr, row, block, n_tokens, BLOCK)
+    lane = tl.argmax(logits - top + temperature * gumbel(seed, counter + BLOCKS // 4, BLOCK), axis=0)
+    tl.store(tokens_ptr + row, block * BLOCK + lane)
+
+
+def sample_token(
+    logits: torch.Tensor, temperature: torch.Tensor, seed: int, *, tiles: Tiles | None = None
+) -> torch.Tensor:
+    require_logits(logits, temperature, seed)
+    n_rows, n_tokens = logits.shape
+    block, warps = tiles or Tiles(min(2048, max(128, triton.next_power_of_2(n_tokens))), warps=4)
+    n_blocks = triton.cdiv(n_tokens, block)
+    tops, totals = logits.new_empty((2, n_rows * n_blocks))
+    tokens = logits.new_empty(n_rows, dtype=torch.int64)
+    weigh_blocks_kernel[(n_rows * n_blocks,)](logits, temperature, tops, totals, n_tokens, block, num_warps=warps)
+    draw_kernel[(n_rows,)](
+        logits, temperature, tops, totals, tokens, seed, n_tokens, block, max(4, triton.next_power_of_2(n_blocks))
+    )
+    return tokens
