@@ -36,16 +36,20 @@ def expert_matmul_kernel(
     tl.store(out_ptr + rows * n + columns, acc, mask=in_group & (columns < n))
 
 
-def expert_matmul(x: torch.Tensor, w: torch.Tensor, starts: torch.Tensor) -> torch.Tensor:
+def require_experts(x: torch.Tensor, w: torch.Tensor, starts: torch.Tensor) -> None:
     require_dense("x", x, dims=2)
     require_alike(x=x, w=w)
     require_integers("starts", starts, torch.int32, dims=1)
-    (m, k), n_experts = x.shape, len(starts) - 1
+    k, n_experts = x.shape[1], len(starts) - 1
     require(
         w.dim() == 3 and w.shape[:2] == (n_experts, k) and w.numel() > 0,
         f"w must have the shape ({n_experts}, {k}, N), not {tuple(w.shape)}",
     )
-    n = w.shape[2]
+
+
+def expert_matmul(x: torch.Tensor, w: torch.Tensor, starts: torch.Tensor) -> torch.Tensor:
+    require_experts(x, w, starts)
+    m, (n_experts, k, n) = len(x), w.shape
     out = torch.empty((m, n), dtype=x.dtype, device=x.device)
     most_tiles = min(m, triton.cdiv(m, BLOCK) + n_experts - 1)
     expert_matmul_kernel[(most_tiles * triton.cdiv(n, BLOCK),)](

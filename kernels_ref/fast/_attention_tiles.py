@@ -14,6 +14,8 @@ import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from kernels_ref.fast._card import runs_gluon
+
 LOG2_E = tl.constexpr(1.4426950408889634)
 #: This many keys' elements, and as many values', are 16 MiB.
 CACHED_ELEMENTS = tl.constexpr(2**22)
@@ -39,6 +41,11 @@ class Tiles(NamedTuple):
 
 def is_describable(*tensors: torch.Tensor) -> bool:
     return all(x.is_contiguous() and x.data_ptr() % 16 == 0 for x in tensors)
+
+
+def suits_gluon(q: torch.Tensor) -> bool:
+    """With smaller heads the products are too short to hide anything behind."""
+    return runs_gluon(q) and q.shape[3] >= 64
 
 
 def describe(x: torch.Tensor, positions: int) -> TensorDescriptor:

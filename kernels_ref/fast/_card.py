@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import torch
 
+from tritonlab.runtime.routing import reaches_the_gpu
+
 
 class Card(NamedTuple):
     multiprocessors: int
     #: Whether it has an H100's copy engine for tiles, and its 227 KiB of shared memory a program.
     is_roomy: bool
+    is_hopper: bool
 
 
 @functools.cache
 def card_of(device: torch.device) -> Card:
     properties = torch.cuda.get_device_properties(device)
-    return Card(properties.multi_processor_count, is_roomy=properties.major in (9, 10))
+    return Card(properties.multi_processor_count, properties.major in (9, 10), properties.major == 9)
+
+
+def runs_gluon(x: torch.Tensor) -> bool:
+    """The kernels in `hopper/` need that card, and cannot be interpreted."""
+    return reaches_the_gpu(x) and card_of(x.device).is_hopper

@@ -10,8 +10,7 @@ import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from kernels_ref.fast._card import card_of
-from kernels_ref.fast._matmul_tiles import Tiles, store_tile, tile_corner, tile_count
+from kernels_ref.fast._matmul_tiles import Tiles, persistent_programs, store_tile, tile_corner, tile_count
 from kernels_ref.fast.strided_copy import copy_into
 
 
@@ -71,10 +70,7 @@ def multiply_by_descriptor(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, ti
         _describe(b, tiles.k, tiles.n),
     )
     c_desc = TensorDescriptor.from_tensor(c, [tiles.m, tiles.n // 2]) if has_aligned_rows(c) else None
-    # As few programs as finish in the same number of rounds. Their rounds then line up with the patches.
-    count = tile_count(m, n, tiles)
-    programs = triton.cdiv(count, triton.cdiv(count, card_of(a.device).multiprocessors))
-    descriptor_matmul_kernel[(programs,)](
+    descriptor_matmul_kernel[(persistent_programs(tile_count(m, n, tiles), a.device),)](
         a_desc, b_desc, c_desc, c, m, n, k, a_transposed, b_transposed, tiles.m, tiles.n, tiles.k, tiles.group,
         num_warps=tiles.warps, num_stages=tiles.stages,
     )  # fmt: skip

@@ -1,9 +1,12 @@
-"""What the two matmul kernels share."""
+"""What the matmul kernels share."""
 
 from typing import NamedTuple
 
+import torch
 import triton
 import triton.language as tl
+
+from kernels_ref.fast._card import card_of
 
 
 class Tiles(NamedTuple):
@@ -20,6 +23,11 @@ class Tiles(NamedTuple):
 
 def tile_count(m: int, n: int, tiles: Tiles) -> int:
     return triton.cdiv(m, tiles.m) * triton.cdiv(n, tiles.n)
+
+
+def persistent_programs(count: int, device: torch.device) -> int:
+    """As few as finish `count` tiles in the same number of rounds. Their rounds then line up with the patches."""
+    return triton.cdiv(count, triton.cdiv(count, card_of(device).multiprocessors))
 
 
 @triton.jit

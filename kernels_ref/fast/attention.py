@@ -14,8 +14,10 @@ from kernels_ref.fast._attention_tiles import (
     load_tile,
     own_tile,
     store_tile,
+    suits_gluon,
 )
 from kernels_ref.fast._card import card_of
+from kernels_ref.fast.hopper.attention import attend_in_turns
 
 
 def tiles_for(q: torch.Tensor) -> Tiles:
@@ -60,6 +62,8 @@ def attention(
     require_attention(q, k, v, lengths, causal)
     if not is_describable(q, k, v):
         return by_pointer(q, k, v, lengths, causal)
+    if tiles is None and suits_gluon(q):
+        return attend_in_turns(q, k, v, lengths, causal)
     _, heads, n, d = q.shape
     tiles = tiles or tiles_for(q)
     out, lse = q.new_empty(q.shape), q.new_empty(q.shape[:3], dtype=torch.float32)

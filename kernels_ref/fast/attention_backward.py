@@ -1,7 +1,8 @@
 """Two launches, one for `dq` and one for `dk` and `dv`.
 
 Both recompute the scores, which makes seven products where five would do. In return every result has one
-owner: there are no atomics, and the same inputs always give the same bits.
+owner: there are no atomics, and the same inputs always give the same bits. On Hopper, `hopper/` has a faster
+kernel that gives this up.
 Scratch: one float32 for each query, and a packed copy of `dout` if it is strided.
 """
 
@@ -21,8 +22,10 @@ from kernels_ref.fast._attention_tiles import (
     load_tile,
     own_tile,
     store_tile,
+    suits_gluon,
 )
 from kernels_ref.fast._card import card_of
+from kernels_ref.fast.hopper.attention_backward import backward_in_five
 
 
 def tiles_for(q: torch.Tensor) -> tuple[Tiles, Tiles]:
@@ -135,6 +138,8 @@ def attention_backward(
     require_attention_backward(q, k, v, lengths, causal, out, lse, dout)
     if not is_describable(q, k, v, out):
         return by_pointer(q, k, v, lengths, causal, out, lse, dout)
+    if tiles is None and suits_gluon(q):
+        return backward_in_five(q, k, v, lengths, causal, out, lse, dout)
     _, heads, n, d = q.shape
     dq, dk, dv = (q.new_empty(q.shape) for _ in range(3))
     delta = lse.new_empty(lse.shape)

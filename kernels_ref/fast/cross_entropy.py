@@ -4,6 +4,7 @@ import triton.language as tl
 
 from kernels_ref._validate_attention import require_cross_entropy
 from kernels_ref.fast._wide_rows import WideTiles, row_normaliser, store_probabilities, wide_tiles
+from kernels_ref.fast.hopper.wide_rows import softmax_by_cluster, suits_a_cluster
 
 
 @triton.jit
@@ -25,8 +26,10 @@ def cross_entropy(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     require_cross_entropy(logits, targets)
     m, n = logits.shape
-    tiles = tiles or wide_tiles(logits)
-    losses, dlogits = logits.new_empty(m, dtype=torch.float32), logits.new_empty((m, n))
+    losses = logits.new_empty(m, dtype=torch.float32)
+    if tiles is None and suits_a_cluster(logits):
+        return losses, softmax_by_cluster(logits, targets, losses)
+    tiles, dlogits = tiles or wide_tiles(logits), logits.new_empty((m, n))
     cross_entropy_kernel[tiles.grid(logits)](
         logits, logits.stride(0) - n, targets, losses, dlogits, m, n, **tiles.options(n)
     )

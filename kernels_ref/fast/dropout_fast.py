@@ -5,25 +5,27 @@ import triton.language as tl
 from kernels_ref._validate import require_dropout
 from kernels_ref.dropout_fast import block_uniforms
 
-BLOCK_SIZE = 1024
+#: Four Philox calls a thread, whose rounds hide each other's latency.
+BLOCK_SIZE = 2048
 
 
 @triton.jit
-def drop_block(x_ptr, out_ptr, keep, scale, offsets, mask):
+def drop_block(x_ptr, out_ptr, p, scale, seed, pid, offsets, mask):
+    # The load goes first, and Philox runs while it is on its way.
     x = tl.load(x_ptr + offsets, mask=mask).to(tl.float32)
+    keep = block_uniforms(seed, pid, offsets.shape[0]) > p
     tl.store(out_ptr + offsets, tl.where(keep, x * scale, 0.0), mask=mask)
 
 
 @triton.jit(do_not_specialize=["seed"])
 def dropout_fast_kernel(x_ptr, out_ptr, n, p, scale, seed, BLOCK_SIZE: tl.constexpr):
     pid = tl.program_id(0).to(tl.int64)
-    keep = block_uniforms(seed, pid, BLOCK_SIZE) > p
     offsets = pid * BLOCK_SIZE + tl.arange(0, BLOCK_SIZE)
     # Only the last block is masked, as in swiglu.py.
     if (pid + 1) * BLOCK_SIZE <= n:
-        drop_block(x_ptr, out_ptr, keep, scale, offsets, None)
+        drop_block(x_ptr, out_ptr, p, scale, seed, pid, offsets, None)
     else:
-        drop_block(x_ptr, out_ptr, keep, scale, offsets, offsets < n)
+        drop_block(x_ptr, out_ptr, p, scale, seed, pid, offsets, offsets < n)
 
 
 def dropout_fast(x: torch.Tensor, p: float, seed: int) -> torch.Tensor:

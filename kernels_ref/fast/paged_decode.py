@@ -64,7 +64,7 @@ def paged_decode(
     *, tiles: Tiles | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:  # fmt: skip
     (batch, h, d), (_, page_size, g, _), width = q.shape, k_cache.shape, block_table.shape[1]
-    tiles = tiles or Tiles(64, warps=4, stages=3, programs_each=2)
+    tiles = tiles or Tiles(64, warps=4, stages=3, programs_each=4)
     room = tiles.programs_each * card_of(q.device).multiprocessors
     splits = max(1, min(room // (batch * g), width * page_size // (2 * tiles.tokens), 128))
     outs, lses = out, lse = q.new_empty(q.shape), q.new_empty((batch, h), dtype=torch.float32)

@@ -24,7 +24,8 @@ def tiles_for(x: torch.Tensor) -> Tiles:
     rows, warps = row_tiles(x, per_thread=16)
     # A stage holds a tile of each of the three matrices in shared memory.
     stage_bytes = 3 * rows * triton.next_power_of_2(x.shape[1]) * x.element_size()
-    return Tiles(rows, warps, stages=3 if stage_bytes <= 48 << 10 else 1, programs_each=max(1, 8 // warps))
+    stages = 4 if stage_bytes <= 24 << 10 else 3 if stage_bytes <= 48 << 10 else 1
+    return Tiles(rows, warps, stages, programs_each=max(1, 8 // warps))
 
 
 @triton.jit

@@ -41,7 +41,12 @@ def tiles_for(x: torch.Tensor) -> Tiles:
 
 
 def rope(
-    x: torch.Tensor, positions: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, *, tiles: Tiles | None = None
+    x: torch.Tensor,
+    positions: torch.Tensor,
+    cos: torch.Tensor,
+    sin: torch.Tensor,
+    *,
+    tiles: Tiles | None = None,
 ) -> torch.Tensor:
     n_tokens, h, d = x.shape
     tiles = tiles or tiles_for(x)

@@ -65,8 +65,18 @@ def sample_token(
     n_blocks = triton.cdiv(n_tokens, block)
     tops, totals = logits.new_empty((2, n_rows * n_blocks))
     tokens = logits.new_empty(n_rows, dtype=torch.int64)
-    weigh_blocks_kernel[(n_rows * n_blocks,)](logits, temperature, tops, totals, n_tokens, block, num_warps=warps)
+    weigh_blocks_kernel[(n_rows * n_blocks,)](
+        logits, temperature, tops, totals, n_tokens, block, num_warps=warps
+    )
     draw_kernel[(n_rows,)](
-        logits, temperature, tops, totals, tokens, seed, n_tokens, block, max(4, triton.next_power_of_2(n_blocks))
+        logits,
+        temperature,
+        tops,
+        totals,
+        tokens,
+        seed,
+        n_tokens,
+        block,
+        max(4, triton.next_power_of_2(n_blocks)),
     )
     return tokens

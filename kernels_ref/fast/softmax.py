@@ -5,6 +5,7 @@ import triton.language as tl
 from kernels_ref._validate_attention import require_wide_rows
 from kernels_ref.fast._rows import RowTiles, launch_options, row_tile, row_tiles
 from kernels_ref.fast._wide_rows import WideTiles, softmax_in_two_passes
+from kernels_ref.fast.hopper.wide_rows import softmax_by_cluster, suits_a_cluster
 
 #: A wider row would not fit in one program's registers.
 WIDEST_IN_REGISTERS = 32768
@@ -22,6 +23,8 @@ def softmax_kernel(x_ptr, row_stride, out_ptr, m, n, ROWS: tl.constexpr, WIDTH: 
 def softmax(x: torch.Tensor, *, tiles: RowTiles | WideTiles | None = None) -> torch.Tensor:
     """Takes rows of up to 2^20 elements, and -inf, as `softmax_wide` does."""
     require_wide_rows("x", x)
+    if tiles is None and suits_a_cluster(x):
+        return softmax_by_cluster(x)
     m, n = x.shape
     if tiles is None and n <= WIDEST_IN_REGISTERS:
         tiles = row_tiles(x, per_thread=32)

@@ -1,6 +1,7 @@
 """The tuned references keep their exercises' contracts, with every kind of tile that they may choose."""
 
 import functools
+import itertools
 from dataclasses import replace
 
 import pytest
@@ -8,19 +9,19 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from triton.runtime.jit import JITFunction
 
-from kernels_ref.fast import _matmul_tiles
+from kernels_ref.fast import _matmul_tiles, expert_matmul, paged_decode, sample_token
 from kernels_ref.fast._card import card_of
 from kernels_ref.fast._wide_rows import WideTiles
 from kernels_ref.fast.softmax import softmax as tuned_softmax
 from kernels_ref.softmax import softmax as plain_softmax
 from tests.answers import ROOT
-from tests.benchmarks.workloads import SUITE
+from tests.benchmarks.workloads import SUITE, small
 from tritonlab.benchmarks.verify import as_tuple
 from tritonlab.checking.judge import in_process, judge
 from tritonlab.course.marking.hidden import load_hidden
 from tritonlab.exercises import find_exercise
 from tritonlab.layout import Course
-from tritonlab.references import load_reference, load_tuned
+from tritonlab.references import load_tuned
 from tritonlab.runtime import machine, routing
 from tritonlab.runtime.cards import CARDS
 
@@ -31,6 +32,8 @@ FORCED = [
     ("matmul", _matmul_tiles.Tiles(32, 64, 32, 4, 2, by_descriptor=True)),
     ("matmul", _matmul_tiles.Tiles(32, 32, 16, 4, 2, splits=3)),
     ("softmax_wide", WideTiles(1024, 4)),
+    ("paged_decode", paged_decode.Tiles(16, 4, 2, programs_each=8)),
+    ("sample_token", sample_token.Tiles(32, 1)),
 ]
 
 
@@ -71,20 +74,32 @@ def allocated_beyond_the_results(function, args):
 
 
 #: As docs/performance.md lists it, in float32 elements at the sizes below. The CPU has 3 multiprocessors.
-SCRATCH = {"rmsnorm_backward": 2 * 3 * 1024, "attention_backward": 2 * 3 * 64}
+SCRATCH = {"rmsnorm_backward": 2 * 3 * 1024, "attention_backward": 2 * 19, "sample_token": 2 * 32}
 
 
 @pytest.mark.skipif(machine.has_gpu(), reason="the scratch follows the card")
 @pytest.mark.parametrize("name", SUITE)
 def test_what_bench_times_allocates_only_its_results_and_documented_scratch(name, few_multiprocessors):
-    exercise, rank = find_exercise(name), len(SUITE[name].workload.headline[0])
-    shape = {1: (4096,), 2: (64, 32 if "metropolis" in name else 1024), 3: (256,) * 3, 4: (2, 3, 64, 16)}[
-        rank
-    ]
-    reference = load_tuned(COURSE, exercise) or load_reference(COURSE, exercise)
-    assert allocated_beyond_the_results(reference, SUITE[name].workload.inputs(shape)) == 4 * SCRATCH.get(
-        name, 0
+    shape = (64, 1024) if name == "rmsnorm_backward" else small(name)
+    reference, args = load_tuned(COURSE, find_exercise(name)), SUITE[name].workload.inputs(shape)
+    assert allocated_beyond_the_results(reference, args) == 4 * SCRATCH.get(name, 0)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_experts_by_descriptor_keep_to_their_own_rows(transposed, few_multiprocessors, monkeypatch):
+    """Few of the exercise's cases have the aligned rows that this kernel needs."""
+    sizes, n, k = [0, 33, 1, 0, 16, 47, 0], 40, 24
+    generator = torch.Generator().manual_seed(0)
+    x, w = (
+        torch.randn(shape, generator=generator).to(machine.device(), torch.float16)
+        for shape in ((sum(sizes), k), (len(sizes), k, n))
     )
+    starts = torch.tensor([0, *itertools.accumulate(sizes)], dtype=torch.int32, device=x.device)
+    args = [x, w.mT.contiguous().mT if transposed else w, starts]
+    monkeypatch.delattr(expert_matmul, "by_pointer")
+    routing.install()
+    result = expert_matmul.expert_matmul(*args, tiles=expert_matmul.Tiles(16, 32, 16, 4, 2, 1))
+    SUITE["expert_matmul"].verify("it", result, args)
 
 
 @pytest.mark.parametrize("softmax", [plain_softmax, tuned_softmax], ids=["plain", "tuned"])

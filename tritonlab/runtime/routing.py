@@ -80,6 +80,12 @@ def is_for_gpu(args: tuple, kwargs: dict[str, Any]) -> bool:
     return not on_cpu and machine.has_gpu()
 
 
+def reaches_the_gpu(*args: Any) -> bool:
+    """Whether a launch on these would now run on the card. A check interprets even a GPU's tensors first."""
+    session = current.get()
+    return session.options.on_gpu if session else is_for_gpu(args, {})
+
+
 @contextmanager
 def outside_host_code(session: Session) -> Iterator[None]:
     with session.pause(), host_clock.stopped():
@@ -93,6 +99,9 @@ def _launch(kernel: JITFunction, *args: Any, grid: Any, warmup: bool, **kwargs: 
     if session is None and is_for_gpu(args, kwargs):
         return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)
     if kernel.is_gluon():
+        if session and session.options.on_gpu:
+            with outside_host_code(session):
+                return _launch_on_gpu(kernel, *args, grid=grid, warmup=warmup, **kwargs)
         raise MachineLimitError("A Gluon kernel cannot be interpreted.", calling_site())
     options = session.options if session else Options()
     with outside_host_code(session) if session else stand_in.driver_for_the_target():

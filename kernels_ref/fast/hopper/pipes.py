@@ -14,10 +14,7 @@ from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
-from kernels_ref.fast.hopper.versions import barrier, start_load, start_store
-
-#: Four warps make a warp group, which multiplies this many rows in one instruction.
-GROUP_ROWS = gl.constexpr(64)
+from kernels_ref.fast.hopper.versions import barrier, start_load
 
 
 class Pipe(NamedTuple):
@@ -33,10 +30,8 @@ def describe(x: torch.Tensor, *block: int) -> TensorDescriptor:
     return TensorDescriptor.from_tensor(x, list(block), gl.NVMMASharedLayout(swizzle, 8 * size, len(block)))
 
 
-@gluon.constexpr_function
-def product_layout(columns: int, bits: int = 16) -> gl.NVMMADistributedLayout:
-    """Where a warp group's instruction leaves its result, for operands of so many bits."""
-    return gl.NVMMADistributedLayout([3, 0], [4, 1], [16, columns, 256 // bits])
+def describe_heads(x: torch.Tensor, positions: int) -> TensorDescriptor:
+    return describe(x.flatten(0, 1), 1, positions, x.shape[3])
 
 
 @gluon.jit
@@ -54,7 +49,8 @@ def pipe_of(slots, READERS: gl.constexpr, WRITERS: gl.constexpr = 1):
 
 @gluon.jit
 def slots_for(descriptor, SLOTS: gl.constexpr):
-    return gl.allocate_shared_memory(descriptor.dtype, [SLOTS] + descriptor.block_shape, descriptor.layout)
+    shape: gl.constexpr = [SLOTS] + descriptor.block_shape  # noqa: RUF005  Triton 3.6 has no starred lists.
+    return gl.allocate_shared_memory(descriptor.dtype, shape, descriptor.layout)
 
 
 @gluon.jit
@@ -91,7 +87,7 @@ def claim(pipe, turn):
 
 @gluon.jit
 def publish(pipe, turn):
-    # One thread signals for all, so all must have written.
+    """Here and in `release`, one thread signals for all, so all must have got this far."""
     barrier()
     mbarrier.arrive(pipe.full.index(place(pipe, turn)[0]))
 
@@ -105,21 +101,22 @@ def fetch(pipe, turn, descriptor, corner):
 
 
 @gluon.jit
-def take(pipe, turn):
+def take(pipe, turn, only_if=True):
     slot, phase = place(pipe, turn)
-    mbarrier.wait(pipe.full.index(slot), phase)
+    mbarrier.wait(pipe.full.index(slot), phase, pred=only_if)
     return pipe.slots.index(slot)
 
 
 @gluon.jit
-def release(pipe, turn):
-    mbarrier.arrive(pipe.empty.index(place(pipe, turn)[0]))
+def release(pipe, turn, only_if=True):
+    barrier()
+    mbarrier.arrive(pipe.empty.index(place(pipe, turn)[0]), pred=only_if)
 
 
 @gluon.jit
-def stage(view, tile, BUSY: gl.constexpr = 0):
+def stage(view, tile):
     """Puts a tile where the copy engine can send it, once the engine has read the last one from there."""
-    tma.store_wait(BUSY)
+    tma.store_wait(0)
     barrier()
     view.store(tile.to(view.dtype))
     hopper.fence_async_shared()
