@@ -32,7 +32,8 @@ test-all: test $(OTHER_TRITONS:%=.venv/triton-%/.installed)
 	$(PYTEST) -m slow tests
 	for version in $(OTHER_TRITONS); do \
 		PYTHONPATH="$(CURDIR)/.venv/triton-$$version" EXPECTED_TRITON=$$version \
-			$(PYTEST) tests/runtime tests/forecast tests/checking/test_references.py || exit 1; \
+			$(PYTEST) tests/runtime tests/forecast tests/checking/test_references.py \
+				tests/benchmarks/test_gluon.py || exit 1; \
 	done
 
 test-answers: $(READY)

@@ -20,7 +20,17 @@ from typing import Any
 import torch
 import triton
 
-from kernels_ref.fast import _attention_tiles, _matmul_tiles, metropolis_chain, rmsnorm_backward, strided_copy
+from kernels_ref.fast import (
+    _attention_tiles,
+    _matmul_tiles,
+    expert_matmul,
+    metropolis_chain,
+    paged_decode,
+    rmsnorm_backward,
+    rope,
+    sample_token,
+    strided_copy,
+)
 from kernels_ref.fast._rows import RowTiles
 from kernels_ref.fast._wide_rows import WideTiles
 from tritonlab.benchmarks import contest, records, timing, verify
@@ -52,14 +62,9 @@ def _wide_rows(m: int, n: int) -> Iterator[WideTiles]:
 
 
 def _layer_rows(m: int, n: int) -> Iterator[rmsnorm_backward.Tiles]:
-    for tiles, stages, each in itertools.product(_rows(m, n), (1, 3), (1, 2, 4)):
+    for tiles, stages, each in itertools.product(_rows(m, n), (1, 3, 4), (1, 2, 4)):
         if tiles.rows * n <= 32 * 32 * tiles.warps:
             yield rmsnorm_backward.Tiles(*tiles, stages, each)
-
-
-def _copies(m: int, n: int) -> Iterator[strided_copy.Tiles]:
-    for rows, columns, warps in itertools.product((32, 64, 128), (32, 64, 128), (4, 8)):
-        yield strided_copy.Tiles(rows, columns, warps)
 
 
 def _chains(*_: int) -> Iterator[metropolis_chain.Tiles]:
@@ -96,15 +101,23 @@ def _heads_twice(*shape: int) -> Iterator[tuple[_attention_tiles.Tiles, _attenti
         yield from ((tiles, fixed), (fixed, tiles))
 
 
+def _every(kind: Callable[..., Any], *choices: tuple[int, ...]) -> Callable[..., Iterable[Any]]:
+    return lambda *_: itertools.starmap(kind, itertools.product(*choices))
+
+
 CANDIDATES: dict[str, Callable[..., Iterable[Any]]] = {
     **dict.fromkeys(("row_sum", "softmax", "residual_rmsnorm", "softmax_backward"), _rows),
     **dict.fromkeys(("softmax_wide", "cross_entropy"), _wide_rows),
     **dict.fromkeys(("metropolis_step", "metropolis_chain"), _chains),
-    "strided_copy": _copies,
+    "strided_copy": _every(strided_copy.Tiles, (32, 64, 128), (32, 64, 128), (4, 8)),
     "rmsnorm_backward": _layer_rows,
     "matmul": _products,
     "attention": _heads,
     "attention_backward": _heads_twice,
+    "rope": _every(rope.Tiles, (1, 2), (8, 16, 32), (2, 4, 8)),
+    "paged_decode": _every(paged_decode.Tiles, (32, 64, 128), (2, 4), (3, 5), (1, 2, 4)),
+    "expert_matmul": _every(expert_matmul.Tiles, (128,), (128, 256), (64,), (4, 8), (3, 4), (1, 2)),
+    "sample_token": _every(sample_token.Tiles, (1024, 2048, 4096), (1, 4, 8)),
 }
 
 

@@ -44,7 +44,7 @@ def is_describable(*tensors: torch.Tensor) -> bool:
 
 
 def suits_gluon(q: torch.Tensor) -> bool:
-    """With smaller heads the products are too short to hide anything behind."""
+    """Its tiles have rows of at least 128 bytes."""
     return runs_gluon(q) and q.shape[3] >= 64
 
 

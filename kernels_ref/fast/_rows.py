@@ -18,16 +18,16 @@ class RowTiles(NamedTuple):
     warps: int
 
 
-def row_tiles(x: torch.Tensor, *, per_thread: int) -> RowTiles:
+def row_tiles(x: torch.Tensor, *, per_thread: int, threads: int = 128) -> RowTiles:
     """`per_thread` elements keep enough loads in flight, and still leave registers for other programs."""
     m, n = x.shape
     width, multiprocessors = triton.next_power_of_2(n), card_of(x.device).multiprocessors
     if m * width <= 4096 * multiprocessors:
         # The card is not full, so the time is one program's, and more threads shorten it.
-        per_thread = 8
+        per_thread, threads = 8, 128
     # A thread takes 8 neighbours if rows are aligned, and otherwise one. A short row is kept within a warp,
     # where reducing it needs no shared memory and no barrier.
-    threads = 32 if n % 16 and 32 < width <= 256 else 128
+    threads = 32 if n % 16 and 32 < width <= 256 else threads
     rows = min(max(1, threads * per_thread // width), triton.next_power_of_2(m))
     return RowTiles(rows, warps=min(max(1, rows * width // (32 * per_thread)), 16))
 

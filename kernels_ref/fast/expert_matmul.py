@@ -17,7 +17,7 @@ from kernels_ref.expert_matmul import expert_matmul as by_pointer
 from kernels_ref.expert_matmul import require_experts
 from kernels_ref.fast._card import card_of
 from kernels_ref.fast._matmul_by_descriptor import has_aligned_rows
-from kernels_ref.fast._matmul_tiles import store_tile
+from kernels_ref.fast._matmul_tiles import store_tile, tile_corner
 
 
 class Tiles(NamedTuple):
@@ -52,9 +52,10 @@ def expert_matmul_kernel(
 ):
     BLOCK_M: tl.constexpr = x_desc.block_shape[0]
     BLOCK_K: tl.constexpr = x_desc.block_shape[1]
-    across = tl.cdiv(n, BLOCK_N)
-    for tile in tl.range(tl.program_id(0), tl.load(count_ptr) * across, tl.num_programs(0), flatten=True):
-        entry_ptr, left = list_ptr + 3 * (tile // across), tile % across * BLOCK_N
+    count = tl.load(count_ptr)
+    for tile in tl.range(tl.program_id(0), count * tl.cdiv(n, BLOCK_N), tl.num_programs(0), flatten=True):
+        entry, left = tile_corner(tile, count, n, 1, BLOCK_N, GROUP=4)
+        entry_ptr = list_ptr + 3 * entry
         expert, top, end = tl.load(entry_ptr), tl.load(entry_ptr + 1), tl.load(entry_ptr + 2)
         acc = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
         for step in range(tl.cdiv(k, BLOCK_K)):
@@ -88,16 +89,7 @@ def expert_matmul(
     )
     programs = min(most * triton.cdiv(n, tiles.n), tiles.programs_each * card.multiprocessors)
     expert_matmul_kernel[(programs,)](
-        x_desc,
-        w_desc,
-        entries,
-        count,
-        out,
-        n,
-        k,
-        is_transposed,
-        tiles.n,
-        num_warps=tiles.warps,
-        num_stages=tiles.stages,
-    )
+        x_desc, w_desc, entries, count, out, n, k, is_transposed, tiles.n,
+        num_warps=tiles.warps, num_stages=tiles.stages,
+    )  # fmt: skip
     return out

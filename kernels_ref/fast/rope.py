@@ -4,6 +4,8 @@ import torch
 import triton
 import triton.language as tl
 
+from kernels_ref.fast._rows import load_rows
+
 
 class Tiles(NamedTuple):
     tokens: int
@@ -23,8 +25,8 @@ def rope_kernel(
     offsets, in_table = heads * 2 * half + pairs, (tokens < n_tokens) & (pairs < half)
     mask = in_table & (heads < h)
     # The angles are two loads away, one after the other, so `x` sets out first.
-    a = tl.load(x_ptr + tokens * token_stride + offsets, mask=mask).to(tl.float32)
-    b = tl.load(x_ptr + tokens * token_stride + offsets + half, mask=mask).to(tl.float32)
+    a = load_rows(x_ptr + tokens * token_stride + offsets, mask)
+    b = load_rows(x_ptr + tokens * token_stride + offsets + half, mask)
     angles = tl.load(positions_ptr + tokens, mask=tokens < n_tokens, other=0) * half + pairs
     cos, sin = tl.load(cos_ptr + angles, mask=in_table), tl.load(sin_ptr + angles, mask=in_table)
     out_ptrs = out_ptr + tokens * h * 2 * half + offsets

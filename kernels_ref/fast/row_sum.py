@@ -17,7 +17,7 @@ def row_sum_kernel(x_ptr, row_stride, out_ptr, m, n, ROWS: tl.constexpr, WIDTH: 
 def row_sum(x: torch.Tensor, *, tiles: RowTiles | None = None) -> torch.Tensor:
     require_rows("x", x)
     m, n = x.shape
-    tiles = tiles or row_tiles(x, per_thread=16)
+    tiles = tiles or row_tiles(x, per_thread=16, threads=512)
     out = x.new_empty(m, dtype=torch.float32)
     row_sum_kernel[(triton.cdiv(m, tiles.rows),)](x, x.stride(0), out, m, n, **launch_options(n, tiles))
     return out

@@ -11,6 +11,7 @@ import torch
 import triton
 import triton.language as tl
 
+from kernels_ref.fast._rows import row_tile
 from kernels_ref.sample_token import gumbel, require_logits
 
 
@@ -56,15 +57,36 @@ def draw_kernel(
     tl.store(tokens_ptr + row, block * BLOCK + lane)
 
 
+@triton.jit(do_not_specialize=["seed"])
+def draw_short_rows_kernel(
+    logits_ptr, temperature_ptr, tokens_ptr, seed, m, n, ROWS: tl.constexpr, WIDTH: tl.constexpr
+):
+    """A row of one block needs only the second draw, and several such rows share a program."""
+    rows, columns, mask = row_tile(tl.program_id(0), m, n, ROWS, WIDTH)
+    logits = tl.load(logits_ptr + rows * n + columns, mask=mask, other=-float("inf"))
+    temperature = tl.load(temperature_ptr + rows, mask=rows < m, other=0.0)
+    noise = gumbel(seed, tl.program_id(0).to(tl.int64) * (ROWS * WIDTH // 4), ROWS * WIDTH).reshape(
+        ROWS, WIDTH
+    )
+    scores = logits - tl.max(logits, axis=1, keep_dims=True) + temperature * noise
+    tl.store(tokens_ptr + rows, tl.argmax(scores, axis=1, keep_dims=True), mask=rows < m)
+
+
 def sample_token(
     logits: torch.Tensor, temperature: torch.Tensor, seed: int, *, tiles: Tiles | None = None
 ) -> torch.Tensor:
     require_logits(logits, temperature, seed)
     n_rows, n_tokens = logits.shape
-    block, warps = tiles or Tiles(min(2048, max(128, triton.next_power_of_2(n_tokens))), warps=4)
-    n_blocks = triton.cdiv(n_tokens, block)
+    block, warps = tiles or Tiles(2048, warps=4)
+    n_blocks, tokens = triton.cdiv(n_tokens, block), logits.new_empty(n_rows, dtype=torch.int64)
+    if n_blocks == 1:
+        width = triton.next_power_of_2(n_tokens)
+        rows = max(1, 512 // width)
+        draw_short_rows_kernel[(triton.cdiv(n_rows, rows),)](
+            logits, temperature, tokens, seed, n_rows, n_tokens, rows, width
+        )
+        return tokens
     tops, totals = logits.new_empty((2, n_rows * n_blocks))
-    tokens = logits.new_empty(n_rows, dtype=torch.int64)
     weigh_blocks_kernel[(n_rows * n_blocks,)](
         logits, temperature, tops, totals, n_tokens, block, num_warps=warps
     )

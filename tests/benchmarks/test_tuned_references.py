@@ -74,13 +74,13 @@ def allocated_beyond_the_results(function, args):
 
 
 #: As docs/performance.md lists it, in float32 elements at the sizes below. The CPU has 3 multiprocessors.
-SCRATCH = {"rmsnorm_backward": 2 * 3 * 1024, "attention_backward": 2 * 19, "sample_token": 2 * 32}
+SCRATCH = {"rmsnorm_backward": 2 * 3 * 1024, "attention_backward": 2 * 19, "sample_token": 2 * 3 * 2}
 
 
 @pytest.mark.skipif(machine.has_gpu(), reason="the scratch follows the card")
 @pytest.mark.parametrize("name", SUITE)
 def test_what_bench_times_allocates_only_its_results_and_documented_scratch(name, few_multiprocessors):
-    shape = (64, 1024) if name == "rmsnorm_backward" else small(name)
+    shape = {"rmsnorm_backward": (64, 1024), "sample_token": (3, 4096)}.get(name, small(name))
     reference, args = load_tuned(COURSE, find_exercise(name)), SUITE[name].workload.inputs(shape)
     assert allocated_beyond_the_results(reference, args) == 4 * SCRATCH.get(name, 0)
 

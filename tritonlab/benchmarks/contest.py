@@ -118,7 +118,7 @@ class Contest:
         medians = {REFERENCE: line["ms"], **line["peers"]}
         times = {name: Timing(ms, *line["quartiles"][name]) for name, ms in medians.items()}
         job = line["workload"], tuple(line["shape"]), line["dtype"], line["method"]
-        terms = line["headline"], line["target"], line.get("floor_target", 0.0), line.get("note", "")
+        terms = line["headline"], line["target"], line["floor_target"], line["note"]
         return cls(*job, times.pop(REFERENCE), times, line["floor_ms"], line["skipped"], *terms)
 
 

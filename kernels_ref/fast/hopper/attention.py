@@ -1,6 +1,6 @@
 """Attention's forward pass, with one warp group's softmax hidden behind another's products.
 
-An exponential is 256 times as dear as a FLOP on the tensor cores, so a step's softmax takes over half as long as
+An exponential is 256 times as dear as a FLOP on the tensor cores, so a step's exponentials take half as long as
 its two products. In plain Triton a program's warps do both in step, and the tensor cores wait. Here:
 
 - One warp only loads. It needs few registers, and gives the rest to two warp groups of 64 queries each.
@@ -73,6 +73,7 @@ def next_job(jobs, done, GROUP: gl.constexpr):
 
 @gluon.jit
 def start_step(q, weights, acc, keys, values, turn):
+    """Returns this turn's scores, and the last turn's product with its values, which is still running."""
     scores = start_product(q, pipes.as_matrix(pipes.take(keys, turn)).permute((1, 0)))
     acc = warpgroup_mma(weights, pipes.as_matrix(pipes.take(values, turn - 1)), acc, is_async=True)
     scores = warpgroup_mma_wait(1, deps=[scores])
@@ -111,9 +112,8 @@ def attend(inputs, outs, out_desc, lse_ptr, scale, CAUSAL: gl.constexpr, GROUP: 
     pipes.release(keys, 0)
     weights, done, turn = as_operand(exps.to(out.dtype), acc), 0, 1
     while end > 0:
-        q = pipes.as_matrix(pipes.take(queries, 2 * done + GROUP)).load(
-            gl.DotOperandLayout(0, exps.type.layout, 2)
-        )
+        q = pipes.as_matrix(pipes.take(queries, 2 * done + GROUP))
+        q = q.load(gl.DotOperandLayout(0, exps.type.layout, 2))
         pipes.release(queries, 2 * done + GROUP)
         acc = gl.zeros_like(acc)
         for _ in range((end - 1) // TILE):
@@ -124,6 +124,7 @@ def attend(inputs, outs, out_desc, lse_ptr, scale, CAUSAL: gl.constexpr, GROUP: 
             acc = finish(pending, values, turn) * gl.convert_layout(rescale, by_row)[:, None]
             weights, turn = as_operand(exps.to(out.dtype), acc), turn + 1
 
+        # This job's last values, beside the next job's first keys. After the last job those are a dummy.
         done += 1
         next_head, next_first, end = next_job(jobs, done, GROUP)
         next_q = pipes.as_matrix(pipes.take(queries, 2 * done + GROUP))

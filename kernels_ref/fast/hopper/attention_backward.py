@@ -6,7 +6,7 @@ programs come: the last bit of `dq` may differ from run to run.
 
 - One warp loads, and two warp groups take 64 keys each. One's exponentials overlap the other's products.
 - Keys run down the tile, so that `p` and `ds` go from registers into the next product with no transpose.
-- `dq` needs both groups' `ds`, and each group makes half of its columns. It does so a step late, and never waits.
+- `dq` needs both groups' `ds`, and each group makes half of its columns. It does so a step late, so it seldom waits.
 - The sums keep the order in which threads hold them, so that storing them has no bank conflicts. The last launch
   puts them in rows.
 """

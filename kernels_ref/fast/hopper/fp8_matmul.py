@@ -47,12 +47,9 @@ def multiply(lefts, rights, outs, c_desc, a_scales_ptr, b_scales_ptr, k, GROUP: 
         top, left = tile_corner(tile, m, n, ROWS, COLUMNS, PATCH)
         upper, lower = zeros(COLUMNS, BITS=8), zeros(COLUMNS, BITS=8)
         # The scales arrive during the loop. Until it ends, a thread holds just one of the columns'.
-        upper_scales = load_scales(
-            a_scales_ptr, top + UPPER, m, GROUP_ROWS, gl.SliceLayout(1, upper.type.layout)
-        )
-        lower_scales = load_scales(
-            a_scales_ptr, top + LOWER, m, GROUP_ROWS, gl.SliceLayout(1, lower.type.layout)
-        )
+        by_row: gl.constexpr = gl.SliceLayout(1, upper.type.layout)
+        upper_scales = load_scales(a_scales_ptr, top + UPPER, m, GROUP_ROWS, by_row)
+        lower_scales = load_scales(a_scales_ptr, top + LOWER, m, GROUP_ROWS, by_row)
         b_scales = load_scales(b_scales_ptr, left, n, COLUMNS, gl.BlockedLayout([1], [32], [4], [0]))
         pipes.take(lefts, turn)
         for start in range(0, k, DEPTH):

@@ -1,7 +1,7 @@
 """Softmax and cross-entropy of a wide row in one pass, with the row in the registers of a whole cluster.
 
-Two passes need two exponentials an element, and an H200 loads faster than it can make them. Here each warp
-normalises its own part, and the warps exchange their maxima and sums, as the online softmax merges its blocks.
+Two passes load each element twice and exponentiate it twice, which cannot keep up with an H200's memory. Here each
+warp normalises its own part, and the warps exchange their maxima and sums, as the online softmax merges its blocks.
 """
 
 import torch
@@ -15,20 +15,21 @@ from kernels_ref.fast.hopper import cluster
 
 #: What a warp loads at a time: 16 bytes of 16-bit floats for each thread.
 PIECE = gl.constexpr(256)
-#: A narrower row is quicker in one program. A wider one leaves registers for only one on a multiprocessor.
+#: A narrower row fits in one program. With a wider one, a multiprocessor would have registers for only one.
 NARROWEST, WIDEST = 8193, 196_608
-_AHEAD_BYTES = gl.constexpr(2**22)
+#: Cache lines of 128 bytes, so 4 MiB.
+_LINES_AHEAD = gl.constexpr(2**15)
 
 
 @gluon.jit
-def prefetch_later_row(x_ptr, row_stride, row, n, PIECES: gl.constexpr):
+def prefetch_later_row(x_ptr, row_stride, row, n, WIDTH: gl.constexpr):
     """A program holds its registers while it waits for its loads. From the L2 cache, that wait is shorter."""
-    LINE: gl.constexpr = 1024 // x_ptr.dtype.element_ty.primitive_bitwidth
-    later = row + _AHEAD_BYTES // 128 * LINE // n
+    LINE: gl.constexpr = 128 * 8 // x_ptr.dtype.element_ty.primitive_bitwidth
+    later = row + _LINES_AHEAD * LINE // n
     if later < gl.num_programs(0):
         warps, lanes = cluster.warps_and_lanes(32)
         threads: gl.constexpr = 32 * gl.num_ctas() * gl.num_warps()
-        for first in gl.static_range(0, PIECES * PIECE // 32 * threads, LINE * threads):
+        for first in gl.static_range(0, WIDTH, LINE * threads):
             lines = x_ptr + later * row_stride + gl.minimum(first + (32 * warps + lanes) * LINE, n - 1)
             gl.inline_asm_elementwise("prefetch.global.L2 [$1];", "=r,l", [lines], gl.int32, False, 1)
 
@@ -40,12 +41,13 @@ def wide_row_kernel(x_ptr, row_stride, targets_ptr, losses_ptr, out_ptr, n, PIEC
     warps, lanes = cluster.warps_and_lanes(PIECE, RUN=128 // x_ptr.dtype.element_ty.primitive_bitwidth)
     # A tensor's size is a power of two, and a tuple's need not be. Only the last piece can pass the row's end.
     SPAN: gl.constexpr = PIECE * gl.num_ctas() * gl.num_warps()
-    columns, pieces, row_ptr = warps * PIECE + lanes, (), x_ptr + row * row_stride
+    columns, row_ptr = warps * PIECE + lanes, x_ptr + row * row_stride
+    pieces: gl.tuple = ()
     in_row = columns < n - (PIECES - 1) * SPAN
     for piece in gl.static_range(PIECES - 1):
         pieces += (gl.load(row_ptr + piece * SPAN + columns),)
     pieces += (gl.load(row_ptr + (PIECES - 1) * SPAN + columns, mask=in_row, other=-float("inf")),)
-    prefetch_later_row(x_ptr, row_stride, row, n, PIECES)
+    prefetch_later_row(x_ptr, row_stride, row, n, PIECES * SPAN)
     if targets_ptr is not None:
         target = gl.load(targets_ptr + row)
         picked = gl.load(row_ptr + target, mask=(target >= 0) & (target < n), other=float("nan"))
@@ -66,9 +68,8 @@ def wide_row_kernel(x_ptr, row_stride, targets_ptr, losses_ptr, out_ptr, n, PIEC
     if targets_ptr is not None:
         writers, _ = cluster.warps_and_lanes(1)
         gl.store(losses_ptr + row + writers, (top - picked.to(gl.float32)) + gl.log(total), mask=writers == 0)
-    scale = exp(own_top - gl.convert_layout(top, warps.type.layout)) / gl.convert_layout(
-        total, warps.type.layout
-    )
+    top, total = gl.convert_layout(top, warps.type.layout), gl.convert_layout(total, warps.type.layout)
+    scale = exp(own_top - top) / total
     for piece in gl.static_range(PIECES):
         p = weights[piece] * scale
         if targets_ptr is not None and target // SPAN == piece:

@@ -25,8 +25,10 @@ def _prompts(random: Function, tokens: int, h: int, d: int) -> tuple[Any, ...]:
 
 
 def _rope(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    (a, b), cos, sin = x.chunk(2, -1), cos[positions, None], sin[positions, None]
-    return torch.cat([(a * cos - b * sin).to(x.dtype), (a * sin + b * cos).to(x.dtype)], -1)
+    """With no `cat`, whose compiled code takes a fifth longer."""
+    halves, signs = x.unflatten(2, (2, -1)), 2 * torch.arange(2, device=x.device)[:, None] - 1
+    turned = halves * cos[positions, None, None] + halves.flip(2) * signs * sin[positions, None, None]
+    return turned.to(x.dtype).flatten(2)
 
 
 ROPE_WORKLOAD = Workload(
