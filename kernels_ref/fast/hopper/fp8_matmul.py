@@ -58,6 +58,8 @@ def multiply(lefts, rights, outs, c_desc, a_scales_ptr, b_scales_ptr, k, GROUP: 
             pending = start_product(a.slice(UPPER, GROUP_ROWS), b)
             pipes.release(lefts, turn - 1, only_if=start > 0)
             upper += warpgroup_mma_wait(0, deps=[pending])
+            # Nothing is running. This stops the compiler from putting off the sum, and spilling its terms.
+            upper = warpgroup_mma_wait(0, deps=[upper])
             pending = start_product(a.slice(LOWER, GROUP_ROWS), b)
             pipes.take(lefts, turn + 1, only_if=start + DEPTH < k)
             lower += warpgroup_mma_wait(0, deps=[pending])
