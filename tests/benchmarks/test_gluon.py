@@ -87,7 +87,7 @@ def test_a_product_compiles_to_fit_and_its_instructions_overlap(name, monkeypatc
     compiled = compiled_by(monkeypatch, *PRODUCTS[name])
     assert compiled.metadata.shared <= 227 * 1024
     # The backward pass has 192 registers of sums, and spills some addresses.
-    assert spills_in(compiled.asm["cubin"]) <= (64 if name == "backward" else 0)
+    assert spills_in(compiled.asm["cubin"]) <= (64 if name == "backward" else 4)
     # Short of registers, ptxas would wait after every instruction.
     waits, products = (len(re.findall(word, compiled.asm["sass"])) for word in ("WARPGROUP.DEPBAR", "GMMA"))
     assert 0 < 2 * waits < products

@@ -85,6 +85,13 @@ def test_what_bench_times_allocates_only_its_results_and_documented_scratch(name
     assert allocated_beyond_the_results(reference, args) == 4 * SCRATCH.get(name, 0)
 
 
+@pytest.mark.parametrize("n", [2049, 5001, 8191])
+def test_row_sums_of_odd_widths_count_each_edge_once(n):
+    routing.install()
+    x = (torch.arange(9 * n, device=machine.device()) % 7).view(9, n).half()
+    assert torch.equal(load_tuned(COURSE, find_exercise("row_sum"))(x), x.sum(1, dtype=torch.float32))
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 def test_experts_by_descriptor_keep_to_their_own_rows(transposed, few_multiprocessors, monkeypatch):
     """Few of the exercise's cases have the aligned rows that this kernel needs."""

@@ -14,7 +14,7 @@ from kernels_ref.fast._card import card_of, runs_gluon
 from kernels_ref.fast._matmul_tiles import persistent_programs, tile_corner
 from kernels_ref.fast.hopper import pipes
 from kernels_ref.fast.hopper.products import GROUP_ROWS, start_product, zeros
-from kernels_ref.fast.hopper.versions import start_store
+from kernels_ref.fast.hopper.versions import PUTS_OFF_SUMS, start_store
 
 ROWS, COLUMNS, DEPTH = gl.constexpr(256), gl.constexpr(128), gl.constexpr(128)
 #: Tiles down a patch of those that run together.
@@ -58,8 +58,8 @@ def multiply(lefts, rights, outs, c_desc, a_scales_ptr, b_scales_ptr, k, GROUP: 
             pending = start_product(a.slice(UPPER, GROUP_ROWS), b)
             pipes.release(lefts, turn - 1, only_if=start > 0)
             upper += warpgroup_mma_wait(0, deps=[pending])
-            # Nothing is running. This stops the compiler from putting off the sum, and spilling its terms.
-            upper = warpgroup_mma_wait(0, deps=[upper])
+            if PUTS_OFF_SUMS:
+                upper = warpgroup_mma_wait(0, deps=[upper])
             pending = start_product(a.slice(LOWER, GROUP_ROWS), b)
             pipes.take(lefts, turn + 1, only_if=start + DEPTH < k)
             lower += warpgroup_mma_wait(0, deps=[pending])
