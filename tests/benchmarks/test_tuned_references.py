@@ -40,6 +40,7 @@ FORCED = [
 @pytest.fixture
 def few_multiprocessors(monkeypatch):
     """So that small cases make a persistent program loop."""
+    routing.install()
     monkeypatch.setitem(CARDS, 80, CARDS[80]._replace(multiprocessors=3))
     card_of.cache_clear()
     yield
