@@ -28,7 +28,7 @@ test: $(READY)
 	$(BIN)/python -c 'import pathlib, tests.conftest as c; c.copy_course(pathlib.Path("$(COPY)"))'
 	$(PYTEST) -m "not slow" --nbmake --nbmake-timeout=600 $(addprefix $(COPY)/,source release notebooks) tests
 
-test-all: test $(OTHER_TRITONS:%=.venv/triton-%/.installed)
+test-all: test .venv/.jax $(OTHER_TRITONS:%=.venv/triton-%/.installed)
 	$(PYTEST) -m slow tests
 	for version in $(OTHER_TRITONS); do \
 		PYTHONPATH="$(CURDIR)/.venv/triton-$$version" EXPECTED_TRITON=$$version \
@@ -38,6 +38,10 @@ test-all: test $(OTHER_TRITONS:%=.venv/triton-%/.installed)
 
 test-answers: $(READY)
 	$(PYTEST) tests/checking/test_answers.py
+
+.venv/.jax: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[jax]'
+	touch $@
 
 .venv/triton-%/.installed: | $(READY)
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(@D) triton==$*

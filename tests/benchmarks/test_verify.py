@@ -182,7 +182,7 @@ def test_pytorch_is_never_refused_at_the_sweeps_smallest_size(name):
     ],
 )
 def test_a_peer_does_the_same_job(peer, name, monkeypatch):
-    if peer == "jax":  # `make` installs its build for the CPU.
+    if peer == "jax":  # `make test-all` installs its build for the CPU.
         monkeypatch.setattr(machine, "device", lambda: machine.CPU)
     routing.install()
     workload = SUITE[name].workload
