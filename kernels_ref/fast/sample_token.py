@@ -91,14 +91,6 @@ def sample_token(
         logits, temperature, tops, totals, n_tokens, block, num_warps=warps
     )
     draw_kernel[(n_rows,)](
-        logits,
-        temperature,
-        tops,
-        totals,
-        tokens,
-        seed,
-        n_tokens,
-        block,
-        max(4, triton.next_power_of_2(n_blocks)),
-    )
+        logits, temperature, tops, totals, tokens, seed, n_tokens, block, max(4, triton.next_power_of_2(n_blocks))
+    )  # fmt: skip
     return tokens
