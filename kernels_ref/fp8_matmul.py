@@ -17,12 +17,17 @@ def fp8_matmul_kernel(a_ptr, b_ptr, a_scales_ptr, b_scales_ptr, c_ptr, m, n, k, 
     tl.store(c_ptr + rows * n + columns, acc, mask=(rows < m) & (columns < n))
 
 
+def require_scaled(a: torch.Tensor, b: torch.Tensor, a_scales: torch.Tensor, b_scales: torch.Tensor) -> None:
+    m, n, _ = sizes_of(a, b)
+    require_scales("a_scales", a_scales, (m,), a.device)
+    require_scales("b_scales", b_scales, (n,), a.device)
+
+
 def fp8_matmul(
     a: torch.Tensor, b: torch.Tensor, a_scales: torch.Tensor, b_scales: torch.Tensor
 ) -> torch.Tensor:
-    m, n, k = sizes_of(a, b)
-    require_scales("a_scales", a_scales, (m,), a.device)
-    require_scales("b_scales", b_scales, (n,), a.device)
+    require_scaled(a, b, a_scales, b_scales)
+    (m, k), n = a.shape, len(b)
     c = torch.empty((m, n), dtype=torch.bfloat16, device=a.device)
     fp8_matmul_kernel[tile_grid(m, n)](a, b, a_scales, b_scales, c, m, n, k, BLOCK)
     return c

@@ -19,6 +19,7 @@ import torch
 import triton
 import triton.language as tl
 
+from kernels_ref.fast._attention_tiles import LOG2_E
 from kernels_ref.fast._card import card_of
 
 #: 16 bytes of a 16-bit float: what one thread loads at once.
@@ -49,7 +50,7 @@ def wide_tiles(x: torch.Tensor) -> WideTiles:
 @triton.jit
 def exp(x):
     """`tl.exp` spends three more instructions on results below 1e-38, which this makes 0."""
-    return tl.exp2(x * 1.4426950408889634)
+    return tl.exp2(x * LOG2_E)
 
 
 @triton.jit

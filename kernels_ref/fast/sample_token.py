@@ -11,6 +11,7 @@ import torch
 import triton
 import triton.language as tl
 
+from kernels_ref.fast._attention_tiles import LOG2_E
 from kernels_ref.fast._rows import row_tile
 from kernels_ref.sample_token import gumbel, require_logits
 
@@ -33,7 +34,7 @@ def weigh_blocks_kernel(logits_ptr, temperature_ptr, tops_ptr, totals_ptr, n_tok
     row = (program // n_blocks).to(tl.int64)
     logits = load_block(logits_ptr, row, program % n_blocks, n_tokens, BLOCK)
     temperature, top = tl.load(temperature_ptr + row), tl.max(logits, axis=0)
-    rate = tl.where(temperature > 0, 1.4426950408889634 / temperature, 1.0)
+    rate = tl.where(temperature > 0, LOG2_E / temperature, 1.0)
     total = tl.sum(tl.exp2((logits - top) * rate), axis=0)
     tl.store(tops_ptr + program, top)
     # With no finite logit the sum is NaN. The top of -inf already rules the block out.

@@ -105,7 +105,6 @@ def test_experts_by_descriptor_keep_to_their_own_rows(transposed, few_multiproce
     starts = torch.tensor([0, *itertools.accumulate(sizes)], dtype=torch.int32, device=x.device)
     args = [x, w.mT.contiguous().mT if transposed else w, starts]
     monkeypatch.delattr(expert_matmul, "by_pointer")
-    routing.install()
     result = expert_matmul.expert_matmul(*args, tiles=expert_matmul.Tiles(16, 32, 16, 4, 2, 1))
     SUITE["expert_matmul"].verify("it", result, args)
 
