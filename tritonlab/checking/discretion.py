@@ -53,9 +53,19 @@ def for_student(report: Report, answer: Answer) -> Report:
     def retold(failure: FailedCase | None) -> FailedCase | None:
         if failure is None or not failure.follows_hidden:
             return failure
-        return FailedCase([_finding(failure.findings[0], answer)], failure.arguments)
+        return FailedCase([_finding(failure.findings[0], answer)], failure.arguments, follows_hidden=True)
 
     groups = [replace(group, failure=retold(group.failure)) for group in report.groups]
     # A worker's word that the machine is at fault ends up in the note.
     note = "Your instructor has the cause." if report.status == "unavailable" else report.note
     return replace(report, groups=groups, failure=retold(report.failure), note=note)
+
+
+def before_hidden(report: Report) -> str:
+    """What was wrong before the answer had seen a hidden case. Empty if nothing was, whatever came after."""
+    if report.status == "not-started":
+        return str(report)
+    if report.failure is None or report.failure.follows_hidden:
+        return ""
+    failed = [group for group in report.groups if group.failure and not group.failure.follows_hidden]
+    return str(replace(report, groups=failed))

@@ -30,7 +30,8 @@ def main(context: typer.Context, course: CourseOption = None) -> None:
 for command in (
     learning.lab, learning.update, learning.doctor, checking.check, benchmarking.bench, benchmarking.calibrate,
     authoring.verify,
-    releasing.release, releasing.bundle, grading.grade, reporting.report,
+    releasing.release, releasing.bundle, releasing.gradescope,
+    grading.grade, reporting.report,
     records.roster, records.collect, records.due, records.extend, records.received, records.export,
 ):  # fmt: skip
     app.command(context_settings=_SETTINGS.get(command.__name__))(refusing()(command))

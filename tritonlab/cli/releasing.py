@@ -39,3 +39,22 @@ def bundle(
         say(f"It also gives away the cases, hints or questions of {', '.join(written.borrowed)}.")
     for lesson in written.unreleased:
         say(f"Grading uses release/, where {lesson} differs. Run: tritonlab release {lesson}", "problem")
+
+
+def gradescope(
+    lesson: LessonArgument,
+    to: Annotated[Path | None, typer.Option(metavar="FILE.zip", help="Default: in dist/.")] = None,
+    course: CourseOption = None,
+) -> None:
+    """Write a lesson's autograder for Gradescope. It holds the solutions and the secret seed."""
+    from tritonlab.course.gradescope.packing import write_autograder
+    from tritonlab.course.gradescope.results import SETTINGS
+
+    found = find_course(course)
+    lesson = found.find_lesson(lesson)
+    paper = write_autograder(found, lesson, to := to or found.root / "dist" / f"gradescope-{lesson}.zip")
+    automatic = sum(paper.points[name] for name in paper.tests)
+    say(f"Wrote {to}. It holds the solutions and the secret seed, so give it to no student.")
+    say(f"Upload it to a programming assignment with {automatic:g} autograder points. {SETTINGS}")
+    if by_hand := sum(paper.points.values()) - automatic:
+        say(f"Enable manual grading for the written part, which is worth {by_hand:g}.")

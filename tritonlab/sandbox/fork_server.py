@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tritonlab.sandbox import bubblewrap, keeper, linux, protocol
+from tritonlab.sandbox.account import Account
 from tritonlab.sandbox.child import ChildError, Process
 from tritonlab.sandbox.environment import clean_environment
 from tritonlab.sandbox.limits import Limits
@@ -30,8 +31,9 @@ class _State:
     prepare: Callable[[list[str]], None]
     #: The command that builds a sandbox, if there is to be one.
     sandbox: list[str] | None
-    #: Each keeper's scratch folder or sandbox, by its process id.
-    places: dict[int, Path | list[str]] = field(default_factory=dict)
+    account: Account | None
+    #: By the keeper's process id.
+    places: dict[int, keeper.Place] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,11 @@ class _Fork(protocol.Request[int]):
         worker_end, keeper_end = (socket.socket(fileno=fd) for fd in socket.recv_fds(state.parent, 1, 2)[1])
         with worker_end, keeper_end:
             state.prepare(self.needs)
-            place = state.sandbox or Path(tempfile.mkdtemp(prefix="tritonlab-"))
+            if state.account:
+                state.account.clear_away()
+            place = state.sandbox or keeper.Scratch(
+                Path(tempfile.mkdtemp(prefix="tritonlab-")), state.account
+            )
             if (pid := os.fork()) == 0:
                 state.parent.close()
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -59,15 +65,18 @@ class _End(protocol.Request[None]):
     def serve(self, state: _State) -> None:
         place = state.places.pop(self.pid, None)
         keeper.kill_descendants(spared=frozenset(state.places))
-        if isinstance(place, Path):
-            keeper.remove(place)
+        if isinstance(place, keeper.Scratch):
+            keeper.remove(place.folder)
 
 
 def serve(
     parent: socket.socket, arguments: Sequence[str], work: keeper.Work, prepare: Callable[[list[str]], None]
 ) -> None:
     """For the server's `main`. Each worker runs `work`, once `prepare` has been told of its needs."""
-    state = _State(parent, work, prepare, bubblewrap.command(map(Path, arguments[1:])) if arguments else None)
+    sandboxed, account, *folders = arguments
+    courses = tuple(map(Path, folders))
+    sandbox = bubblewrap.command(courses) if sandboxed else None
+    state = _State(parent, work, prepare, sandbox, Account(account, courses) if account else None)
     linux.adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
@@ -82,11 +91,15 @@ def serve(
 class ForkServer(contextlib.AbstractContextManager):
     """If it dies, the request that needed it raises `ChildError`, and the next starts another."""
 
-    def __init__(self, module: str, *, sandboxed: bool, courses: Iterable[Path]) -> None:
-        """The `main` of `module` calls `serve`. `courses` are hidden even from within a folder that workers need."""
+    def __init__(self, module: str, *, sandboxed: bool, courses: Iterable[Path], account: str = "") -> None:
+        """The `main` of `module` calls `serve`.
+
+        A sandbox hides `courses` even within a folder that workers need. In its place, root can name an `account`
+        for workers to run as, and then none runs unless `courses` are closed to it.
+        """
         self.sandboxed = sandboxed
         self._module, self._environment = module, clean_environment()
-        self._arguments = ["--sandbox", *(str(course.resolve()) for course in courses)] if sandboxed else []
+        self._arguments = ["sandboxed" * sandboxed, account, *(str(course.resolve()) for course in courses)]
         self._resources = contextlib.ExitStack()
         self.process: Process | None = None
         with contextlib.suppress(ChildError):  # The first request tries again, and reports it.

@@ -17,12 +17,14 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 import psutil
 
 from tritonlab.sandbox import bubblewrap, linux, protocol
+from tritonlab.sandbox.account import Account
 from tritonlab.sandbox.limits import Ending, Limits, Meter, folder_usage
 
 WAITING_SECONDS = 0.2
@@ -30,6 +32,18 @@ _MOST_THREADS = 2048
 _POLL_SECONDS = 0.05
 
 Work = Callable[[socket.socket, Path], None]
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """The folder of a worker that has no sandbox, and the account that it runs as, if not ours."""
+
+    folder: Path
+    account: Account | None
+
+
+#: A worker's scratch folder, or the command that builds its sandbox.
+Place = Scratch | list[str]
 
 
 class Notice(enum.Enum):
@@ -131,7 +145,7 @@ def _watch(worker: int, owner: socket.socket, alarms: int, meter: Meter, death: 
 
 
 def _run(
-    work: Work, connection: socket.socket, owner: socket.socket, limits: Limits, place: Path | list[str]
+    work: Work, connection: socket.socket, owner: socket.socket, limits: Limits, place: Place
 ) -> Ending | None:
     os.setsid()
     linux.adopt_orphans()
@@ -140,9 +154,10 @@ def _run(
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     disk_usage: Callable[[], tuple[int, int]]
-    if isinstance(place, Path):
-        scratch, disk_usage = place, functools.partial(folder_usage, place, limits.files)
-        worker = os.fork()
+    if isinstance(place, Scratch):
+        scratch, disk_usage = place.folder, functools.partial(folder_usage, place.folder, limits.files)
+        if (worker := os.fork()) == 0 and place.account:
+            place.account.become(scratch)
     else:
         sandbox = bubblewrap.Sandbox(place)
         scratch, disk_usage = Path(bubblewrap.SCRATCH), sandbox.usage
@@ -163,9 +178,9 @@ def _run(
 
 
 def keep(
-    work: Work, connection: socket.socket, owner: socket.socket, limits: Limits, place: Path | list[str]
+    work: Work, connection: socket.socket, owner: socket.socket, limits: Limits, place: Place
 ) -> NoReturn:
-    """Runs `work` in a child. `place` is its scratch folder, or the command that builds its sandbox."""
+    """Runs `work` in a child."""
     keeper = os.getpid()
     try:
         try:
@@ -178,7 +193,7 @@ def keep(
         try:
             if os.getpid() == keeper:
                 kill_descendants()
-                if isinstance(place, Path):
-                    remove(place)
+                if isinstance(place, Scratch):
+                    remove(place.folder)
         finally:
             os._exit(0)

@@ -34,9 +34,11 @@ class _RunTests(protocol.Request[Result]):
 
 
 class JudgeProcess(contextlib.AbstractContextManager):
-    """Started on first use, and again if it dies or the course changes. `gpu` is the only one that it sees."""
+    """Started on first use, and again if it dies or the course changes."""
 
-    def __init__(self, gpu: str | None = None) -> None:
+    def __init__(self, gpu: str | None = None, *, account: str = "") -> None:
+        """`gpu` is the only one that it sees. With `account`, workers run as that user, in place of a sandbox."""
+        self._account = account
         self._settings = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
         self._process: Process | None = None
         self._serves: tuple[str, str, bool] | None = None
@@ -46,7 +48,7 @@ class JudgeProcess(contextlib.AbstractContextManager):
         serves = (task.paper.root, task.paper.version, task.may_lack_sandbox)
         if (process := self._process) is None or self._serves != serves:
             self._stop()
-            arguments = [task.paper.root, *["--anyway"] * task.may_lack_sandbox]
+            arguments = [task.paper.root, self._account, *["--anyway"] * task.may_lack_sandbox]
             process = Process(__name__, arguments, {**os.environ, **child_settings(), **self._settings})
             self._process, self._serves = process, serves
         return process
@@ -90,12 +92,16 @@ def _end_with(parent: socket.socket) -> None:
     os._exit(0)
 
 
-def main(parent: socket.socket, root: str, *anyway: str) -> None:
+def main(parent: socket.socket, root: str, account: str, *anyway: str) -> None:
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     try:
         course = Course.at(Path(root))
-        sandbox_policy.for_grading(course, may_lack_sandbox=bool(anyway))
         # The server starts first, so that it and the judge import torch at the same time.
-        protocol.serve(parent, sandbox_policy.start_server(course))
+        if account:
+            server = WorkerServer(courses=[course.root], account=account, grades=True)
+        else:
+            sandbox_policy.for_grading(course, may_lack_sandbox=bool(anyway))
+            server = sandbox_policy.start_server(course)
+        protocol.serve(parent, server)
     except CourseError as error:
         sys.exit(str(error))

@@ -49,7 +49,8 @@ class Verdict:
     #: Of its points. None means not graded, for this reason.
     share: float | None
     reason: str = ""
-    #: For each exercise that it graded: what `check --json` prints, and the report as `text` and `html`.
+    #: For each exercise that it graded: what `check --json` prints, the report as `text` and `html`,
+    #: and as `before_hidden` the part of it that tells nothing of the hidden cases.
     reports: list[dict[str, Any]] = field(default_factory=list)
     #: What the student's code spent, in CPU time and waiting.
     seconds: float = 0.0

@@ -9,7 +9,7 @@ from tritonlab.answers.answer_file import Answer
 from tritonlab.answers.magics import as_python
 from tritonlab.benchmarks.points import Scale, time_answer
 from tritonlab.benchmarks.suite import Benchmark
-from tritonlab.checking.discretion import for_student
+from tritonlab.checking.discretion import before_hidden, for_student
 from tritonlab.checking.remote import judge_answer
 from tritonlab.checking.report import Report
 from tritonlab.checking.worker_server import WorkerServer
@@ -96,6 +96,7 @@ def _verdict(reports: list[Report], answer: Answer) -> Verdict:
             "mistake": report.findings[0].mistake if report.findings else "",
             "title": report.findings[0].title if report.findings else "",
             "text": str(report),
+            "before_hidden": before_hidden(report),
             "html": markup.page(report_html(report)),
         }
         for report in (for_student(report, answer) for report in reports)

@@ -24,17 +24,17 @@ def write_new(path: Path, data: bytes) -> None:
         os.replace(file.name, path)  # Some file systems have no hard links.
 
 
-def _file(course: Course) -> Path:
+def seed_file(course: Course) -> Path:
     return course.private / "secret-seed"
 
 
 def read_seed(course: Course) -> int | None:
     try:
-        text = _file(course).read_text(encoding="utf-8-sig").strip()
+        text = seed_file(course).read_text(encoding="utf-8-sig").strip()
     except FileNotFoundError:
         return None
     except (OSError, UnicodeDecodeError) as error:
-        raise CourseError(f"Cannot use the course's secret seed, {_file(course)}: {error}.") from None
+        raise CourseError(f"Cannot use the course's secret seed, {seed_file(course)}: {error}.") from None
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:16]) if text else None
 
 
@@ -54,7 +54,7 @@ def _has_graded(course: Course) -> bool:
 
 def secret_seed(course: Course) -> int:
     """Made on first use, but never once there are scores that another seed decided."""
-    path = _file(course)
+    path = seed_file(course)
     if not path.exists() and not _has_graded(course):
         try:
             write_new(path, f"{secrets.token_hex(16)}\n".encode())

@@ -1,0 +1,67 @@
+"""Writes the autograder zip: two scripts, the package, and as much of the course as grading one lesson needs."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import tritonlab
+from tritonlab.course.gradescope.running import COURSE, PAPER, SOLUTION
+from tritonlab.course.marking.results import Paper
+from tritonlab.course.marking.tasks import paper_for
+from tritonlab.course.publish.bundle import _project_files
+from tritonlab.course.publish.releasing import shipped_files
+from tritonlab.course.records.books import ensure_recorded, open_books
+from tritonlab.course.records.intake import released_notebook
+from tritonlab.course.records.seed import seed_file
+from tritonlab.course.settings import CONFIG_FILE, compile_target
+from tritonlab.course_code import visible_files
+from tritonlab.exercises.usage import lesson_cells, names_given_to
+from tritonlab.files import write_whole
+from tritonlab.layout import Course, CourseError
+
+_PACKAGE = Path(tritonlab.__file__).parent
+_SCRIPTS = ("setup.sh", "run_autograder")
+
+
+def _files(course: Course, paper: Paper) -> dict[str, bytes]:
+    solution = course.notebook(course.source, paper.lesson)
+    secrets = [
+        seed_file(course),
+        *visible_files(course.root / "kernels_ref"),
+        *visible_files(course.exercises),
+    ]
+    paths = {name: Path(__file__).with_name(name) for name in _SCRIPTS}
+    paths[f"{SOLUTION}/{solution.name}"] = solution
+    for path in [*secrets, *shipped_files(course.release / paper.lesson)]:
+        paths[f"{COURSE}/{path.relative_to(course.root)}"] = path
+    for path in visible_files(_PACKAGE):
+        if not path.is_relative_to(_PACKAGE / "editions"):
+            paths[f"package/{path.relative_to(_PACKAGE.parent)}"] = path
+    tests = {"lesson": paper.lesson, "tests": paper.tests, "points": paper.points, "version": paper.version}
+    return {
+        **{name: path.read_bytes() for name, path in paths.items()},
+        **{f"package/{name}": data for name, data in _project_files([paper.lesson]).items()},
+        # The course's own settings may name a hub, a database or a password.
+        f"{COURSE}/{CONFIG_FILE}": f"c.Tritonlab.compile_target = {compile_target(course)}\n".encode(),
+        PAPER: json.dumps(tests).encode(),
+    }
+
+
+def write_autograder(course: Course, lesson: str, to: Path) -> Paper:
+    if to.suffix.lower() != ".zip" or to.is_dir():
+        raise CourseError(f"--to takes the name of a .zip file, not {str(to)!r}.")
+    if to.exists() and not (zipfile.is_zipfile(to) and zipfile.Path(to, PAPER).exists()):
+        raise CourseError(f"{to} exists and is not an autograder, so it was left alone. Choose another name.")
+    released_notebook(course, lesson)
+    if timed := names_given_to(["grade_speed"], lesson_cells(course.notebook(course.source, lesson))):
+        raise CourseError(f"{lesson} gives points for the speed of {timed[0]}, and Gradescope has no GPU.")
+    with open_books(course) as books:
+        ensure_recorded(books, lesson)
+        paper = paper_for(books, lesson)
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in sorted(_files(course, paper).items()):
+            archive.writestr(name, content)
+            archive.infolist()[-1].external_attr = (0o100755 if name in _SCRIPTS else 0o100644) << 16
+    write_whole(to, zipped.getvalue(), private=True)
+    return paper
