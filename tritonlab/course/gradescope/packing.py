@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import tritonlab
@@ -12,6 +13,7 @@ from tritonlab.course.marking.tasks import paper_for
 from tritonlab.course.publish.bundle import _project_files
 from tritonlab.course.publish.releasing import shipped_files
 from tritonlab.course.records.books import ensure_recorded, open_books
+from tritonlab.course.records.grounds import graded_cells
 from tritonlab.course.records.intake import released_notebook
 from tritonlab.course.records.seed import seed_file
 from tritonlab.course.settings import CONFIG_FILE, compile_target
@@ -53,12 +55,13 @@ def write_autograder(course: Course, lesson: str, to: Path) -> Paper:
         raise CourseError(f"--to takes the name of a .zip file, not {str(to)!r}.")
     if to.exists() and not (zipfile.is_zipfile(to) and zipfile.Path(to, PAPER).exists()):
         raise CourseError(f"{to} exists and is not an autograder, so it was left alone. Choose another name.")
-    released_notebook(course, lesson)
+    in_order = graded_cells(released_notebook(course, lesson))
     if timed := names_given_to(["grade_speed"], lesson_cells(course.notebook(course.source, lesson))):
         raise CourseError(f"{lesson} gives points for the speed of {timed[0]}, and Gradescope has no GPU.")
     with open_books(course) as books:
         ensure_recorded(books, lesson)
         paper = paper_for(books, lesson)
+    paper = replace(paper, tests={name: paper.tests[name] for name in in_order if name in paper.tests})
     with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in sorted(_files(course, paper).items()):
             archive.writestr(name, content)
