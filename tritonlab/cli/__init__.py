@@ -2,7 +2,17 @@
 
 import typer
 
-from tritonlab.cli import authoring, benchmarking, checking, grading, learning, records, releasing, reporting
+from tritonlab.cli import (
+    authoring,
+    benchmarking,
+    checking,
+    grading,
+    learning,
+    records,
+    releasing,
+    reporting,
+    returning,
+)
 from tritonlab.cli.common import CourseOption, refusing
 from tritonlab.layout import CourseError
 from tritonlab.systems import why_unsupported
@@ -31,7 +41,7 @@ for command in (
     learning.lab, learning.update, learning.doctor, checking.check, benchmarking.bench, benchmarking.calibrate,
     authoring.verify,
     releasing.release, releasing.bundle, releasing.gradescope,
-    grading.grade, reporting.report,
-    records.roster, records.collect, records.due, records.extend, records.received, records.export,
+    grading.grade, returning.marks, returning.feedback, reporting.report, reporting.similar,
+    records.roster, records.drop, records.collect, records.due, records.extend, records.received, records.export,
 ):  # fmt: skip
     app.command(context_settings=_SETTINGS.get(command.__name__))(refusing()(command))

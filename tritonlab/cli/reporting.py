@@ -1,5 +1,7 @@
-"""The class report."""
+"""The class report, and the search for similar code."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +31,14 @@ def _lines(exercise: "ExerciseSummary") -> list[str]:
     return lines
 
 
+def _page_at(to: Path | None, default: Path) -> Path:
+    if to and to.suffix.lower() not in (".html", ".htm"):
+        raise CourseError(f"The report is a web page. Name an .html file, not {to}.")
+    if to and not to.parent.is_dir():
+        raise CourseError(f"Cannot write {to}: there is no such folder.")
+    return to or default
+
+
 def report(
     lesson: LessonArgument,
     to: Annotated[
@@ -45,15 +55,49 @@ def report(
 
     found = find_course(course)
     lesson = found.find_lesson(lesson)
-    if to and to.suffix.lower() not in (".html", ".htm"):
-        raise CourseError(f"The report is a web page. Name an .html file, not {to}.")
+    to = _page_at(to, found.root / "reports" / f"{lesson}.html")
     summary = class_report(found, lesson)
-    if to is None:
-        to = found.root / "reports" / f"{lesson}.html"
-    elif not to.parent.is_dir():
-        raise CourseError(f"Cannot write {to}: there is no such folder.")
     write_whole(to, pages.render("report", report=summary, named=not anonymous))
     say("\n".join([lesson, *summary.overview]))
     for exercise in summary.exercises:
         say("\n".join(["", *_lines(exercise)]))
     say(f"\nWrote {to}")
+
+
+def _say_line(text: str) -> None:
+    """A student's id or file name may have a line break in it."""
+    say(text.replace("\n", " "))
+
+
+def similar(
+    lesson: LessonArgument,
+    to: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: reports/LESSON-similar.html in the course.")
+    ] = None,
+    top: Annotated[
+        int,
+        typer.Option(metavar="N", min=1, help="How many pairs, not counting more copies of the same work."),
+    ] = 30,
+    student: Annotated[str | None, typer.Option(metavar="ID", help="Only this student's pairs.")] = None,
+    course: CourseOption = None,
+) -> None:
+    """List the students whose code is most like another's or our solution, and write it side by side."""
+    found = find_course(course)
+    lesson = found.find_lesson(lesson)
+    to = _page_at(to, found.root / "reports" / f"{lesson}-similar.html")
+
+    from tritonlab.course.copying.page import overview, similar_page
+    from tritonlab.course.copying.ranking import Ranking
+    from tritonlab.course.copying.reading import read_class
+
+    ranking = Ranking(read_class(found, lesson, student))
+    pairs = ranking.pairs(top, student)
+    write_whole(to, similar_page(ranking, pairs), private=True)
+    widths = [min(30, max((len(pair.labels[side]) for pair in pairs), default=0)) for side in (0, 1)]
+    for pair in pairs:
+        who = "  ".join(map(str.ljust, pair.labels, widths))
+        _say_line(f"{who}  score {pair.score:3.0f}  {pair.share:4.0%} matching  {', '.join(pair.exercises)}")
+    with redirect_stdout(sys.stderr):  # So that a pipe gets only the pairs.
+        empty = [] if pairs else ["There is no pair to show."]
+        for line in [*empty, "", *ranking.found.problems, *overview(ranking), f"Wrote {to}"]:
+            _say_line(line)

@@ -1,0 +1,166 @@
+"""Reads what is compared: each submission as grading would, our solutions, and the code that the lesson gives."""
+
+import re
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from nbformat import NotebookNode
+
+from tritonlab.answers.answer_file import Answer, answer_from_notebook
+from tritonlab.answers.notebooks import (
+    ANSWER_CELL_PREFIX,
+    UnreadableFileError,
+    cells_of,
+    read_cells,
+    read_script,
+)
+from tritonlab.answers.own_modules import TooLargeError, own_modules
+from tritonlab.answers.rebuild import rebuild
+from tritonlab.course.converters import course_directory
+from tritonlab.course.copying.fingerprints import Fingerprints, fingerprints_of
+from tritonlab.course.copying.pieces import pieces_of
+from tritonlab.course.records.books import submitters
+from tritonlab.course.records.history import History
+from tritonlab.course.records.intake import choose, is_students, released_notebook
+from tritonlab.course_code import python_files
+from tritonlab.exercises.catalogue import find_exercise
+from tritonlab.layout import Course, CourseError, suggest
+
+#: In characters. Our longest solution, with every file that it draws on, has less than half as many.
+LONGEST_ANSWER = 100_000
+_CODE_IN_PROSE = re.compile(r"```[^\n]*\n(.*?)```|`([^`]+)`", re.DOTALL)
+_IMPORTS = re.compile(r"^import .*", re.MULTILINE)
+
+
+@dataclass(eq=False)
+class Work:
+    #: Several, if a group handed it in.
+    students: list[str]
+    #: By exercise, where there is anything to compare.
+    answers: dict[str, Fingerprints]
+    group: list[str] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return " + ".join(self.students)
+
+
+@dataclass
+class ClassWork:
+    lesson: str
+    #: Each exercise's solutions, by the file that they are in.
+    ours: dict[str, dict[str, Fingerprints]]
+    works: list[Work] = field(default_factory=list)
+    blank: list[str] = field(default_factory=list)
+    #: What could not be read, and why.
+    problems: list[str] = field(default_factory=list)
+
+
+def _homes(notebook: NotebookNode) -> dict[str, int]:
+    return {
+        cell.grade_id.removeprefix(ANSWER_CELL_PREFIX): index
+        for index, cell in enumerate(cells_of(notebook))
+        if cell.is_code and cell.grade_id and is_students(notebook.cells[index])
+    }
+
+
+def _given(course: Course, lesson: str, template: NotebookNode) -> Fingerprints:
+    cells = cells_of(template)
+    code, prose = ([cell.text for cell in cells if cell.is_code == wanted] for wanted in (True, False))
+    for name in _homes(template):
+        with suppress(CourseError):  # An answer cell need not belong to a declared exercise.
+            prose += find_exercise(name, course).hints
+    code += ["".join(match) for text in prose for match in _CODE_IN_PROSE.findall(text)]
+    return fingerprints_of([*code, *map(read_script, python_files(course.release / lesson))])
+
+
+def _answers_in(notebook: NotebookNode, folder: Path) -> dict[str, list[str]]:
+    answer = answer_from_notebook(notebook, str(folder))
+    # Parsing the lesson's own cells for each student would take most of the time.
+    cells = [
+        text if is_students(cell) else "\n".join(_IMPORTS.findall(text))
+        for cell, text in zip(notebook.cells, answer.cells, strict=True)
+    ]
+    modules = [read_script(folder / name) for name in sorted(own_modules(answer))]
+    with warnings.catch_warnings(action="ignore"):  # Python warns of a bad escape as it parses.
+        return pieces_of(replace(answer, cells=cells), _homes(notebook), modules)
+
+
+def _reference(course: Course, path: Path, name: str) -> list[str]:
+    files = [path]
+    for file in files:
+        for module in re.findall(r"^from (kernels_ref[\w.]*) ", read_script(file), re.MULTILINE):
+            if (used := course.root / f"{module.replace('.', '/')}.py").is_file() and used not in files:
+                files.append(used)
+    # The checks of inputs are no part of an answer.
+    script, *modules = (read_script(file) for file in files if not file.name.startswith("_validate"))
+    return pieces_of(Answer([script], False, {}), {name: 0}, modules)[name]
+
+
+def _solutions(course: Course, lesson: str, template: NotebookNode) -> dict[str, dict[str, list[str]]]:
+    source = course.notebook(course.source, lesson)
+    try:
+        solved = _answers_in(rebuild(template, read_cells(source.resolve())).notebook, source.parent)
+    except UnreadableFileError as error:
+        raise CourseError(f"Cannot read our solution in source/: {error}") from None
+    return {
+        name: {"source/": pieces}
+        | {
+            file: _reference(course, course.root / file, name)
+            for file in (f"kernels_ref/{name}.py", f"kernels_ref/fast/{name}.py")
+            if (course.root / file).is_file()
+        }
+        for name, pieces in solved.items()
+    }
+
+
+def _add(found: ClassWork, student: str, folder: Path, template: NotebookNode, given: Fingerprints) -> None:
+    answers = {}
+    for name, pieces in _answers_in(choose(folder, found.lesson, template)[0].notebook, folder).items():
+        if sum(map(len, pieces)) > LONGEST_ANSWER:
+            found.problems.append(
+                f"{student}: `{name}` has over {LONGEST_ANSWER:,} characters, and was not compared."
+            )
+        elif (answer := fingerprints_of(pieces).without(given)).runs:
+            answers[name] = answer
+    if not answers:
+        found.blank.append(student)
+        return
+    group = History(folder).group
+    for work in found.works:
+        if student in work.group and work.group == group and work.answers == answers:
+            work.students.append(student)
+            return
+    found.works.append(Work([student], answers, group))
+
+
+def read_class(course: Course, lesson: str, wanted: str | None = None) -> ClassWork:
+    """`wanted` is a student who must be among them."""
+    directory = course_directory(course)
+    if not (students := sorted(submitters(directory, lesson))):
+        raise CourseError(f"Nobody has handed in {lesson}. Run `tritonlab collect {lesson}` first.")
+    if wanted is not None and wanted not in students:
+        raise CourseError(f"{wanted!r} has not handed in {lesson}. {suggest(wanted, students)}")
+    template = released_notebook(course, lesson)
+    given = _given(course, lesson, template)
+    ours = {
+        name: {file: fingerprints_of(pieces).without(given) for file, pieces in files.items()}
+        for name, files in _solutions(course, lesson, template).items()
+    }
+    found = ClassWork(lesson, ours)
+    for student in students:
+        try:
+            _add(
+                found,
+                student,
+                course.root / directory.submitted_directory / student / lesson,
+                template,
+                given,
+            )
+        except (UnreadableFileError, TooLargeError, CourseError, OSError) as error:
+            found.problems.append(f"{student} was not compared: {error}")
+        except RecursionError:
+            found.problems.append(f"{student} was not compared: an expression is nested too deeply.")
+    return found
