@@ -32,9 +32,14 @@ def _find_or_make_course(named: Path | None) -> Course:
 
 
 def _refresh(course: Course) -> None:
+    from tritonlab.course.privacy import close_to_others
+    from tritonlab.course.settings import CONFIG_FILE, load_config
     from tritonlab.course.student.packaged import is_unpacked, unpack
     from tritonlab.course.student.workspace import prepare_workspace
 
+    if (course.root / CONFIG_FILE).is_file():
+        for note in close_to_others(course, load_config(course)):
+            say(note)
     for path in unpack(course) if is_unpacked(course) else []:
         say(f"{path} has been edited, so it was left alone. Move it away to get the package's edition.")
     if added := prepare_workspace(course):

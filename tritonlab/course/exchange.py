@@ -15,6 +15,7 @@ from tritonlab.course.collecting.collector import collecting
 from tritonlab.course.collecting.inbound import stage_exchange
 from tritonlab.course.converters import course_directory, write_feedback
 from tritonlab.course.digests import SECRET_FILE
+from tritonlab.course.privacy import close_to_others
 from tritonlab.course.publish import bundle
 from tritonlab.course.records.books import books_of
 from tritonlab.course.records.standing import standings
@@ -24,21 +25,26 @@ from tritonlab.files import write_whole
 from tritonlab.layout import HAND_OUT, Course, CourseError
 
 
-class _Refusing:
-    """nbgrader shows its own errors as a line, and any other as a traceback."""
+class _InCourse:
+    """Keeps the course private. Its errors become nbgrader's, which show as a line and not as a traceback."""
 
     def start(self: Any) -> Any:
         try:
+            self._close_to_others()
             return super().start()  # type: ignore[misc]
         except (CourseError, OSError) as error:
             self.fail(str(error))
+
+    def _close_to_others(self: Any, *also: Path) -> None:
+        for note in close_to_others(self.course, self.config, *also):
+            self.log.warning(note)
 
     @property
     def course(self: Any) -> Course:
         return Course(Path(self.coursedir.root))
 
 
-class ExchangeList(_Refusing, default.ExchangeList):
+class ExchangeList(_InCourse, default.ExchangeList):
     """The formgrader and the assignment list both start here, and give up if there is no exchange."""
 
     def ensure_root(self) -> None:
@@ -66,7 +72,7 @@ class ExchangeList(_Refusing, default.ExchangeList):
         return assignments
 
 
-class ExchangeReleaseAssignment(_Refusing, default.ExchangeReleaseAssignment):
+class ExchangeReleaseAssignment(_InCourse, default.ExchangeReleaseAssignment):
     """The lesson goes out with its hand-out, which holds what its checks need."""
 
     force = Bool(True, help="Replace the edition that is in the exchange.").tag(config=True)
@@ -97,7 +103,7 @@ class ExchangeReleaseAssignment(_Refusing, default.ExchangeReleaseAssignment):
         self.log.info("Released as: %s %s", self.coursedir.course_id, edition.name)
 
 
-class ExchangeFetchAssignment(_Refusing, default.ExchangeFetchAssignment):
+class ExchangeFetchAssignment(_InCourse, default.ExchangeFetchAssignment):
     """The lesson takes the place of the page which says that it was not handed out, or of an older edition."""
 
     def init_dest(self) -> None:
@@ -113,9 +119,10 @@ class ExchangeFetchAssignment(_Refusing, default.ExchangeFetchAssignment):
     def copy_files(self) -> None:
         for line in fetching.fetch(self.course, Path(self.src_path), Path(self.dest_path)):
             self.log.info(line)
+        self._close_to_others(Path(self.dest_path))
 
 
-class ExchangeCollect(_Refusing, default.ExchangeCollect):
+class ExchangeCollect(_InCourse, default.ExchangeCollect):
     def init_src(self) -> None:
         pass
 
@@ -131,7 +138,7 @@ class ExchangeCollect(_Refusing, default.ExchangeCollect):
             self.log.info(line)
 
 
-class ExchangeReleaseFeedback(_Refusing, default.ExchangeReleaseFeedback):
+class ExchangeReleaseFeedback(_InCourse, default.ExchangeReleaseFeedback):
     """Writes each page anew first, so that it has the manual grades and penalties as they are now."""
 
     def _send(self, page: Path, submitted: Path) -> None:
