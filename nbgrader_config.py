@@ -23,3 +23,6 @@ c.Tritonlab.sandbox = "auto"
 # c.Tritonlab.timezone = "America/New_York"
 # c.Tritonlab.late_percent_per_day = 10
 # c.Tritonlab.late_grace_minutes = 15
+
+# Leaves the written answers out of every total, or out of some lessons': ["01", "02"].
+# c.Tritonlab.without_written = True

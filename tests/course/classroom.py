@@ -76,7 +76,7 @@ def give_scores(course, student, share, *, written=0, lesson=LESSON):
         gradebook.db.commit()
 
 
-def exported(run):
-    run("export --to grades.csv")
+def exported(run, options=""):
+    run(f"export --to grades.csv {options}")
     with open("grades.csv", encoding="utf-8-sig", newline="") as file:
         return {row["student_id"]: row for row in csv.DictReader(file)}

@@ -76,9 +76,9 @@ def grade(
     submitters = whole_class.students_of(found, lesson)
     if not submitters or set(student or []) - set(submitters):
         who = next((name for name in student or [] if name not in submitters), "STUDENT")
-        raise CourseError(
-            f"Nothing to grade: there is no {found.root / directory.submitted_directory / who / lesson}."
-        )
+        folder = found.root / directory.submitted_directory / who / lesson
+        why = f"{who} has been dropped or excluded" if folder.is_dir() else f"there is no {folder}"
+        raise CourseError(f"Nothing to grade: {why}.")
     if scheduler and workers:
         raise CourseError("With --scheduler the cluster decides how many workers there are.")
     if not scheduler and (unprotected := sandbox_policy.for_grading(found, may_lack_sandbox=trusted)):

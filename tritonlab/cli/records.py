@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from tritonlab.course.records.books import Books
 
 StudentArgument = Annotated[str, typer.Argument(metavar="STUDENT", help="Their id.")]
+WorksheetOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Moodle's grading worksheet. Default: the one given to `collect`."),
+]
 _TIME = "Such as 2026-01-31 23:59 America/New_York."
 
 
@@ -22,9 +26,10 @@ class Layout(StrEnum):
     csv = "csv"
     xlsx = "xlsx"
     canvas = "canvas"
+    moodle = "moodle"
 
 
-def _say_each(lines: Iterable[str]) -> None:
+def say_each(lines: Iterable[str]) -> None:
     for line in lines:
         say(line)
 
@@ -37,7 +42,7 @@ def _pair(value: str, option: str, form: str) -> tuple[str, str]:
 
 
 @contextmanager
-def _lesson_books(folder: Path | None, name: str) -> Iterator[tuple["Books", str]]:
+def lesson_books(folder: Path | None, name: str) -> Iterator[tuple["Books", str]]:
     """The course's books and the lesson's id."""
     from tritonlab.course.records.books import open_books
 
@@ -62,25 +67,51 @@ def roster(
 ) -> None:
     """Add and update students from a class list. Nobody is removed."""
     from tritonlab.course.records.books import open_books
+    from tritonlab.course.records.dropped import dropped
     from tritonlab.course.records.roster import import_roster
 
     found = find_course(course)
     if file is None:
         with open_books(found) as books:
-            students = sorted(books.gradebook.students, key=lambda student: student.id)
-            for student in students:
+            gone = dropped(books.gradebook)
+            students = [one for one in books.gradebook.students if one.id not in gone]
+            for student in sorted(students, key=lambda student: student.id):
                 name = ", ".join(filter(None, [student.last_name, student.first_name]))
                 say("  ".join(filter(None, [student.id, name, student.email])))
-        say(f"{len(students)} on the roster.")
+        say(f"{len(students)} on the roster." + f" Dropped: {', '.join(sorted(gone))}." * bool(gone))
         return
     change = import_roster(found, file, id_column=id_column, encoding=encoding, sheet=sheet)
     say(
         f"{len(change.added)} added, {len(change.updated)} updated, {len(change.unchanged)} unchanged. "
         f"Ids are from the column {change.id_column!r}."
     )
-    _say_each(change.notes)
+    say_each(change.notes)
     if change.absent:
-        say(f"Not in this file, and kept: {', '.join(change.absent)}.")
+        say(
+            f"Not in this file, and kept: {', '.join(change.absent)}. `tritonlab drop` is for those who left."
+        )
+
+
+def drop(
+    students: Annotated[list[str], typer.Argument(metavar="STUDENT...", help="Their ids.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Take them back into the class.")] = False,
+    course: CourseOption = None,
+) -> None:
+    """Leave students out of grading, feedback, reports and exports. Their work and grades stay."""
+    from tritonlab.course.records.books import open_books
+    from tritonlab.course.records.dropped import set_dropped
+
+    with open_books(find_course(course)) as books:
+        changed = set_dropped(books, students, is_dropped=not undo)
+    done = (
+        "is back in the class"
+        if undo
+        else "is dropped. Their work and grades stay, and --undo takes them back"
+    )
+    for student in dict.fromkeys(students):
+        say(
+            f"{student} {done if student in changed else 'was not dropped' if undo else 'was dropped already'}."
+        )
 
 
 def collect(
@@ -127,7 +158,7 @@ def collect(
             "--match, --worksheet, --groups and --drafts are for a zip. Name it after the lesson."
         )
     with (
-        _lesson_books(course, lesson) as (books, lesson),
+        lesson_books(course, lesson) as (books, lesson),
         collecting(books, lesson, force=force, before_duedate=before_duedate) as collector,
     ):
         if archive is None:
@@ -150,10 +181,10 @@ def due(
     """Set or show a lesson's due date, with its extensions and late work."""
     from tritonlab.course.records import deadlines
 
-    with _lesson_books(course, lesson) as (books, lesson):
+    with lesson_books(course, lesson) as (books, lesson):
         if when and (students := deadlines.set_due_date(books, lesson, " ".join(when))):
             say(f"Extensions went with the due date for: {', '.join(students)}.")
-        _say_each(deadlines.describe_standing(books, lesson))
+        say_each(deadlines.describe_standing(books, lesson))
 
 
 def extend(
@@ -167,9 +198,9 @@ def extend(
     """Give one student a later due date, before or after they hand in."""
     from tritonlab.course.records import deadlines
 
-    with _lesson_books(course, lesson) as (books, lesson):
+    with lesson_books(course, lesson) as (books, lesson):
         deadlines.extend(books, lesson, student, " ".join(until))
-        _say_each(deadlines.describe_standing(books, lesson))
+        say_each(deadlines.describe_standing(books, lesson))
 
 
 def received(
@@ -181,17 +212,17 @@ def received(
     """Record when a submission came in, where the LMS's download does not say."""
     from tritonlab.course.records import deadlines
 
-    with _lesson_books(course, lesson) as (books, lesson):
+    with lesson_books(course, lesson) as (books, lesson):
         time = deadlines.set_received(books, lesson, student, " ".join(when))
         say(f"{student} handed in {lesson} at {books.policy.show(time)}.")
-        _say_each(deadlines.describe_standing(books, lesson))
+        say_each(deadlines.describe_standing(books, lesson))
 
 
 def export(
     to: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Default: grades.csv, grades.xlsx or grades-canvas.csv in the course."
+            metavar="FILE", help="Default: grades.csv, grades.xlsx or grades-LMS.csv in the course."
         ),
     ] = None,
     layout: Annotated[
@@ -204,15 +235,31 @@ def export(
         list[str] | None,
         typer.Option(metavar="LESSON=TITLE", help="A lesson's assignment in Canvas. Repeatable."),
     ] = None,
+    worksheet: WorksheetOption = None,
+    by_exercise: Annotated[
+        bool, typer.Option("--by-exercise", help="Add a column for each exercise.")
+    ] = False,
+    without_written: Annotated[
+        bool, typer.Option("--without-written", help="Leave the written answers out of the totals.")
+    ] = False,
+    missing_as_zero: Annotated[
+        bool, typer.Option("--missing-as-zero", help="Give 0 for work that is due and was not handed in.")
+    ] = False,
     course: CourseOption = None,
 ) -> None:
-    """Write the gradebook as CSV, as an Excel workbook, or for import into Canvas."""
+    """Write the gradebook as CSV, as an Excel workbook, or for upload to Canvas or Moodle."""
     from tritonlab.course.reports import export as exporting
 
     found = find_course(course)
     layout = layout or (Layout.xlsx if to and to.suffix.lower() == ".xlsx" else Layout.csv)
     if column and layout != Layout.canvas:
         raise CourseError("--column is for --format canvas.")
+    if worksheet and layout != Layout.moodle:
+        raise CourseError("--worksheet is for --format moodle.")
+    if by_exercise and layout in (Layout.canvas, Layout.moodle):
+        raise CourseError(
+            f"--by-exercise is for csv and xlsx. {layout.title()} takes one grade for a lesson."
+        )
     titles: dict[str, str] = {}
     for name, title in (_pair(value, "--column", "LESSON=TITLE") for value in column or []):
         if titles.setdefault(found.find_lesson(name), title) != title:
@@ -223,5 +270,9 @@ def export(
         layout,
         lessons=[found.find_lesson(name) for name in lesson or []],
         canvas_columns=titles,
+        worksheet=worksheet,
+        by_exercise=by_exercise,
+        without_written=without_written,
+        missing_as_zero=missing_as_zero,
     )
-    _say_each([*(f"Wrote {path}" for path in written), *notes])
+    say_each([*(f"Wrote {path}" for path in written), *notes])

@@ -14,13 +14,16 @@ from nbgrader.api import Student
 
 from tritonlab.answers.notebooks import UnreadableFileError
 from tritonlab.course.collecting.unpacking import Member, Unpacker
+from tritonlab.course.collecting.worksheet import keep_worksheet
 from tritonlab.course.lock import sole_writer
 from tritonlab.course.records import intake
 from tritonlab.course.records.books import Books
 from tritonlab.course.records.deadlines import describe_late_work
+from tritonlab.course.records.dropped import dropped
 from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.records.history import Change, History, Version
 from tritonlab.course.records.standing import standings
+from tritonlab.course.records.tables import Table
 from tritonlab.course.records.timestamps import UnclearTimeError, read_timestamp
 from tritonlab.layout import CourseError
 
@@ -70,13 +73,17 @@ class Collector:
         #: The LMS's extension, or its lack of one, for each student of whom it tells.
         self.extensions: dict[str, datetime | None] = {}
         #: Asking also records what older scores rest on, while those files are still in place.
-        self.before = standings(books, lesson)
+        self.before = standings(books, lesson, with_dropped=True)
         self.duedate = read_scheme(books.gradebook, lesson).duedate
         self.before_duedate = before_duedate or books.directory.config.ExchangeCollect.get(
             "before_duedate", False
         )
         #: Students who hold work that was matched to them by name, and is now shown to be another's.
         self.disproved: set[str] = set()
+        #: Students whose address in the LMS is now shown to be another's.
+        self.misaddressed: set[str] = set()
+        #: Moodle's, to keep once the work is in place.
+        self.worksheet: Table | None = None
         self._folders = (scratch / str(number) for number in count())
 
     def unpack(self, version: Version, members: list[Member] | Path) -> Version:
@@ -115,13 +122,17 @@ class Collector:
         students = {version.student for version in self.versions}
         histories = {
             name: History(books.folder(self.lesson, name))
-            for name in {*students, *self.extensions, *self.disproved}
+            for name in {*students, *self.extensions, *self.disproved, *self.misaddressed}
         }
         for student in sorted(students - roster):
             books.gradebook.db.add(Student(id=student))
             if roster:
                 result.notes[student].append("was not on the roster, and has been added")
         books.gradebook.db.commit()
+        for student in sorted(students & dropped(books.gradebook)):
+            result.notes[student].append("has been dropped, so the work is kept but not graded")
+        for student in self.misaddressed:
+            histories[student].note(address=None)
         for student in sorted(self.disproved):
             place = histories[student].disown().relative_to(books.submitted.parent)
             result.remarks.append(
@@ -139,6 +150,9 @@ class Collector:
             reverse=True,
         ):
             self._install(version, histories[version.student])
+            histories[version.student].follow(version.address)
+        if self.worksheet:
+            keep_worksheet(books.course, self.lesson, self.worksheet)
         rows = standings(books, self.lesson).values()
         if self.unpacker.clutter:
             result.remarks.append(

@@ -11,7 +11,7 @@ from tritonlab.course.collecting.lms_names import Claim, Sender, read_claims
 from tritonlab.course.collecting.matching import Matches, match_senders
 from tritonlab.course.collecting.unpacking import CLASS_LIMITS, ArchiveError, Member, open_zip
 from tritonlab.course.collecting.worksheet import Participant, Worksheet, read_groups, read_worksheet
-from tritonlab.course.records.history import History, Version
+from tritonlab.course.records.history import Address, History, Version
 from tritonlab.course.records.timestamps import RepeatedTimeError, UnclearTimeError
 from tritonlab.layout import CourseError
 
@@ -52,6 +52,15 @@ def _read_time(
         return error.readings[is_deadline]
 
 
+def _address(claims: list[Claim]) -> Address | None:
+    """Canvas names feedback after the file whose number it carries, so that is the notebook if there is one."""
+    claim = max(claims, key=lambda one: [one.file.suffix.lower() == kind for kind in (".ipynb", ".zip")])
+    sender = claim.sender
+    if sender.source == "Canvas" and claim.upload:
+        return Address("Canvas", sender.key, sender.name, claim.upload, claim.file.name)
+    return Address("Moodle", sender.key, sender.name) if sender.source == "Moodle" and sender.key else None
+
+
 def _stage_attempt(
     collector: Collector,
     files: list[tuple[Claim, Member]],
@@ -69,7 +78,7 @@ def _stage_attempt(
             marked_late=any(claim.marked_late for claim in claims),
             is_draft=False if drafts else row.is_draft,
             group=sorted(rows) if len(rows) > 1 else [],
-            guessed_from=claims[0].sender.key if is_guess else None,
+            guessed_from=claims[0].sender.key if is_guess else None, address=_address(claims),
         )  # fmt: skip
         if row.status:
             collector.extensions[student] = _read_time(collector, student, row.extension, is_deadline=True)
@@ -116,6 +125,8 @@ def _apply_worksheet(
     for student, history in histories.items():
         if history.guessed_from and student not in senders.get(history.guessed_from, [student]):
             collector.disproved.add(student)
+        if history.address and student not in (senders.get(history.address.key) or [student]):
+            collector.misaddressed.add(student)
         if (row := sheet.by_student.get(student)) and row.status and student not in collector.extensions:
             try:
                 collector.extensions[student] = _read_time(
@@ -178,5 +189,6 @@ def stage_zip(
             _stage(collector, attempts, matches, sheet, drafts)
             _refuse_another_lesson(collector)
             _apply_worksheet(collector, sheet, matches, histories)
+            collector.worksheet = sheet.table
     except ArchiveError as error:
         raise CourseError(f"Nothing was collected from {path}: {error}.") from None

@@ -1,5 +1,6 @@
 """What an LMS's zip lacks: who each sender is and when they sent, from Moodle's worksheet, and who is in a group."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,11 +10,19 @@ from pathlib import Path
 from nbgrader.api import Student
 
 from tritonlab.course.collecting.lms_names import Sender
+from tritonlab.course.records.books import read_record
 from tritonlab.course.records.roster import EMAIL, IDS
 from tritonlab.course.records.tables import Table, letters, read_table
-from tritonlab.layout import CourseError
+from tritonlab.files import write_whole
+from tritonlab.layout import Course, CourseError
 
+_FORMAT = 1
 _TIME = "Last modified (submission)"
+#: The columns that are of use, in Moodle's order. Others, such as Online text, hold whatever students typed.
+COLUMNS = (
+    "Identifier", "Full name", "Username", "ID number", "Email address", "Status", "Group", "Grade",
+    "Maximum grade", "Scale", "Grade can be changed", _TIME, "Last modified (grade)", "Feedback comments",
+)  # fmt: skip
 _GROUP = ("group", "group name", "groups", "team")
 _EXTENSION = re.compile(r"Extension granted until:\s*(.*?\d:\d\d(?:\s?[AP]M)?)", re.IGNORECASE)
 
@@ -28,6 +37,8 @@ class Participant:
     identity: str = ""
     time: str = ""
     status: str = ""
+    #: By heading, for those of `COLUMNS` that the worksheet has.
+    cells: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_draft(self) -> bool | None:
@@ -48,6 +59,7 @@ class Worksheet:
     groups: dict[str, list[str]] = field(default_factory=dict)
     #: By student: with whom they handed in the version that is in place.
     earlier_groups: dict[str, list[str]] = field(default_factory=dict)
+    table: Table | None = None
 
     def row_of(self, sender: Sender) -> Participant | None:
         """A group's number can be that of a participant too, so the name has to agree."""
@@ -61,18 +73,13 @@ class Worksheet:
         return self.by_student.get(student) or self.row_of(sender) or Participant()
 
 
-def _cell(table: Table, *titles: str) -> dict[int, str]:
-    column = table.column(*titles)
-    return {line: "" if column is None else row[column] for line, row in table.rows.items()}
-
-
 def _identify(table: Table, roster: Sequence[Student]) -> dict[int, Participant]:
     """By line, with a student where the row's ids and address lead to exactly one."""
     known, by_lms_id = defaultdict(set), {student.lms_user_id: student.id for student in roster}
     for student in roster:
         for key in filter(None, [student.id, student.email]):
             known[key.casefold()].add(student.id)
-    columns, lms_ids = [_cell(table, title) for title in (*EMAIL, *IDS)], _cell(table, "canvas user id")
+    columns, lms_ids = [table.cells(title) for title in (*EMAIL, *IDS)], table.cells("canvas user id")
     rows = {}
     for line in table.rows:
         keys = [column[line] for column in columns if column[line]]
@@ -86,7 +93,7 @@ def _groups(table: Table, rows: dict[int, Participant]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     # Moodle's list of participants has all of a student's groups in one cell.
     has_several = table.column(*_GROUP) == table.column("groups")
-    for line, names in _cell(table, *_GROUP).items():
+    for line, names in table.cells(*_GROUP).items():
         for name in names.split(", ") if has_several else [names]:
             if name and (student := rows[line].student):
                 groups[name].append(student)
@@ -101,26 +108,58 @@ def read_groups(path: Path, roster: Sequence[Student]) -> dict[str, list[str]]:
     return groups
 
 
-def read_worksheet(path: Path, roster: Sequence[Student]) -> Worksheet:
-    expected = "Identifier, as Moodle's grading worksheet does in English"
-    table = read_table(path, ["Identifier", _TIME], expected)
-    if table.column("Identifier") is None:
-        raise CourseError(f"{path} has no filled column {expected}.")
+def _by_heading(table: Table, titles: Sequence[str]) -> dict[int, dict[str, str]]:
+    columns = {title: table.cells(title) for title in titles if table.has_heading(title)}
+    return {line: {title: cells[line] for title, cells in columns.items()} for line in table.rows}
+
+
+def _worksheet(table: Table, roster: Sequence[Student]) -> Worksheet:
     rows, students = _identify(table, roster), {student.id: student for student in roster}
-    identifiers, names, times, statuses = (
-        _cell(table, t) for t in ("Identifier", "Full name", _TIME, "Status")
-    )
-    sheet = Worksheet(groups=_groups(table, rows))
-    for line, row in rows.items():
-        if not (number := re.search(r"\d+$", identifiers[line])):
-            raise CourseError(f"{path}, line {line}: {identifiers[line]!r} should be like 'Participant 123'.")
-        row.name, row.status, row.time = (
-            names[line],
-            statuses[line],
-            times[line] * bool(times[line].strip("-")),
-        )
+    sheet = Worksheet(groups=_groups(table, rows), table=table)
+    for line, cells in _by_heading(table, COLUMNS).items():
+        if not (number := re.search(r"\d+$", cells["Identifier"])):
+            raise CourseError(
+                f"{table.path}, line {line}: {cells['Identifier']!r} should be like 'Participant 123'."
+            )
+        row, time = rows[line], cells.get(_TIME, "")
+        row.cells, row.name, row.status = cells, cells.get("Full name", ""), cells.get("Status", "")
+        row.time = time * bool(time.strip("-"))
         sheet.rows[number[0]] = row
         if row.student:
             row.name = row.name or students[row.student].last_name or ""
             sheet.by_student[row.student] = row
     return sheet
+
+
+def read_worksheet(path: Path, roster: Sequence[Student]) -> Worksheet:
+    expected = "Identifier, as Moodle's grading worksheet does in English"
+    table = read_table(path, ["Identifier", _TIME], expected)
+    if table.column("Identifier") is None:
+        raise CourseError(f"{path} has no filled column {expected}.")
+    return _worksheet(table, roster)
+
+
+def _kept(course: Course, lesson: str) -> tuple[Path, list[dict[str, str]]]:
+    path = course.private / "moodle" / f"{lesson}.json"
+    return path, read_record(path, _FORMAT, "Delete it, and pass --worksheet.").get("rows", [])
+
+
+def keep_worksheet(course: Course, lesson: str, table: Table) -> None:
+    """For the way back. Earlier rows of other people stay, since Moodle may give one section at a time."""
+
+    def marks_of(row: dict[str, str]) -> set[str]:
+        return {row.get(title, "") for title in ("Identifier", *IDS, *EMAIL)} - {""}
+
+    path, earlier = _kept(course, lesson)
+    rows = list(_by_heading(table, [*COLUMNS, *IDS, *EMAIL]).values())
+    present = set().union(*map(marks_of, rows))
+    rows += [row for row in earlier if not marks_of(row) & present]
+    write_whole(path, json.dumps({"format": _FORMAT, "rows": rows}, indent=1), private=True)
+
+
+def kept_worksheet(course: Course, lesson: str, roster: Sequence[Student]) -> Worksheet:
+    """With no rows if the lesson was collected without one."""
+    path, rows = _kept(course, lesson)
+    header = list(dict.fromkeys(title for row in rows for title in row))
+    cells = {line: [row.get(title, "") for title in header] for line, row in enumerate(rows)}
+    return _worksheet(Table(path, header, cells), roster)

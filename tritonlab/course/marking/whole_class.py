@@ -13,7 +13,8 @@ from tritonlab.course.marking.recorder import Outcome, Recorder
 from tritonlab.course.marking.results import Result, Task
 from tritonlab.course.marking.scoring import complete_bases
 from tritonlab.course.marking.tasks import paper_for, task_for
-from tritonlab.course.records.books import ensure_recorded, open_books, submitters
+from tritonlab.course.records.books import ensure_recorded, has_gradebook, open_books, submitters
+from tritonlab.course.records.dropped import dropped
 from tritonlab.course.records.intake import Intake, released_notebook, take_in
 from tritonlab.layout import Course
 
@@ -23,8 +24,13 @@ _RECOUNT_SECONDS = 1
 
 
 def students_of(course: Course, lesson: str) -> list[str]:
+    """Those who have handed it in, and are in the class."""
     directory = course_directory(course)
-    return sorted(submitters(directory, lesson) - set(directory.student_id_exclude.split(",")))
+    students = submitters(directory, lesson) - set(directory.student_id_exclude.split(","))
+    if has_gradebook(course):
+        with open_books(course) as books:
+            students -= dropped(books.gradebook)
+    return sorted(students)
 
 
 def _result_without_judging(task: Task, rebuilt: NotebookNode, force: bool) -> Result | None:

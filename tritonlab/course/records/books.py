@@ -16,7 +16,7 @@ from traitlets.config import Config
 from tritonlab.course.publish.releasing import student_edition
 from tritonlab.course.records.entries import read_scheme
 from tritonlab.course.records.policy import TimePolicy
-from tritonlab.course.settings import load_config
+from tritonlab.course.settings import CONFIG_FILE, load_config
 from tritonlab.layout import Course, CourseError
 
 
@@ -48,8 +48,22 @@ class Books:
     def submitters(self, lesson: str) -> set[str]:
         return submitters(self.directory, lesson)
 
-    def require_student(self, student: str, lesson: str) -> None:
-        known = {student.id for student in self.gradebook.students} | self.submitters(lesson)
+    def counts_written(self, lesson: str) -> bool:
+        """Whether the lesson's written answers are part of its total."""
+        setting = self.directory.config.Tritonlab.get("without_written", False)
+        if isinstance(setting, bool):
+            return not setting
+        try:
+            if not isinstance(setting, list | tuple) or not all(isinstance(name, str) for name in setting):
+                raise CourseError('It must be True, False or a list of lessons, such as ["01", "02"].')
+            return lesson not in {self.course.find_lesson(name) for name in setting}
+        except CourseError as error:
+            raise CourseError(
+                f"c.Tritonlab.without_written is {setting!r} in {CONFIG_FILE}. {error}"
+            ) from None
+
+    def require_student(self, student: str, *lessons: str) -> None:
+        known = {student.id for student in self.gradebook.students}.union(*map(self.submitters, lessons))
         if student not in known:
             close = difflib.get_close_matches(student, known, n=1)
             advice = f"Did you mean {close[0]}?" if close else "Add them with `tritonlab roster FILE`."

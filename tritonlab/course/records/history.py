@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -17,6 +17,19 @@ from tritonlab.files import write_whole
 
 _FORMAT = 1
 Change = Literal["new", "replaced", "unchanged", "retimed", "older", "late", "draft"]
+
+
+@dataclass(frozen=True)
+class Address:
+    """The sender, as an LMS's download names them. Feedback goes back under the same numbers."""
+
+    lms: str
+    key: str
+    #: Empty if Canvas grades anonymously.
+    name: str
+    #: Canvas's number for one of the files, and that file's name.
+    upload: int | None = None
+    file: str = ""
 
 
 @dataclass
@@ -42,6 +55,7 @@ class Version:
     is_altered: bool = False
     #: Why the files are not this lesson's work, if so.
     fault: str = ""
+    address: Address | None = None
 
 
 def _digest_bytes(folder: Path) -> str:
@@ -99,6 +113,21 @@ class History:
     @property
     def guessed_from(self) -> str | None:
         return self._record.get("guessed_from") if self.current.is_dir() else None
+
+    @property
+    def address(self) -> Address | None:
+        """Of whoever sent the current version."""
+        return Address(**self._record["address"]) if self._record.get("address") else None
+
+    @property
+    def upload_without_address(self) -> int | None:
+        return None if "address" in self._record else self._record.get("upload")
+
+    def follow(self, address: Address | None) -> None:
+        """Canvas takes feedback only on a sender's latest upload, even if an earlier one is graded."""
+        known = self.address
+        if known and address and address.key == known.key and (address.upload or 0) > (known.upload or 0):
+            self.note(address=asdict(address))
 
     @property
     def extended_until(self) -> datetime | None:
@@ -189,6 +218,9 @@ class History:
         if not force:  # These two put versions in order, so they are those of the latest sending.
             fields["time"] = max(filter(None, [fields["time"], self._time("time")]), default=None)
             fields["upload"] = max(filter(None, [fields["upload"], self._record.get("upload")]), default=None)
+        known, new = self._record.get("address"), fields.pop("address")
+        if new and not (known and known["key"] == new["key"] and known["upload"]):
+            fields["address"] = new
         self.note(**fields | {"group": fields["group"] or self.group})
         return "replaced" if self._is_unannounced else "retimed" if time else "unchanged"
 
@@ -226,7 +258,7 @@ class History:
         return {
             "digest": files, "time": version.time, "upload": version.upload, "group": version.group,
             "marked_late": first.marked_late, "draft": None if draft == files else draft,
-            "guessed_from": version.guessed_from,
+            "guessed_from": version.guessed_from, "address": version.address and asdict(version.address),
         }  # fmt: skip
 
     def add(

@@ -1,6 +1,7 @@
 """Turns whatever is in a submitted folder into one notebook that nbgrader can grade."""
 
 import copy
+import html
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,13 @@ def is_students(cell: dict[str, Any]) -> bool:
     return bool(cell["metadata"].get("nbgrader", {}).get("solution")) or cell.get("id", "").startswith(
         "student-"
     )
+
+
+def as_typed(cell: NotebookNode) -> str:
+    """A student's cell in a rebuilt notebook, where their Markdown is stored as HTML."""
+    if cell.cell_type == "code":
+        return str(cell.source)
+    return html.unescape(re.sub(r"</?div[^<>]*>", "", re.sub(r"</?code>", "`", cell.source)))
 
 
 def released_notebook(course: Course, lesson: str) -> NotebookNode:

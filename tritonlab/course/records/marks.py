@@ -32,6 +32,8 @@ class Mark:
     comment: str = ""
     #: It has a manual grade that does not count until a person has looked again.
     is_outdated: bool = False
+    #: False for a written answer that is left out of the total.
+    counts: bool = True
 
     @property
     def title(self) -> str:
@@ -44,4 +46,4 @@ class Mark:
 
     @property
     def awaits_a_person(self) -> bool:
-        return self.is_outdated or (self.is_written and self.score is None)
+        return self.counts and (self.is_outdated or (self.is_written and self.score is None))

@@ -10,7 +10,8 @@ from nbgrader.auth import Authenticator
 
 from tritonlab.course.records import canvas
 from tritonlab.course.records.books import open_books
-from tritonlab.course.records.tables import Table, read_table
+from tritonlab.course.records.dropped import dropped
+from tritonlab.course.records.tables import Table, read_table, refuse_rows
 from tritonlab.layout import Course, CourseError
 
 EMAIL = ("email", "email address", "mail", "student email")
@@ -30,7 +31,6 @@ _REFORMATTED = re.compile(
     r"\d([.,]\d+)?E\+\d+|\d+[.,]0+|\d{1,3}([,. '’]\d{3})+|\d{4}-[01]\d-[0-3]\d|#[A-Z/0]+[!?]?", re.IGNORECASE
 )
 _LONGEST = 128
-_PROBLEMS_SHOWN = 20
 
 
 @dataclass
@@ -47,7 +47,7 @@ class RosterChange:
     added: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
-    #: In the gradebook but not in the file. They stay.
+    #: In the class but not in the file. They stay.
     absent: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -117,6 +117,11 @@ def _alike(student: str) -> str:
     return student.lstrip("0") if student.isdecimal() else student.casefold()
 
 
+def could_be(cell: str, student: str) -> bool:
+    """Whether a cell holds this id, or what a spreadsheet may have made of it."""
+    return _alike(cell) == _alike(student) or bool(_REFORMATTED.fullmatch(cell))
+
+
 def _row_problem(entry: Entry, id_title: str) -> str | None:
     if not entry.id:
         return f"{id_title!r} is empty. Fill it in, delete the row, or choose another column with --id-column"
@@ -155,10 +160,8 @@ def _clashes(entries: list[Entry], students: list[Student]) -> Iterator[tuple[in
 
 
 def _refuse(table: Table, problems: dict[int, str]) -> None:
-    if problems:
-        lines = [f"  line {line}: {problems[line]}." for line in sorted(problems)[:_PROBLEMS_SHOWN]]
-        more = [f"  and {len(problems) - len(lines)} more."] if len(problems) > len(lines) else []
-        raise CourseError("\n".join([f"Nobody was imported from {table.path}:", *lines, *more]))
+    lines = [f"line {line}: {problems[line]}" for line in sorted(problems)]
+    refuse_rows(f"Nobody was imported from {table.path}", lines)
 
 
 def _save(gradebook: Gradebook, entries: list[Entry], change: RosterChange) -> None:
@@ -206,8 +209,14 @@ def import_roster(
         _save(books.gradebook, entries, change)
         # On a hub, this is what lets them see the course.
         authenticator = Authenticator(config=books.directory.config)
-        for student in dict.fromkeys(entry.id for entry in entries):
+        gone, listed = dropped(books.gradebook), {entry.id for entry in entries}
+        for student in dict.fromkeys(entry.id for entry in entries if entry.id not in gone):
             authenticator.add_student_to_course(student, books.directory.course_id)
+    change.absent = [student for student in change.absent if student not in gone]
+    if back := sorted(gone & listed):
+        change.notes.append(
+            f"In this file, and still dropped: {', '.join(back)}. `tritonlab drop --undo STUDENT` takes one back."
+        )
     change.notes += [
         f"`nbgrader autograde` skips an id with brackets: grade {student} with `tritonlab grade`."
         for student in change.added

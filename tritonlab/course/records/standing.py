@@ -4,10 +4,10 @@ Every way out asks here: exports, feedback, the class report and the formgrader.
 """
 
 import functools
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from nbgrader.api import Student, SubmittedAssignment, SubmittedNotebook
@@ -15,6 +15,7 @@ from nbgrader.api import Student, SubmittedAssignment, SubmittedNotebook
 from tritonlab.course.digests import digest_submission
 from tritonlab.course.records import grounds
 from tritonlab.course.records.books import Books
+from tritonlab.course.records.dropped import dropped
 from tritonlab.course.records.entries import Entry, read_entries, read_scheme, save_basis
 from tritonlab.course.records.history import History
 from tritonlab.course.records.inferred_basis import infer_basis
@@ -36,7 +37,7 @@ class Standing:
     last_name: str | None
     first_name: str | None
     email: str | None
-    #: These three are None unless every automatic score is there, and stands.
+    #: These three are None unless every automatic score is there, and stands, or missing work counts as 0.
     raw_score: float | None = None
     late_submission_penalty: float | None = None
     score: float | None = None
@@ -56,15 +57,27 @@ class Standing:
     entry: Entry = field(default_factory=Entry, repr=False)
 
     @property
+    def counted(self) -> dict[str, Mark]:
+        return {cell: mark for cell, mark in self.marks.items() if mark.counts}
+
+    @property
+    def is_final(self) -> bool:
+        return self.score is not None and self.status != "awaiting manual grade"
+
+    @property
     def lateness(self) -> timedelta:
         deadline = self.extended_to or self.duedate
         return max(self.timestamp - deadline, timedelta()) if self.timestamp and deadline else timedelta()
 
 
 class _Lesson:
-    def __init__(self, books: Books, lesson: str, known_grounds: dict[str, str] | None) -> None:
+    def __init__(
+        self, books: Books, lesson: str, known_grounds: dict[str, str] | None, without_written: bool
+    ) -> None:
         self.books, self.scheme = books, read_scheme(books.gradebook, lesson)
         self._known_grounds = known_grounds
+        counts_written = books.counts_written(lesson) and not without_written
+        self.counted = list(self.scheme.points if counts_written else self.scheme.tests)
 
     @functools.cached_property
     def grounds(self) -> dict[str, str]:
@@ -91,6 +104,7 @@ class _Lesson:
 
     def _mark(self, cell: str, entry: Entry) -> Mark:
         mark = Mark(cell, self.scheme.points[cell], cell not in self.scheme.tests, entry.automatic.get(cell))
+        mark = replace(mark, counts=cell in self.counted)
         if cell not in entry.by_hand:
             return mark
         work = entry.by_hand[cell]
@@ -103,7 +117,8 @@ class _Lesson:
         lesson, due = self.scheme.lesson, self.scheme.duedate
         row = Standing(
             lesson, due, entry.timestamp, student.id, student.last_name, student.first_name, student.email,
-            max_score=sum(self.scheme.points.values()), has_files=history.current.is_dir(), entry=entry,
+            max_score=sum(self.scheme.points[cell] for cell in self.counted),
+            has_files=history.current.is_dir(), entry=entry,
         )  # fmt: skip
         if due:
             ends = [entry.extension and due + entry.extension, history.extended_until]
@@ -123,8 +138,8 @@ class _Lesson:
         return row
 
     def finish(self, row: Standing) -> None:
-        marks, policy = row.marks.values(), self.books.policy
-        if not row.has_files and all(mark.score is None for mark in marks):
+        marks, policy = row.counted.values(), self.books.policy
+        if not row.has_files and all(mark.score is None for mark in row.marks.values()):
             row.status = "missing"
         elif row.lapse or not marks or any(mark.score is None and not mark.is_written for mark in marks):
             row.status = "not graded"
@@ -180,15 +195,19 @@ def standings(
     lesson: str,
     students: Collection[str] | None = None,
     known_grounds: dict[str, str] | None = None,
+    *,
+    with_dropped: bool = False,
+    without_written: bool = False,
 ) -> dict[str, Standing]:
     """By student id, in order: for those named, or for all who are on the roster or have handed in.
 
     Whoever asks for one student after another passes the lesson's grounds, which are slow to work out.
     """
-    whole, query = _Lesson(books, lesson, known_grounds), books.gradebook.db.query(Student)
+    whole, query = _Lesson(books, lesson, known_grounds, without_written), books.gradebook.db.query(Student)
     wanted = set(students or ())
     if students is None:
         wanted = {name for (name,) in query.with_entities(Student.id)} | books.submitters(lesson)
+        wanted -= set() if with_dropped else dropped(books.gradebook)
     histories = {name: History(books.folder(lesson, name)) for name in wanted}
     mates = {mate for history in histories.values() for mate in history.group} - wanted
     histories |= {name: History(books.folder(lesson, name)) for name in mates}
@@ -205,8 +224,28 @@ def standings(
         if group := [own[mate] for mate in histories[name].group if mate in own]:
             _share_marks(row, group)
         whole.finish(row)
-    whole.store(rows.values())
+    # A total that is asked for once leaves the gradebook's penalties alone.
+    whole.store([] if without_written else rows.values())
     return rows
+
+
+def count_missing_as_zero(rows: Collection[Standing]) -> list[str]:
+    """For one lesson's rows. Returns what the instructor should know."""
+    now, outcomes = datetime.now(UTC).replace(tzinfo=None), defaultdict(list)
+    missing = [row for row in rows if row.status == "missing"]
+    if missing and len(missing) == len(rows):
+        return [f"{missing[0].assignment}: no work has been collected, so nobody gets 0."]
+    for row in missing:
+        if (row.extended_to or row.duedate or now) > now:
+            outcome = "no 0 for work that is not due yet"
+        elif row.lapse:
+            outcome = "no 0 for work that was graded, and is gone from its folder"
+        else:
+            outcome = "0 for missing work"
+            row.raw_score = row.late_submission_penalty = row.score = 0.0
+            row.marks = {cell: replace(mark, automatic=0.0) for cell, mark in row.marks.items()}
+        outcomes[f"{row.assignment}: {outcome}"].append(row.student_id)
+    return [f"{outcome}: {', '.join(students)}." for outcome, students in outcomes.items()]
 
 
 def lapses(rows: Collection[Standing]) -> list[str]:
@@ -217,6 +256,13 @@ def lapses(rows: Collection[Standing]) -> list[str]:
         f"Run `tritonlab grade {lesson}`."
         for (lesson, why), count in counts.items()
     ]
+
+
+def unfinished(rows: Sequence[Standing], lms: str) -> list[str]:
+    """For the instructor: how many of one lesson's rows an upload leaves out."""
+    statuses = Counter(row.status for row in rows if not row.is_final)
+    counts = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
+    return [f"{rows[0].assignment}: left out {counts}. {lms} keeps what it has for them."] if counts else []
 
 
 def standing(

@@ -1,10 +1,10 @@
-"""Reads tables as spreadsheets and LMSs save them, with every cell as text, and writes CSV for them."""
+"""Reads tables as spreadsheets and LMSs save them, with every cell as text, and writes them."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from tritonlab.course.records import workbooks
-from tritonlab.files import encoding_of
+from tritonlab.files import encoding_of, write_whole
 from tritonlab.layout import CourseError
 
 MAX_BYTES = 20_000_000
 _HEADER_WITHIN = 50
+_PROBLEMS_SHOWN = 20
 #: Terminal colours, control codes, and marks of width or direction.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\ufeff\u200b\u200e\u200f\u202a-\u202e]")
 #: Not a Western code page after all: a word in another alphabet, or a character in UTF-8.
@@ -29,6 +30,11 @@ Rows = Sequence[Sequence[Any]]
 def letters(text: str) -> str:
     """What is left to compare once case, accents, spaces and punctuation are set aside."""
     return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if c.isalnum())
+
+
+def number_in(cell: str) -> float | None:
+    """With a decimal point or a decimal comma. None for anything else, a sign included."""
+    return float(cell.replace(",", ".")) if re.fullmatch(r"\d+[.,]?\d*|[.,]\d+", cell) else None
 
 
 @dataclass
@@ -51,6 +57,14 @@ class Table:
             if filled:
                 return filled[0]
         return None
+
+    def has_heading(self, name: str) -> bool:
+        return letters(name) in map(letters, self.header)
+
+    def cells(self, *names: str) -> dict[int, str]:
+        """Those of `column`, by line. They are empty if there is no such column."""
+        column = self.column(*names)
+        return {line: "" if column is None else row[column] for line, row in self.rows.items()}
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -89,7 +103,7 @@ def _decode(path: Path, data: bytes, named: str | None) -> tuple[str, list[str]]
     ]
 
 
-def _tidy(cell: str) -> str:
+def tidy(cell: str) -> str:
     cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
     cell = cell.replace("\xa0", " ").strip()
     # The two ways of telling a spreadsheet that a cell is text.
@@ -106,7 +120,7 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[_Record]:
     line = 1
     try:
         for cells in reader:
-            yield line, [_tidy(cell) for cell in cells]
+            yield line, [tidy(cell) for cell in cells]
             line = reader.line_num + 1
     except csv.Error:
         raise CourseError(f'{path}, line {line}: a quote (") is unmatched. Close it or remove it.') from None
@@ -114,7 +128,7 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[_Record]:
 
 def _find_header(rows: Iterable[list[str]], headings: Collection[str]) -> tuple[int, int]:
     """How many known headings the best row has, and its index; titles may come above it."""
-    known = [sum(letters(cell) in headings for cell in row) for row in islice(rows, _HEADER_WITHIN)] or [0]
+    known = [len({*map(letters, row)} & {*headings}) for row in islice(rows, _HEADER_WITHIN)] or [0]
     return max(known), known.index(max(known))
 
 
@@ -155,7 +169,7 @@ def _from_workbook(
             f"{path} has the same kind of table on the sheets {', '.join([best, *rivals])}. "
             "Save one as a file of its own or, for a roster, name it with --sheet."
         )
-    rows = enumerate(([_tidy(cell) for cell in row] for row in sheets[best]), 1)
+    rows = enumerate(([tidy(cell) for cell in row] for row in sheets[best]), 1)
     records = [(line, cells) for line, cells in rows if known and line > found[best][1] and any(cells)]
     others = ", ".join(name for name in found if name != best)
     return records, [f"Read the sheet {best}, and not {others}."] * bool(others)
@@ -183,10 +197,18 @@ def read_table(
     return Table(path, header, {line: row for line, row in rows.items() if any(row) and row != header}, notes)
 
 
+def refuse_rows(outcome: str, problems: Sequence[str]) -> None:
+    if problems:
+        lines = [f"  {problem}{'.' * (not problem.endswith('?'))}" for problem in problems[:_PROBLEMS_SHOWN]]
+        more = [f"  and {len(problems) - len(lines)} more."] if len(problems) > len(lines) else []
+        raise CourseError("\n".join([f"{outcome}:", *lines, *more]))
+
+
 def _as_text(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠")):
-        return f"'{value}"
+    """A spreadsheet would run text that starts like a formula. A dash by itself is Moodle's "never"."""
+    if isinstance(value, str):
+        value = workbooks.writable(value)
+        return f"'{value}" if value != "-" and value.lstrip().startswith(tuple("=+-@＝＋－＠")) else value
     # Excel shows a time with a fraction of a second as its minutes alone.
     return value.replace(microsecond=0) if isinstance(value, datetime) else value
 
@@ -196,3 +218,12 @@ def as_csv(rows: Rows) -> bytes:
     csv.writer(text).writerows(map(_as_text, row) for row in rows)
     # Excel takes a file for UTF-8 only if it has a byte-order mark. Scripts prefer none.
     return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+
+
+def write_table(path: Path, title: str, rows: Rows, widths: Mapping[str, int] | None = None) -> None:
+    """As a workbook if the name ends in .xlsx, and otherwise as CSV."""
+    if (suffix := path.suffix.lower()) in (".db", ".ipynb", ".py", ".zip", ".xls"):
+        raise CourseError(f"Will not write {title} to {path}. Name a .csv or an .xlsx file.")
+    if not path.parent.is_dir():
+        raise CourseError(f"Cannot write {path}: there is no such folder.")
+    write_whole(path, workbooks.as_workbook(title, rows, widths) if suffix == ".xlsx" else as_csv(rows))

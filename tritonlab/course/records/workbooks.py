@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ SIGNATURES = (b"PK\x03\x04", _COMPOUND)
 #: Stands for a number whose format may show other digits than it holds, as `000-00` does.
 RESHAPED = "#FORMAT!"
 _MOST_BYTES, _MOST_CELLS = 100_000_000, 2_000_000
+#: Control codes, and what else XML or UTF-8 cannot hold.
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ADVICE = "Save it as .xlsx or as CSV UTF-8."
 
 
@@ -25,7 +27,7 @@ def _as_shown(cell: Any) -> str:
     if isinstance(value, datetime) and "h" not in layout.lower():
         return str(value.date())
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return "" if value is None else str(value)
+        return "" if value is None else str(value).replace("_x000D_", "")  # Excel's carriage return.
     if abs(value) >= 10**15:  # Excel keeps 15 digits, so the rest are lost.
         return f"{value:.5E}"
     if not re.fullmatch(r"General|@|[#0,.]*", layout):
@@ -65,21 +67,30 @@ def read_sheets(path: Path, data: bytes) -> dict[str, list[list[str]]]:
         raise CourseError(f"{path} is damaged, or is not an .xlsx workbook. {_ADVICE}") from None
 
 
-def as_workbook(title: str, rows: Sequence[Sequence[Any]]) -> bytes:
+def writable(text: str) -> str:
+    return _UNWRITABLE.sub("", text)
+
+
+def as_workbook(title: str, rows: Sequence[Sequence[Any]], widths: Mapping[str, int] | None = None) -> bytes:
+    """`widths` are by heading, for a sheet to read and type in: its text wraps, and its rows can be sorted."""
     import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment
 
     workbook = openpyxl.Workbook()
     sheet = workbook.worksheets[0]
     sheet.title, sheet.freeze_panes = title, "A2"
     for row in rows:
-        sheet.append([ILLEGAL_CHARACTERS_RE.sub("", one) if isinstance(one, str) else one for one in row])
+        sheet.append([writable(one) if isinstance(one, str) else one for one in row])
     for column in sheet.columns:
-        sheet.column_dimensions[column[0].column_letter].width = 22
+        sheet.column_dimensions[column[0].column_letter].width = (widths or {}).get(str(column[0].value), 22)
         for cell in column:
+            if widths:
+                cell.alignment = Alignment(wrap_text=True, vertical="top")
+                cell.number_format = "@" if isinstance(cell.value, str) else "General"
             if isinstance(cell.value, str):
                 cell.data_type = "s"  # Or text that starts with = would be run as a formula.
             elif cell.is_date:
                 cell.number_format = "yyyy-mm-dd hh:mm:ss"
+    sheet.auto_filter.ref = sheet.dimensions if widths else None
     workbook.save(file := io.BytesIO())
     return file.getvalue()

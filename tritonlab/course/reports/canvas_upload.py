@@ -1,15 +1,15 @@
 """Grades in the layout that Canvas's gradebook imports."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nbgrader.api import Student
 
 from tritonlab.course.records.canvas import IDENTITY, remembered
-from tritonlab.course.records.standing import Standing
-from tritonlab.course.records.tables import Rows, letters
+from tritonlab.course.records.standing import Standing, unfinished
+from tritonlab.course.records.tables import Rows, letters, number_in
 from tritonlab.layout import Course, CourseError
 
 
@@ -52,16 +52,10 @@ def uploads(
     ids = {student.id for student in linked}
     if others := sorted({row.student_id for row in rows} - ids):
         notes.append(f"Left out, having no Canvas id: {', '.join(others)}.")
-    final = {(row.student_id, row.assignment): row.score for row in rows if row.status == "graded"}
-    points = {
-        row.assignment: row.max_score for row in rows if row.status == "graded" and row.student_id in ids
-    }
+    final = {(row.student_id, row.assignment): row.score for row in rows if row.is_final}
+    points = {row.assignment: row.max_score for row in rows if row.is_final and row.student_id in ids}
     if not points:
-        raise CourseError(
-            " ".join(
-                ["Nobody has a final score, so nothing was written. Do not upload an earlier file.", *notes]
-            )
-        )
+        return {}
     headings = {lesson: _heading(lesson, chosen.get(lesson), kept["assignments"]) for lesson in points}
     if len(set(headings.values())) < len(headings):
         raise CourseError("Two lessons would go to one Canvas column. Give each its own with --column.")
@@ -71,16 +65,14 @@ def uploads(
             notes.append(
                 f"{lesson}: Canvas will offer to create {heading!r} unless it has one. --column names another."
             )
-        elif re.fullmatch(r"\d+([.,]\d+)?", theirs) and float(theirs.replace(",", ".")) != points[lesson]:
+        elif number_in(theirs) not in (None, points[lesson]):
             notes.append(
                 f"{lesson} has {points[lesson]:g} points here and {theirs} in Canvas. Scores are not scaled."
             )
     for lesson in sorted({row.assignment for row in rows if row.status != "missing"}):
-        statuses = Counter(row.status for row in rows if row.assignment == lesson and row.student_id in ids)
-        if counts := [
-            f"{count} {status}" for status, count in sorted(statuses.items()) if status != "graded"
-        ]:
-            notes.append(f"{lesson}: left out {', '.join(counts)}. Canvas keeps what it has for them.")
+        notes += unfinished(
+            [row for row in rows if row.assignment == lesson and row.student_id in ids], "Canvas"
+        )
     together = defaultdict(list)
     for lesson in points:
         together[tuple(student for student in linked if (student.id, lesson) in final)].append(lesson)

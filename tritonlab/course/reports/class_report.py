@@ -5,10 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from tritonlab.answers.notebooks import cells_of
 from tritonlab.course.marking.results import Result, results_folder
 from tritonlab.course.records.books import has_gradebook, open_books
-from tritonlab.course.records.intake import released_notebook
+from tritonlab.course.records.grounds import in_lesson_order
 from tritonlab.course.records.marks import AWAITING, NOT_GRADED, Mark, points_text
 from tritonlab.course.records.standing import Standing, lapses, standings
 from tritonlab.layout import Course, CourseError
@@ -139,14 +138,13 @@ def _reports(result: Result | None, mark: Mark) -> list[dict[str, Any]]:
 def _exercises(course: Course, lesson: str, rows: list[Standing]) -> list[ExerciseSummary]:
     summaries: dict[str, ExerciseSummary] = {}
     for row in (row for row in rows if row.status != "missing"):
-        student, marks = row.student_id, row.marks.values()
+        student, marks = row.student_id, row.counted.values()
         result = Result.load(results_folder(course, lesson) / f"{student}.json")
         was_read = any(mark.automatic is not None for mark in marks)
         for mark in marks:
             summary = summaries.setdefault(mark.name, ExerciseSummary(mark.title, mark.points))
             summary.add(student, mark, _reports(result, mark), was_read)
-    place = {cell.grade_id: index for index, cell in enumerate(cells_of(released_notebook(course, lesson)))}
-    return [summaries[name] for name in sorted(summaries, key=lambda name: place.get(name, 0))]
+    return [summaries[name] for name in in_lesson_order(course, lesson, summaries)]
 
 
 def class_report(course: Course, lesson: str) -> ClassReport:

@@ -17,9 +17,9 @@ from nbgrader.converters import GenerateFeedback
 from traitlets import default
 
 from tritonlab.course.records.books import books_of
-from tritonlab.course.records.intake import NOTE_PREFIX, Intake, is_students
+from tritonlab.course.records.intake import NOTE_PREFIX, Intake, as_typed, is_students
 from tritonlab.course.records.marks import AWAITING, NOT_GRADED, Mark, points_text
-from tritonlab.course.records.standing import standing
+from tritonlab.course.records.standing import Standing, standing
 from tritonlab.course.reports import pages
 from tritonlab.widgets.kit import markup
 
@@ -40,9 +40,13 @@ class Part:
 
     @property
     def standing(self) -> str:
-        if self.mark.score is None:
-            return AWAITING if self.mark.is_written and self.was_read else NOT_GRADED
-        return f"{points_text(self.mark.score)} / {points_text(self.mark.points)}{' so far' * self.mark.is_outdated}"
+        mark = self.mark
+        if not mark.counts and mark.manual is None:
+            return "not counted"
+        if mark.score is None:
+            return AWAITING if mark.is_written and self.was_read else NOT_GRADED
+        remark = " so far" * mark.is_outdated if mark.counts else ", not counted"
+        return f"{points_text(mark.score)} / {points_text(mark.points)}{remark}"
 
 
 def _clipped(text: str) -> str:
@@ -50,9 +54,8 @@ def _clipped(text: str) -> str:
 
 
 def _prose(cell: NotebookNode) -> Markup:
-    """The intake stored it as HTML. It is turned back into text, so that nothing rests on that."""
-    text = html.unescape(re.sub(r"</?div[^<>]*>", "", re.sub(r"</?code>", "`", cell.source)))
-    return Markup(f'<div class="tl-box words">{markup.inline(_clipped(text))}</div>')
+    """It is turned back into text, so that nothing rests on the intake's HTML."""
+    return Markup(f'<div class="tl-box words">{markup.inline(_clipped(as_typed(cell)))}</div>')
 
 
 def _code(cell: NotebookNode, findings: str) -> Markup:
@@ -108,6 +111,15 @@ def _parts(notebook: NotebookNode, marks: dict[str, Mark], was_read: bool) -> li
     return parts
 
 
+def render_page(graded: NotebookNode, row: Standing, reader: str) -> str:
+    intake = Intake.of(graded)
+    if row.lapse:
+        intake = replace(intake, problem=f"It has to be graded again, because {row.lapse}.", notes=[])
+    parts = _parts(graded, row.marks, was_read=not intake.problem)
+    awaited = sum(mark.points for mark in row.marks.values() if mark.awaits_a_person)
+    return pages.render("feedback", row=row, reader=reader, parts=parts, awaited=awaited, intake=intake)
+
+
 class FeedbackPage(Exporter):
     """The exporter of `nbgrader generate_feedback`, the formgrader's button and `tritonlab grade`."""
 
@@ -124,9 +136,4 @@ class FeedbackPage(Exporter):
         if (row := getattr(converter, "row", None)) is None:
             with books_of(converter.coursedir) as books:
                 row = standing(books, names["assignment"], names["student"])
-        intake = Intake.of(nb)
-        if row.lapse:
-            intake = replace(intake, problem=f"It has to be graded again, because {row.lapse}.", notes=[])
-        parts = _parts(nb, row.marks, was_read=not intake.problem)
-        awaited = sum(mark.points for mark in row.marks.values() if mark.awaits_a_person)
-        return pages.render("feedback", row=row, parts=parts, awaited=awaited, intake=intake), resources
+        return render_page(nb, row, row.student_id), resources

@@ -16,6 +16,7 @@ from nbgrader.utils import as_timezone
 
 from tritonlab.course.publish import releasing
 from tritonlab.course.records.books import books_of
+from tritonlab.course.records.dropped import dropped
 from tritonlab.course.records.standing import Standing, standings
 from tritonlab.layout import Course, CourseError
 
@@ -50,7 +51,7 @@ def _scores(row: Standing) -> Row:
     """The page shows None as "not graded"."""
     scores: Row = {"needs_manual_grade": row.status in ("awaiting manual grade", "not graded")}
     for kind, is_written in (("code_score", False), ("written_score", True), ("task_score", None)):
-        marks = [mark for mark in row.marks.values() if mark.is_written is is_written]
+        marks = [mark for mark in row.counted.values() if mark.is_written is is_written]
         scores[kind] = None if row.score is None else sum(mark.score or 0 for mark in marks)
         scores[f"max_{kind}"] = sum(mark.points for mark in marks)
     return scores | {"score": row.score, "max_score": row.max_score}
@@ -105,7 +106,8 @@ def get_submission(api: NbGraderAPI, stock: Any, assignment_id: str, student_id:
 @_wraps(NbGraderAPI)
 def get_notebook_submissions(api: NbGraderAPI, stock: Any, assignment_id: str, notebook_id: str) -> list[Row]:
     rows = _standings(api, assignment_id)
-    return [one | _scores(rows[one["student"]]) for one in stock(assignment_id, notebook_id)]
+    listed = stock(assignment_id, notebook_id)
+    return [one | _scores(rows[one["student"]]) for one in listed if one["student"] in rows]
 
 
 @_wraps(NbGraderAPI)
@@ -131,7 +133,9 @@ def get_notebooks(api: NbGraderAPI, stock: Any, assignment_id: str) -> list[Row]
 
 @_wraps(NbGraderAPI)
 def get_students(api: NbGraderAPI, stock: Any) -> list[Row]:
-    return _with_totals(api, stock())
+    with books_of(api.coursedir) as books:
+        gone = dropped(books.gradebook)
+    return _with_totals(api, [student for student in stock() if student["id"] not in gone])
 
 
 @_wraps(NbGraderAPI)
