@@ -2,8 +2,11 @@
 
 import re
 import zlib
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from copydetect.utils import find_fingerprint_overlap, get_copied_slices, get_document_fingerprints
@@ -40,9 +43,21 @@ class Fingerprints:
         slices = get_copied_slices(np.asarray(starts), RUN)
         return {index for start, end in slices.T for index in range(start, end)}
 
+    @cached_property
+    def lines(self) -> set[str]:
+        return {line.strip() for line in self.text.split("\n")}
+
+    def _on_lines(self, wanted: set[str]) -> set[int]:
+        """For given code that is shorter than a run, such as the head of a function."""
+        lines = self.text.split("\n")
+        ends = list(accumulate(len(line) + 1 for line in lines))
+        places = (bisect(ends, token.start) for token in self.code)
+        is_wanted = [line.strip() in wanted for line in lines]
+        return {index for index, line in enumerate(places) if is_wanted[line]}
+
     def without(self, lesson: "Fingerprints") -> "Fingerprints":
         """Given lines in a new order are still given, so a run counts only if it has a token that is not."""
-        given = self.covered_by(lesson)
+        given = self.covered_by(lesson) | self._on_lines(lesson.lines)
         runs = {
             run: own
             for run, starts in self.runs.items()
@@ -57,7 +72,9 @@ class Fingerprints:
 def fingerprints_of(pieces: Iterable[str]) -> Fingerprints:
     """No run spans two pieces, so their order does not matter."""
     found = Fingerprints()
-    for piece in pieces:
+    for written in pieces:
+        # A long run of white space would take Pygments minutes.
+        piece = re.sub(r"\n\s*\n", "\n\n", re.sub(r"[^\S\n]{200,}", " ", written))
         tokens = list(tokens_of(piece, offset=len(found.text)))
         code = [token for token in tokens if token.kind != "comment"]
         # copydetect calls `hash`, which differs between processes for a string, but not for a tuple of integers.

@@ -22,7 +22,7 @@ def overview(ranking: Ranking) -> list[str]:
     if students > len(found.works):
         line += " A group's work counts once."
     if found.blank:
-        line += f" {len(found.blank)} more handed in no code of their own."
+        line += f" {len(found.blank)} handed in no code of their own."
     if len(found.works) >= 10:
         line += f" A typical student's highest score is {ranking.typical:.0f}."
     elif found.works:

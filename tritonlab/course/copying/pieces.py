@@ -14,6 +14,14 @@ def _names_reached(statement: Statement) -> set[str]:
     return attributes | {node.name for node in nodes if isinstance(node, ast.alias)}
 
 
+def _latest(statements: list[Statement]) -> list[Statement]:
+    """Without the functions that are defined again further down."""
+    last = {one.node.name: one for one in statements if isinstance(one.node, ast.FunctionDef)}
+    return [
+        one for one in statements if not isinstance(one.node, ast.FunctionDef) or last[one.node.name] is one
+    ]
+
+
 def pieces_of(answer: Answer, homes: dict[str, int], modules: list[str]) -> dict[str, list[str]]:
     """`homes` has each exercise's answer cell. A helper goes to the first exercise that needs it."""
     cells = [*modules, *answer.cells]
@@ -32,7 +40,9 @@ def pieces_of(answer: Answer, homes: dict[str, int], modules: list[str]) -> dict
     found: dict[str, dict[int, str]] = {}
     for name in homes:
         check = len(modules) + answer.checked_at.get(name, len(cells))
-        needed = needed_for(name, statements, sum(one.cell < check for one in parsed))
+        start, end = (sum(one.cell < cell for one in parsed) for cell in (len(modules), check))
+        current = [*statements[:start], *_latest(statements[start:end]), *statements[end:]]
+        needed = needed_for(name, current, end)
         found[name] = {one.cell: texts.pop(one.cell) for one in needed if one.cell in texts}
     for name, home in homes.items():
         # The rest of its cell, such as a kernel that nothing launches yet; or all of a cell that does not parse.

@@ -82,9 +82,11 @@ class Ranking:
                 for row, nearest in zip(rows, with_ours.argmax(axis=1), strict=True):
                     self._files[name, row] = list(ours)[nearest]
         self._totals = sum(self._scores.values(), np.zeros((self._size, self._size + 1))).round(3)
-        rows_of = {student: row for row, work in enumerate(found.works) for student in work.students}
-        for row, work in enumerate(found.works):
-            self._totals[row, [row, *(rows_of[one] for one in work.group if one in rows_of)]] = 0
+        teams = np.array(["/".join(work.group or work.students) for work in found.works])
+        self._totals[:, :-1][teams[:, None] == teams] = 0
+        # A dropped student's work matters only as what someone else may have had.
+        gone = [row for row, work in enumerate(found.works) if work.dropped.issuperset(work.students)]
+        self._totals[np.ix_(gone, [*gone, -1])] = 0
 
     @property
     def typical(self) -> float:

@@ -21,15 +21,17 @@ from tritonlab.answers.rebuild import rebuild
 from tritonlab.course.converters import course_directory
 from tritonlab.course.copying.fingerprints import Fingerprints, fingerprints_of
 from tritonlab.course.copying.pieces import pieces_of
+from tritonlab.course.marking.whole_class import students_of
 from tritonlab.course.records.books import submitters
 from tritonlab.course.records.history import History
 from tritonlab.course.records.intake import choose, is_students, released_notebook
 from tritonlab.course_code import python_files
 from tritonlab.exercises.catalogue import find_exercise
 from tritonlab.layout import Course, CourseError, suggest
+from tritonlab.units import count
 
-#: In characters. Our longest solution, with every file that it draws on, has less than half as many.
-LONGEST_ANSWER = 100_000
+#: Characters of one student's own cells and modules. Our longest lesson's solution has under 15,000.
+MOST_CODE = 100_000
 _CODE_IN_PROSE = re.compile(r"```[^\n]*\n(.*?)```|`([^`]+)`", re.DOTALL)
 _IMPORTS = re.compile(r"^import .*", re.MULTILINE)
 
@@ -40,11 +42,13 @@ class Work:
     students: list[str]
     #: By exercise, where there is anything to compare.
     answers: dict[str, Fingerprints]
-    group: list[str] = field(default_factory=list)
+    #: All who were recorded as handing in together. Some may since have sent other work.
+    group: list[str]
+    dropped: set[str]
 
     @property
     def label(self) -> str:
-        return " + ".join(self.students)
+        return " + ".join(one + " (dropped)" * (one in self.dropped) for one in self.students)
 
 
 @dataclass
@@ -56,6 +60,18 @@ class ClassWork:
     blank: list[str] = field(default_factory=list)
     #: What could not be read, and why.
     problems: list[str] = field(default_factory=list)
+
+    def add(self, work: Work) -> None:
+        same = [
+            one for one in self.works if work.group and (one.group, one.answers) == (work.group, work.answers)
+        ]
+        if not work.answers:
+            self.blank += work.students
+        elif same:
+            same[0].students += work.students
+            same[0].dropped |= work.dropped
+        else:
+            self.works.append(work)
 
 
 def _homes(notebook: NotebookNode) -> dict[str, int]:
@@ -76,16 +92,22 @@ def _given(course: Course, lesson: str, template: NotebookNode) -> Fingerprints:
     return fingerprints_of([*code, *map(read_script, python_files(course.release / lesson))])
 
 
-def _answers_in(notebook: NotebookNode, folder: Path) -> dict[str, list[str]]:
+def _answers_in(notebook: NotebookNode, folder: Path) -> tuple[dict[str, list[str]], int]:
+    """Also how many cells and modules were left out, the longest first, to come within `MOST_CODE`."""
     answer = answer_from_notebook(notebook, str(folder))
     # Parsing the lesson's own cells for each student would take most of the time.
-    cells = [
+    texts = [
         text if is_students(cell) else "\n".join(_IMPORTS.findall(text))
         for cell, text in zip(notebook.cells, answer.cells, strict=True)
     ]
-    modules = [read_script(folder / name) for name in sorted(own_modules(answer))]
+    texts += [read_script(folder / name) for name in sorted(own_modules(answer))]
+    left_out = 0
+    while sum(map(len, texts)) > MOST_CODE:
+        texts[texts.index(max(texts, key=len))] = ""
+        left_out += 1
+    cells, modules = texts[: len(answer.cells)], texts[len(answer.cells) :]
     with warnings.catch_warnings(action="ignore"):  # Python warns of a bad escape as it parses.
-        return pieces_of(replace(answer, cells=cells), _homes(notebook), modules)
+        return pieces_of(replace(answer, cells=cells), _homes(notebook), modules), left_out
 
 
 def _reference(course: Course, path: Path, name: str) -> list[str]:
@@ -102,7 +124,7 @@ def _reference(course: Course, path: Path, name: str) -> list[str]:
 def _solutions(course: Course, lesson: str, template: NotebookNode) -> dict[str, dict[str, list[str]]]:
     source = course.notebook(course.source, lesson)
     try:
-        solved = _answers_in(rebuild(template, read_cells(source.resolve())).notebook, source.parent)
+        solved, _ = _answers_in(rebuild(template, read_cells(source.resolve())).notebook, source.parent)
     except UnreadableFileError as error:
         raise CourseError(f"Cannot read our solution in source/: {error}") from None
     return {
@@ -116,34 +138,21 @@ def _solutions(course: Course, lesson: str, template: NotebookNode) -> dict[str,
     }
 
 
-def _add(found: ClassWork, student: str, folder: Path, template: NotebookNode, given: Fingerprints) -> None:
-    answers = {}
-    for name, pieces in _answers_in(choose(folder, found.lesson, template)[0].notebook, folder).items():
-        if sum(map(len, pieces)) > LONGEST_ANSWER:
-            found.problems.append(
-                f"{student}: `{name}` has over {LONGEST_ANSWER:,} characters, and was not compared."
-            )
-        elif (answer := fingerprints_of(pieces).without(given)).runs:
-            answers[name] = answer
-    if not answers:
-        found.blank.append(student)
-        return
-    group = History(folder).group
-    for work in found.works:
-        if student in work.group and work.group == group and work.answers == answers:
-            work.students.append(student)
-            return
-    found.works.append(Work([student], answers, group))
+def _group(folder: Path) -> list[str]:
+    with suppress(CourseError):  # A damaged record is for `collect` to report. The work can still be read.
+        return History(folder).group
+    return []
 
 
 def read_class(course: Course, lesson: str, wanted: str | None = None) -> ClassWork:
     """`wanted` is a student who must be among them."""
     directory = course_directory(course)
-    if not (students := sorted(submitters(directory, lesson))):
+    students = sorted(submitters(directory, lesson) - set(directory.student_id_exclude.split(",")))
+    if not students:
         raise CourseError(f"Nobody has handed in {lesson}. Run `tritonlab collect {lesson}` first.")
     if wanted is not None and wanted not in students:
         raise CourseError(f"{wanted!r} has not handed in {lesson}. {suggest(wanted, students)}")
-    template = released_notebook(course, lesson)
+    template, enrolled = released_notebook(course, lesson), set(students_of(course, lesson))
     given = _given(course, lesson, template)
     ours = {
         name: {file: fingerprints_of(pieces).without(given) for file, pieces in files.items()}
@@ -151,16 +160,21 @@ def read_class(course: Course, lesson: str, wanted: str | None = None) -> ClassW
     }
     found = ClassWork(lesson, ours)
     for student in students:
+        folder = course.root / directory.submitted_directory / student / lesson
         try:
-            _add(
-                found,
-                student,
-                course.root / directory.submitted_directory / student / lesson,
-                template,
-                given,
-            )
-        except (UnreadableFileError, TooLargeError, CourseError, OSError) as error:
+            code, left_out = _answers_in(choose(folder, lesson, template)[0].notebook, folder)
+        except (UnreadableFileError, TooLargeError, OSError) as error:
             found.problems.append(f"{student} was not compared: {error}")
-        except RecursionError:
+            continue
+        except (RecursionError, MemoryError):
             found.problems.append(f"{student} was not compared: an expression is nested too deeply.")
+            continue
+        if left_out:
+            found.problems.append(
+                f"{student} has over {MOST_CODE:,} characters of code, and was compared without "
+                f"their {count(left_out, 'longest cell or file', 'longest cells or files')}."
+            )
+        answers = {name: fingerprints_of(pieces).without(given) for name, pieces in code.items()}
+        answers = {name: answer for name, answer in answers.items() if answer.runs}
+        found.add(Work([student], answers, _group(folder), {student} - enrolled))
     return found

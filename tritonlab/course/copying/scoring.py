@@ -11,7 +11,9 @@ from tritonlab.course.copying.fingerprints import Fingerprints
 _ONE_VERSION = 0.7
 #: Between two students, this much is left of a match that our solution explains.
 _IF_OURS = 0.1
-#: In runs of code.
+#: A student has hundreds of chances to be like a classmate by luck, and one to be like us.
+_AGAINST_OURS = 2
+#: What a shared name and a shared comment are worth, in runs of code.
 _NAME, _COMMENT = 1.0, 8.0
 
 
@@ -56,6 +58,6 @@ def scores(theirs: Sequence[Fingerprints], ours: Sequence[Fingerprints]) -> np.n
         )
         # Chance gives two answers a few rare runs in common. A copy has most of them.
         closeness = code / np.maximum(1e-9, np.minimum.outer(code.diagonal(), code.diagonal()))
-        return np.asarray(closeness * (code + wording))
+        return np.asarray(closeness**2 * (code + wording))
 
-    return np.hstack([score(_IF_OURS)[:size, :size], score(1)[:size, size:]])
+    return np.hstack([score(_IF_OURS)[:size, :size], _AGAINST_OURS * score(1)[:size, size:]])

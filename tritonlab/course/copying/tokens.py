@@ -16,8 +16,10 @@ from pygments.token import Comment, Name, Number, String, Text
 _PYTHON, _CPP = PythonLexer(), CppLexer()
 #: What a formatter adds and removes.
 _LAYOUT = {*"(),:;{}].\\", "const", "__restrict__"}
-_LOOKS_LIKE_CUDA = re.compile(r"__global__|__device__|;[ \t]*\n")
-_CUDAS_OWN = re.compile(r"__\w+|\w+(Idx|Dim)|INFINITY|atomic\w+|f?(max|min|abs|exp2?|log2?|r?sqrt|sin|cos)f")
+_CUDA_FUNCTION, _CUDA_STATEMENT = re.compile(r"__global__|__device__"), re.compile(r";[ \t]*\n")
+_CUDAS_OWN = re.compile(
+    r"__\w+|(thread|block|grid)(Idx|Dim)|INFINITY|atomic\w+|f?(max|min|abs|exp2?|log2?|r?sqrt|sin|cos)f"
+)
 _OPENING_QUOTE = re.compile(r"""[a-zA-Z]{0,2}("{3}|'{3}|"|')|""")
 
 
@@ -56,7 +58,11 @@ def tokens_of(source: str, *, is_cuda: bool = False, offset: int = 0) -> Iterato
         if kind in String:
             opening = _OPENING_QUOTE.split(text, maxsplit=1)[-1]
             inside = opening.rstrip("\"'")
-            if not is_cuda and _LOOKS_LIKE_CUDA.search(inside):
+            # To Pygments, any string that starts a line with three quotes is a docstring.
+            is_kernel = _CUDA_FUNCTION.search(inside) or (
+                kind not in String.Doc and _CUDA_STATEMENT.search(inside)
+            )
+            if is_kernel and not is_cuda:
                 yield from tokens_of(inside, is_cuda=True, offset=place[1] - len(opening))
             elif kind in String.Doc:
                 yield Token("comment", inside, *place)
@@ -65,11 +71,13 @@ def tokens_of(source: str, *, is_cuda: bool = False, offset: int = 0) -> Iterato
                 yield Token("code", inside if re.fullmatch(r"-?[a-z]{1,8}", inside) else "text", *place)
         elif kind in Comment:
             yield Token("comment", text, place[0], place[0] + len(text.rstrip()))
+        elif text in _LAYOUT:
+            continue
         elif kind in Name and before != "." and kind not in Name.Decorator:
             is_fixed = _CUDAS_OWN.fullmatch(text) if is_cuda else kind in Name.Builtin and after == "("
             if is_fixed and before != "def":
                 yield Token("code", text, *place)
             elif after != ".":  # `load` says all that `tl.load` does, under any import.
                 yield Token("name", text, *place)
-        elif text not in _LAYOUT:
+        else:
             yield Token("code", _number(text) if kind in Number else text, *place)
