@@ -2,8 +2,10 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import nbformat
+import pytest
 
 from tests.course.classroom import set_options
 from tests.course.small_class import LESSON, cli
@@ -50,13 +52,29 @@ def test_a_lesson_that_changed_or_needs_a_gpu_is_refused(small):
     assert not (small.root / "dist").exists()
 
 
-def test_a_student_who_sent_no_notebook_is_told_at_once_in_plain_text(small, tmp_path):
+@pytest.fixture
+def submission(small, tmp_path):
+    """An empty one, beside the unpacked zip."""
     cli(small, "gradescope", "01", "--to", tmp_path / "autograder.zip")
     with zipfile.ZipFile(tmp_path / "autograder.zip") as archive:
         archive.extractall(tmp_path / "source")
     (tmp_path / "submission").mkdir()
-    (tmp_path / "submission" / "<b>\udcff.pdf").touch()
-    assert running.main(str(tmp_path)) is None
-    results = json.loads((tmp_path / "results/results.json").read_bytes())
+    return tmp_path / "submission"
+
+
+def results_of(submission):
+    assert running.main(str(submission.parent)) is None
+    return json.loads((submission.parent / "results/results.json").read_bytes())
+
+
+@pytest.mark.parametrize("target", ["solution", f"solution/{LESSON}.ipynb"])
+def test_a_link_to_the_solution_earns_nothing(submission, target):
+    (submission / Path(target).name).symlink_to(submission.parent / "source" / target)
+    assert (results := results_of(submission))["score"] == 0 and "NOT GRADED" in results["output"]
+
+
+def test_a_student_who_sent_no_notebook_is_told_at_once_in_plain_text(submission):
+    (submission / "<b>\udcff.pdf").touch()
+    results = results_of(submission)
     assert results["output"].startswith("NOT GRADED. No notebook was handed in, only `<b>?.pdf`.")
     assert (results["output_format"], "visibility" in results) == ("text", False)
