@@ -32,5 +32,4 @@ dependencies:
   - typer>=0.15
   - pip
   - pip:
-      # Older releases of cuda.core, as on conda-forge, cannot compile without a GPU driver.
       - --editable .[cuda]

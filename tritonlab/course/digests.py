@@ -13,6 +13,7 @@ import tritonlab
 from tritonlab.answers.notebooks import LARGEST_NOTEBOOK
 from tritonlab.course_code import python_files, visible_files
 from tritonlab.layout import Course
+from tritonlab.systems import tritons
 
 #: What collecting adds to a student's own files.
 TIMESTAMP_FILE, SECRET_FILE = "timestamp.txt", "submission_secret.txt"
@@ -70,5 +71,6 @@ def checker_version() -> str:
     package = Path(tritonlab.__file__).parent
     return digest(
         digest_files(package, visible_files(package)),
-        *map(importlib.metadata.version, ("triton", "torch", "numpy")),
+        *tritons().values(),
+        *map(importlib.metadata.version, ("torch", "numpy")),
     )

@@ -88,7 +88,9 @@ class CudaKernel:
         self[None]
 
     def _compile_for_gpu(self, constants: Constants, target: int) -> nvrtc.DeviceCode:
-        return nvrtc.compile_for(self.source, dict(constants), target)
+        code = nvrtc.compile_for(self.source, dict(constants), target)
+        self._limit_shared(code.shared_bytes)  # NVRTC 12.6 leaves this to the launch.
+        return code
 
     def _compile_for_host(self, constants: Constants) -> host_build.HostCode:
         code = host_build.compile_for_host(self.source, dict(constants), is_valid_cuda=nvrtc.is_installed())
@@ -96,12 +98,16 @@ class CudaKernel:
         if max(len(shared), len(code.parameters)) > job.MOST_ARGUMENTS:
             raise MachineLimitError(f"The emulator takes {job.MOST_ARGUMENTS} arguments and shared arrays.")
         # NVRTC, where there is one, counts only the arrays that this kernel uses.
-        if not nvrtc.is_installed() and (size := sum(one.size for one in shared)) > _MOST_STATIC_SHARED:
+        if not nvrtc.is_installed():
+            self._limit_shared(sum(one.size for one in shared))
+        return code
+
+    def _limit_shared(self, size: int) -> None:
+        if size > _MOST_STATIC_SHARED:
             raise CompileError(
                 f"`__shared__` arrays may take {_MOST_STATIC_SHARED:,} bytes, and these take {size:,}.",
                 self.source.origin,
             )
-        return code
 
     @with_short_traceback
     def _launch(self, grid: tuple[int, ...], block: tuple[int, ...], /, *args: Any, **keywords: Any) -> None:
