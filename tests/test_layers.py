@@ -28,7 +28,7 @@ LAYERS = [
     "widgets",
     "notebook",
     "course",
-    "authoring doctor",
+    "authoring doctor colab",
     "cli",
     "__main__",
 ]

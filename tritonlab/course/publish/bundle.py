@@ -42,8 +42,9 @@ make lab     # builds .venv/ and opens the course in JupyterLab
 ```
 
 In an environment of your own, run `pip install --editable '.[cuda]'` and then `tritonlab lab`.
+Beside PyTorch for ROCm, leave out `[cuda]`.
 
-On macOS or Windows, open this folder in its dev container, or use WSL.
+On macOS or Windows, use [Colab](#colab), open this folder in its dev container, or use WSL.
 
 You work on copies in `work/`. Hand in `work/LESSON/LESSON.ipynb`.
 When you get more lessons, unpack them over this folder and run `make lab` again.
@@ -55,6 +56,37 @@ When you get more lessons, unpack them over this folder and run `make lab` again
 | `tritonlab check EXERCISE FILE` | Judges your answer in a notebook or a `.py` file. Grading adds hidden cases. |
 
 In this hand-out: {lessons}.
+
+## Colab
+
+Upload `release/LESSON/LESSON.ipynb` to Colab, put this cell at its top, and set the lesson's number.
+Run it in each new runtime. It asks for this hand-out's zip file.
+
+```python
+{cell}```
+
+To hand in, choose File ▸ Download ▸ Download .ipynb. The cell can stay.
+"""
+
+#: docs/install.md prints the same.
+_COLAB_CELL = """\
+LESSON = "{number}"  # This lesson's number.
+GIT_URL = ""  # git+https://HOST/PATH. Leave it empty to upload a wheel or a bundle.
+
+import importlib.util, shutil
+
+if not importlib.util.find_spec("tritonlab"):
+    from google.colab import files
+
+    for package in [GIT_URL] if GIT_URL else files.upload():
+        if package.endswith(".zip"):
+            shutil.unpack_archive(package)
+            package = "./tritonlab-course"
+        %pip install --quiet --no-deps "{{package}}"
+
+from tritonlab import colab
+
+colab.start(LESSON)
 """
 
 _MAKEFILE = """\
@@ -92,6 +124,9 @@ cuda = {cuda}
 [project.scripts]
 tritonlab = "tritonlab.cli:app"
 
+[project.entry-points.pytest11]
+"tritonlab.pytest_plugin" = "tritonlab.pytest_plugin"
+
 [tool.hatch.build.targets.wheel]
 packages = ["tritonlab"]
 """
@@ -124,8 +159,9 @@ def _requirements() -> tuple[list[str], list[str]]:
 def _project_files(lessons: Sequence[str]) -> dict[str, bytes]:
     dependencies, cuda = (json.dumps(needs, indent=4) for needs in _requirements())
     pins = _CHECKOUT / "constraints.txt"
+    cell = _COLAB_CELL.format(number=lessons[0].partition("-")[0])
     texts = {
-        "README.md": _README.format(lessons=", ".join(lessons)),
+        "README.md": _README.format(lessons=", ".join(lessons), cell=cell),
         "Makefile": _MAKEFILE,
         "pyproject.toml": _PYPROJECT.format(
             version=tritonlab.__version__, dependencies=dependencies, cuda=cuda

@@ -98,8 +98,7 @@ class Explorer:
         from tritonlab.widgets.kit.live import Live
 
         widget = Live(self.intro, self.view)
-        widget.present()
-        markup.present(self._still(widget.view), text, extra_class=f"tl-still-{widget.key}")
+        widget.present(self._still(widget.view), text)
 
     def _ipython_display_(self) -> None:
         self.present()

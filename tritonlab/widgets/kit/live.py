@@ -9,6 +9,7 @@ import anywidget
 import traitlets
 from IPython.display import display
 
+from tritonlab.systems import is_colab
 from tritonlab.widgets.kit import markup
 
 
@@ -31,8 +32,14 @@ class Live(anywidget.AnyWidget):
         # The count makes every answer a change, which is what the browser waits for.
         self.view = {**view, "count": self.view.get("count", 0) + 1}
 
-    def present(self) -> None:
+    def present(self, still: str, text: str) -> None:
+        """`still` is the picture for an export, or for a notebook with no kernel."""
+        data, metadata = self._repr_mimebundle_() or ({}, {})
+        if is_colab():
+            # A widget's styles do not reach outside its frame, to hide a second output.
+            return display(
+                {**data, "text/html": markup.page(still), "text/plain": text}, metadata=metadata, raw=True
+            )
         # With empty HTML beside it, an export shows nothing here and the still picture below.
-        bundle = self._repr_mimebundle_()
-        data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
-        display({**(data or {}), "text/html": "<span></span>", "text/plain": ""}, metadata=metadata, raw=True)
+        display({**data, "text/html": "<span></span>", "text/plain": ""}, metadata=metadata, raw=True)
+        markup.present(still, text, extra_class=f"tl-still-{self.key}")
