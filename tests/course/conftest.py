@@ -1,6 +1,7 @@
 import functools
 import shlex
 import shutil
+import tarfile
 
 import pytest
 from nbgrader import api
@@ -59,6 +60,17 @@ def released_lesson(tmp_path_factory):
 def one_lesson(released_lesson, tmp_path):
     """One released lesson and no students."""
     return copy_of(released_lesson, tmp_path / "my course")
+
+
+@pytest.fixture
+def old(tmp_path):
+    """Made by commit 8cb04c7's own commands, from model-written answers, with its export in `grades.csv`."""
+    with tarfile.open(ROOT / "tests/course/course-at-8cb04c7.tar.xz") as archive:
+        for member in (member for member in archive if member.isfile()):
+            (path := tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(archive.extractfile(member).read())
+    shutil.copytree(ROOT / "kernels_ref", tmp_path / "kernels_ref")
+    return Course.at(tmp_path)
 
 
 @pytest.fixture

@@ -28,6 +28,9 @@ def marks(
     force: Annotated[
         bool, typer.Option("--force", help="Take the sheet's marks over any given since it was written.")
     ] = False,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of a CSV sheet, such as cp1250.")
+    ] = None,
     course: CourseOption = None,
 ) -> None:
     """Write the written answers to a spreadsheet, beside their rubric, or import its marks."""
@@ -36,12 +39,13 @@ def marks(
 
     if to and sheets:
         raise CourseError("--to writes a sheet, and --from imports one. Give one at a time.")
-    if force and not sheets:
-        raise CourseError("--force is for an import, with --from.")
+    if (force or encoding) and not sheets:
+        raise CourseError("--force and --encoding are for an import, with --from.")
     with lesson_books(course, lesson) as (books, lesson):
-        say_each(
-            import_marks(books, lesson, sheets, force=force) if sheets else write_sheet(books, lesson, to)
-        )
+        if sheets:
+            say_each(import_marks(books, lesson, sheets, force=force, encoding=encoding))
+        else:
+            say_each(write_sheet(books, lesson, to))
 
 
 def feedback(

@@ -5,14 +5,12 @@ import os
 import resource
 import shutil
 import signal
-import tarfile
 import zipfile
 
 import nbformat
 import pytest
 
 from scripts.demo import solved_edition, submit
-from tests.answers import ROOT
 from tests.conftest import open_gradebook
 from tests.course.classroom import set_options
 from tests.course.small_class import (
@@ -343,17 +341,6 @@ def test_a_release_that_is_killed_leaves_the_last_edition(course, monkeypatch):
         kill_in(monkeypatch, os, "replace", lambda draft, target: target == path)
         cli(course, "release", "01")
     assert path.read_bytes() == before
-
-
-@pytest.fixture
-def old(tmp_path):
-    """Made by commit 8cb04c7's own commands, from model-written answers, with its export in `grades.csv`."""
-    with tarfile.open(ROOT / "tests/course/course-at-8cb04c7.tar.xz") as archive:
-        for member in (member for member in archive if member.isfile()):
-            (path := tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(archive.extractfile(member).read())
-    shutil.copytree(ROOT / "kernels_ref", tmp_path / "kernels_ref")
-    return Course.at(tmp_path)
 
 
 def test_a_course_from_the_last_release_opens_whole_and_regrades_with_its_marks(old):

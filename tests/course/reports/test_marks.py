@@ -69,6 +69,7 @@ def test_a_workbook_has_the_rubric_beside_each_answer_and_its_marks_reach_the_fe
 
 
 def test_a_sheet_may_be_sorted_split_and_saved_as_excel_does(course, run):
+    mark(course, "student-3", WRITTEN, None, "n ≤ 8")
     one, two, three, four = new_sheet(run).values()
     assert one["answer"] == f"'{ANSWERS[0]}"
     save(
@@ -86,7 +87,7 @@ def test_a_sheet_may_be_sorted_split_and_saved_as_excel_does(course, run):
     run(f"{IMPORT} --from b.csv")
     assert "it was set to 2 after the sheet was written" in run("marks 01 --from c.csv", 2)
     assert finals(course) == {"student-1": 5, "student-2": 3.5, "student-3": 3.5}
-    assert new_sheet(run)["student-2"]["comment"] == "Très bien"
+    assert [row["comment"] for row in new_sheet(run).values()] == ["", "Très bien", "n ≤ 8", ""]
 
 
 def test_an_import_with_a_wrong_row_changes_nothing(course, run):

@@ -2,7 +2,7 @@
 
 import io
 import re
-import tarfile
+import shutil
 from pathlib import Path
 
 import nbformat
@@ -10,7 +10,7 @@ import pytest
 
 from tests.answers import ROOT
 from tests.conftest import open_gradebook
-from tests.course.classroom import LESSON, download, enrol
+from tests.course.classroom import LESSON, download, enrol, give_scores
 from tests.course.reports.conftest import handed_in
 from tests.course.reports.lms import (
     canvas_delivers,
@@ -23,7 +23,6 @@ from tests.course.reports.lms import (
     worksheet,
 )
 from tests.course.small_class import cli, mark, page_of
-from tritonlab.layout import Course
 
 WRITTEN, TO_MOODLE = "written-tests", "export --format moodle --to up.csv"
 UPLOADS = {f"10{n}": [f"500{n}"] for n in range(1, 5)}
@@ -164,7 +163,7 @@ def test_a_namesake_gets_neither_the_grade_nor_the_page(course, run):
     )
     assert "student-1, because the work was matched by name" in run(f"{TO_MOODLE} --worksheet sheet.csv")
     assert grades() == {12: 2.5}
-    run("feedback 01 --to up.zip --worksheet sheet.csv")
+    assert "the worksheet disagrees" in run("feedback 01 --to up.zip --worksheet sheet.csv")
     assert "student-1" not in str(readers(moodle_delivers("up.zip", PARTICIPANTS)))
 
 
@@ -197,6 +196,7 @@ def test_the_worksheet_has_final_grades_on_moodles_scale_and_comments_as_text(co
         (1, {"Grade can be changed": "No"}, "locked"),
         (1, {"Last modified (submission)": "Monday, 12 January 2026, 9:00 AM"}, "other work from them"),
         (5, {"Status": "Submitted for grading"}, "was not collected"),
+        (5, {"Status": "No submission - Extension granted until: Friday, 1 May 2099, 9:00 AM"}, "extension"),
         (5, {"Grade": "4.00"}, "a 0 would replace"),
     ],
 )
@@ -234,12 +234,24 @@ def test_an_upload_that_cannot_be_right_is_refused(course, run):
     assert not Path("up.csv").exists()
 
 
-def test_a_course_from_the_last_release_is_marked_and_sent_back(tmp_path):
-    with tarfile.open(ROOT / "tests/course/course-at-8cb04c7.tar.xz") as archive:
-        for member in (member for member in archive if member.isfile()):
-            (path := tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(archive.extractfile(member).read())
-    old, uploads = Course.at(tmp_path), {}
+def test_each_lesson_has_a_file_of_its_own_for_moodle(course, run):
+    from_moodle(course, run)
+    shutil.copytree(ROOT / "source/02-strides", course.source / "02-strides")
+    run("release 02")
+    give_scores(course, "student-3", 0, written=0, lesson="02-strides")
+    assert "no worksheet on record for 02-strides" in run(TO_MOODLE)
+    worksheet(first=31)
+    assert "Say which lesson" in run(f"{TO_MOODLE} --worksheet sheet.csv", 2)
+    run(f"{TO_MOODLE} --worksheet sheet.csv --lesson 02")
+    assert grades() == {33: 0}
+    download({"Test Delta_34_assignsubmission_file/a.ipynb": "{"})
+    run("collect 02 class.zip --worksheet sheet.csv")
+    assert f"Upload up-{LESSON}.csv to {LESSON}" in run(TO_MOODLE)
+    assert grades() == {33: 0} and list(moodle_takes(f"up-{LESSON}.csv")) == [11, 12]
+
+
+def test_a_course_from_the_last_release_is_marked_and_sent_back(old, tmp_path):
+    uploads = {}
     for name in members(tmp_path / "class.zip"):
         user, upload = re.findall(r"_(\d+)(?=_)", name)
         uploads[user] = [upload]

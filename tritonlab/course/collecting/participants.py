@@ -66,12 +66,14 @@ def participants(books: Books, lesson: str, path: Path | None) -> Participants:
         number = sent.get(student) or histories[student].guessed_from
         if number in numbers:
             found.numbers[student] = number
-        elif histories[student].guessed_from:
-            found.doubts[student] = (
-                "the work was matched by name, and the worksheet disagrees. Collect with it"
-            )
         elif len(numbers) > 1:
             found.doubts[student] = "the worksheet has more than one row for them"
         else:
             found.numbers[student] = numbers[0]
+    for student, history in histories.items():
+        if (guess := history.guessed_from) in sheet.rows and found.numbers.get(student) != guess:
+            found.numbers.pop(student, None)
+            found.doubts[student] = (
+                "the work was matched by name, and the worksheet disagrees. Collect with it"
+            )
     return found

@@ -19,6 +19,8 @@ RESHAPED = "#FORMAT!"
 _MOST_BYTES, _MOST_CELLS = 100_000_000, 2_000_000
 #: Control codes, and what else XML or UTF-8 cannot hold.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+#: In points.
+_LINE_HEIGHT, _TALLEST_ROW = 15, 409
 _ADVICE = "Save it as .xlsx or as CSV UTF-8."
 
 
@@ -71,6 +73,10 @@ def writable(text: str) -> str:
     return _UNWRITABLE.sub("", text)
 
 
+def _lines(text: str, width: int) -> int:
+    return sum(len(line) // width + 1 for line in text.split("\n"))
+
+
 def as_workbook(title: str, rows: Sequence[Sequence[Any]], widths: Mapping[str, int] | None = None) -> bytes:
     """`widths` are by heading, for a sheet to read and type in: its text wraps, and its rows can be sorted."""
     import openpyxl
@@ -91,6 +97,10 @@ def as_workbook(title: str, rows: Sequence[Sequence[Any]], widths: Mapping[str, 
                 cell.data_type = "s"  # Or text that starts with = would be run as a formula.
             elif cell.is_date:
                 cell.number_format = "yyyy-mm-dd hh:mm:ss"
-    sheet.auto_filter.ref = sheet.dimensions if widths else None
+    if widths:
+        sheet.auto_filter.ref = sheet.dimensions
+        for number, row in enumerate(rows, 1):  # LibreOffice does not fit them to their text.
+            lines = max(_lines(str(one), widths[title]) for title, one in zip(rows[0], row, strict=True))
+            sheet.row_dimensions[number].height = min(_TALLEST_ROW, _LINE_HEIGHT * (lines + 1))
     workbook.save(file := io.BytesIO())
     return file.getvalue()

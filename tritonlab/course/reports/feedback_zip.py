@@ -24,9 +24,9 @@ from tritonlab.units import count
 
 _UPLOAD = {
     "Canvas": "Upload it with Re-Upload Submissions, on the assignment's page.",
-    "Moodle": "Upload it with the grading action Upload multiple feedback files in a zip.",
+    "Moodle": "Upload it with the grading action Upload feedback files in a zip.",
 }
-_COLLECT = "Collect the LMS's zip again if the work came from there: that changes no grade."
+_COLLECT = "If it did come from there, collect the same zip again, which changes no grade."
 
 
 def _zipped(files: Mapping[str, str | bytes]) -> bytes:
@@ -50,7 +50,8 @@ def _as_notebook(page: str) -> str:
         v4.new_markdown_cell(advice),
         v4.new_code_cell("# Running this cell clears it.", outputs=[output]),
     ]
-    return str(nbformat.writes(v4.new_notebook(cells=cells)))
+    kernel = {"name": "python3", "display_name": "Python 3"}  # Or JupyterLab first asks for one.
+    return str(nbformat.writes(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})))
 
 
 def _member(address: Address, student: str, lesson: str, page: str) -> tuple[str, str | bytes]:
@@ -82,9 +83,12 @@ class _Post:
         histories = {name: History(books.folder(lesson, name)) for name in students}
         found = participants(books, lesson, worksheet)
         own_rows = {} if found.is_by_group else found.numbers
+        self.doubts = found.doubts
         self.addresses: dict[str, Address] = {}
         self.mates: dict[str, set[str]] = {}
         for name, history in histories.items():
+            if not history.current.is_dir():
+                continue
             address = history.address or _inferred_address(history, canvas_ids.get(name))
             is_from_canvas = address and address.lms == "Canvas"
             if name in own_rows and not is_from_canvas:
@@ -145,7 +149,9 @@ def write_feedback_zip(
                 ungraded.append(student)
                 continue
             write_whole(path := books.feedback_page(lesson, student), page)
-            if (address := post.addresses.get(student)) is None or address.lms != lms:
+            if student in post.doubts:
+                by_hand.append(f"{student} is left out, because {post.doubts[student]}.")
+            elif (address := post.addresses.get(student)) is None or address.lms != lms:
                 by_hand.append(f"{student} has no {lms} submission on record. Send them {path}")
             elif student not in sent:
                 readers = post.readers[student]
@@ -156,7 +162,7 @@ def write_feedback_zip(
                 else:
                     why = f"{lms} would show it to the whole group, whose feedback differs"
                     by_hand.append(f"{student} is left out, since {why}. Send them {path}")
-    notes = list(by_hand)
+    notes = by_hand
     if ungraded:
         notes.append(f"Left out until `tritonlab grade {lesson}` has run: {', '.join(ungraded)}.")
     if not files:

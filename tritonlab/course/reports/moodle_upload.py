@@ -50,6 +50,9 @@ def _maximum(found: Participants, points: float, lesson: str) -> float:
 def _why_not(row: Standing, theirs: Participant, collected: Participant | None) -> str:
     if theirs.cells.get("Grade can be changed") == "No":
         return "the grade is locked in Moodle"
+    is_extended = theirs.extension and not (collected and collected.extension == theirs.extension)
+    if is_extended and (row.status == "missing" or row.late_submission_penalty):
+        return "Moodle has an extension that is not on record here. Collect with this worksheet"
     if row.status == "missing":
         if theirs.status.startswith("Submitted"):
             return "Moodle has work from them that was not collected"

@@ -21,7 +21,7 @@ from tritonlab.units import count
 _FORMAT = 1
 #: The sheet's columns. The key is last, so that sorting only some of them parts it from the id.
 WIDTHS = {
-    "student_id": 16, "answer": 70, "rubric": 55, "mark": 8, "out_of": 8, "comment": 40, "note": 25,
+    "student_id": 16, "answer": 70, "rubric": 55, "mark": 9, "out_of": 10, "comment": 40, "note": 25,
     "question": 80, "sample_answer": 80, "cell": 20, "key": 20,
 }  # fmt: skip
 _NEEDED = ("student_id", "mark", "key")
@@ -70,13 +70,16 @@ class _Row:
         return entries
 
 
-def _read(path: Path, notes: list[str]) -> list[_Row]:
-    table = read_table(path, WIDTHS, "student_id, mark and key, as a sheet from `tritonlab marks` does")
+def _read(path: Path, notes: list[str], encoding: str | None = None) -> list[_Row]:
+    expected = "student_id, mark and key, as a sheet from `tritonlab marks` does"
+    table = read_table(path, WIDTHS, expected, encoding=encoding)
     if lacking := [title for title in _NEEDED if not table.has_heading(title)]:
         raise CourseError(
             f"{path} has no column {lacking[0]!r}. Use the sheet that `tritonlab marks` writes."
         )
-    notes += table.notes
+    if not table.rows:
+        raise CourseError(f"{path} has a header but no answers.")
+    notes += table.notes + [f"{path} has no column 'comment'."] * (not table.has_heading("comment"))
     columns = {title: table.cells(title) for title in (*_NEEDED, "comment", "answer")}
     return [_Row(path, line, {title: cells[line] for title, cells in columns.items()}) for line in table.rows]
 
@@ -133,46 +136,52 @@ class _Import:
         if key.points != answer.key.points:
             raise _WrongRowError(f"the points have changed since the sheet was written. {again}")
 
-    def _enter(
-        self, row: _Row, answer: Answer, column: str, value: Value, before: str, *, is_sure: bool
-    ) -> None:
-        """`before` is the state in which this sheet last saw the gradebook."""
-        place, state, now = answer.group[0].key.place, state_of(value), getattr(answer.key, column)
+    def _require_agreement(self, row: _Row, answer: Answer, column: str, value: Value) -> None:
         if isinstance(value, float) and value > answer.mark.points:
             raise _WrongRowError(f"the mark {value:g} is more than the {answer.mark.points:g} points")
-        other, first = self._given.setdefault((place, column), (value, row))
-        if state_of(other) != state:
+        other, first = self._given.setdefault((answer.group[0].key.place, column), (value, row))
+        if state_of(other) != state_of(value):
             raise _WrongRowError(
                 f"the {column} is {_shown(value)}, and {_shown(other)} in {first.path}, line {first.line}. Clear one"
             )
-        if state in (before, now):
-            return
-        if not (self.force or (now == before and is_sure)):
-            theirs = answer.mark.manual if column == "mark" else answer.mark.comment
-            raise _WrongRowError(
-                f"the {column} is {_shown(value)}, but it was set to {_shown(theirs)} after the sheet was written. "
-                "Clear the cell to keep that, or pass --force"
-            )
-        self.changes.setdefault(place, {})[column] = value
+
+    def _is_change(self, answer: Answer, column: str, value: Value, written: str, imported: str) -> bool:
+        """`written` is the cell's state when the sheet was written, and `imported` that at its last import."""
+        state, now = state_of(value), getattr(answer.key, column)
+        if state == now or self.force or now == written:
+            return state != now
+        if state == imported:
+            return False
+        # A cell that is back as it was written may be another marker's copy, under the same name.
+        if now == imported and state != written:
+            return True
+        theirs = answer.mark.manual if column == "mark" else answer.mark.comment
+        raise _WrongRowError(
+            f"the {column} is {_shown(value)}, but it was set to {_shown(theirs)} after the sheet was written. "
+            "Clear the cell to keep that, or pass --force"
+        )
 
     def add(self, row: _Row) -> None:
         if not (entries := row.entries()):
             return
         if (key := read_key(row.cells["key"])) is None:
             raise _WrongRowError("the key is missing or altered. Delete the row, and mark it on a new sheet")
-        answer = self._answer_of(row, key)
-        taken = self.taken.setdefault(row.path, self.imports.of(row.path))
-        last = self.imports.of(row.path).get(str(key), {})
+        answer, before = self._answer_of(row, key), self.imports.of(row.path)
+        taken = self.taken.setdefault(row.path, dict(before))
+        # Excel's plain CSV has a question mark for each character that its code page lacks.
+        spoilt = answer.mark.comment.encode("cp1252", "replace").decode("cp1252")
+        if spoilt != answer.mark.comment and state_of(row.cells["comment"]) == state_of(spoilt):
+            del entries["comment"]
         for column, value in entries.items():
-            state, written = state_of(value), getattr(key, column)
-            if state != written or column in last:
-                self._require_same(answer, key)
-                before = last.get(column, written)
-                if self.force and state != written:
-                    before = getattr(answer.key, column)
-                # Back as it was written: that may be another marker's copy under the same name.
-                self._enter(row, answer, column, value, before, is_sure=state != written)
-                taken[str(key)] = taken.get(str(key), {}) | {column: state}
+            written = getattr(key, column)
+            imported = before.get(str(key), {}).get(column, written)
+            if state_of(value) == written == imported:
+                continue
+            self._require_same(answer, key)
+            self._require_agreement(row, answer, column, value)
+            if self._is_change(answer, column, value, written, imported):
+                self.changes.setdefault(answer.group[0].key.place, {})[column] = value
+            taken[str(key)] = taken.get(str(key), {}) | {column: state_of(value)}
 
 
 def _save(books: Books, answer: Answer, changes: Mapping[str, Value]) -> None:
@@ -198,10 +207,12 @@ def _save(books: Books, answer: Answer, changes: Mapping[str, Value]) -> None:
         comment(one, changes["comment"])
 
 
-def import_marks(books: Books, lesson: str, paths: Sequence[Path], *, force: bool = False) -> list[str]:
+def import_marks(
+    books: Books, lesson: str, paths: Sequence[Path], *, force: bool = False, encoding: str | None = None
+) -> list[str]:
     """Returns what the instructor should know."""
     notes, problems = list[str](), list[str]()
-    rows = [row for path in paths for row in _read(path, notes)]
+    rows = [row for path in paths for row in _read(path, notes, encoding)]
     with sole_writer(books.course):
         marks = _Import(lesson, written_answers(books, lesson), Imports(books.course, lesson), force)
         for row in rows:
