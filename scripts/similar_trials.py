@@ -30,12 +30,13 @@ SEEDS = range(10, 20)
 
 def time_lesson(course: Course, lesson: str) -> None:
     edition = NotebookClient(solved_edition(course, lesson, [])).execute(cwd=course.release / lesson)
-    solution, rng, works = classes.our_solution(lesson), random.Random(0), {}
+    solution, rng, works = classes.our_solution(lesson), random.Random(0), dict[str, dict[str, str]]()
     for number in range(STUDENTS):
         works[f"student-{number}"] = work = {}
         for name, cell in solution.items():
-            fitting = [one for one in all_variants()[name] if all(old in cell for old, _ in one.edits)]
-            work[name] = rng.choice(fitting).apply(cell)
+            variants = all_variants().get(name, [])
+            fitting = [one for one in variants if all(old in cell for old, _ in one.edits)]
+            work[name] = rng.choice(fitting).apply(cell) if fitting else cell
     classes.hand_in(course, works, lesson, edition)
     size = course.notebook(course.submitted / "student-0", lesson).stat().st_size
     start = time.perf_counter()

@@ -144,6 +144,9 @@ def test_cuda_in_a_string_is_compared_as_code(course):
     pairs = ranked(course, {"copy": {"cuda_softmax": copy}, "other": {"cuda_softmax": other}}, CUDA)
     assert (pairs[0].labels, pairs[0].share) == (("copy", OURS), 1)
     assert all(pair.score < pairs[0].score / 20 for pair in pairs[1:])
+    assert runs(disguised({"cuda_softmax": ours})["cuda_softmax"]) == runs(ours), (
+        "with its line breaks escaped"
+    )
 
 
 def test_blank_work_and_what_the_lesson_or_a_hint_shows_match_nobody(course):
@@ -235,9 +238,9 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_compared(course):
     names, said, html = similar(course)
     assert names[0] == ("a", "padded")
     for text in (said, html.text):
-        assert f"torn was not compared: `{LESSON}.ipynb` is not a notebook" in text
+        assert f"torn was not compared: {LESSON}.ipynb is not a notebook" in text.replace("`", "")
         assert "prose was not compared: No notebook was handed in" in text
-        assert "deep was not compared: an expression is nested too deeply" in text
+        assert "deep was not compared: an expression is too much" in text
         assert "padded has over 100,000 characters of code" in text
 
 
@@ -245,6 +248,7 @@ def test_students_text_stays_text(course):
     attack, who = "</pre><script>alert(1)</script><img src=x>", "<img src=x>[red]\x1b[2J\nb"
     work = {name: f"# {attack}\n{cell}\nnote = '{attack}'" for name, cell in STYLES[2].items()}
     hand_in(course, {"a": work, who: work})
+    (folder_of(course, "c") / "<img src=x>`<img src=x>.ipynb").touch()
     names, _, html = similar(course)
     assert names[0] == ("<img src=x>[red] [2J b", "a")
     assert html.select("script, img, link, [src], a:not([href^='#'])") == []

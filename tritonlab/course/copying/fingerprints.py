@@ -15,7 +15,8 @@ from tritonlab.course.copying.tokens import Token, tokens_of
 
 #: Tokens in a run. About one line of a kernel.
 RUN = 8
-_SHORTEST_COMMENT = 3
+#: In words. Enough for a `### BEGIN SOLUTION` that was left in.
+_SHORTEST_COMMENT = 2
 
 
 def _phrase(token: Token) -> str:

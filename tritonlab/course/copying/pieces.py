@@ -38,9 +38,10 @@ def pieces_of(answer: Answer, homes: dict[str, int], modules: list[str]) -> dict
         read_to[one.cell] = one.node.end_lineno
 
     found: dict[str, dict[int, str]] = {}
+    start = sum(one.cell < len(modules) for one in parsed)
     for name in homes:
         check = len(modules) + answer.checked_at.get(name, len(cells))
-        start, end = (sum(one.cell < cell for one in parsed) for cell in (len(modules), check))
+        end = sum(one.cell < check for one in parsed)
         current = [*statements[:start], *_latest(statements[start:end]), *statements[end:]]
         needed = needed_for(name, current, end)
         found[name] = {one.cell: texts.pop(one.cell) for one in needed if one.cell in texts}
@@ -50,7 +51,9 @@ def pieces_of(answer: Answer, homes: dict[str, int], modules: list[str]) -> dict
         found[name] |= {index: texts.pop(index) for index in rest}
         if len(modules) + home not in read_to:
             found[name][len(parsed)] = answer.cells[home]
+    # Modules come last, so that the page starts with the answer itself.
+    order = [*range(start, len(parsed) + 1), *range(start)]
     return {
-        name: [text.strip("\n") for _, text in sorted(pieces.items()) if text.strip()]
+        name: [pieces[index].strip("\n") for index in order if pieces.get(index, "").strip()]
         for name, pieces in found.items()
     }

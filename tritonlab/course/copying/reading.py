@@ -166,8 +166,10 @@ def read_class(course: Course, lesson: str, wanted: str | None = None) -> ClassW
         except (UnreadableFileError, TooLargeError, OSError) as error:
             found.problems.append(f"{student} was not compared: {error}")
             continue
-        except (RecursionError, MemoryError):
-            found.problems.append(f"{student} was not compared: an expression is nested too deeply.")
+        except (RecursionError, MemoryError, ValueError):
+            found.problems.append(
+                f"{student} was not compared: an expression is too much for Python to parse."
+            )
             continue
         if left_out:
             found.problems.append(

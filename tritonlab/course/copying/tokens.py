@@ -58,6 +58,8 @@ def tokens_of(source: str, *, is_cuda: bool = False, offset: int = 0) -> Iterato
         if kind in String:
             opening = _OPENING_QUOTE.split(text, maxsplit=1)[-1]
             inside = opening.rstrip("\"'")
+            if "\n" not in inside:
+                inside = inside.replace("\\n", " \n")  # Of the same length, so that places still hold.
             # To Pygments, any string that starts a line with three quotes is a docstring.
             is_kernel = _CUDA_FUNCTION.search(inside) or (
                 kind not in String.Doc and _CUDA_STATEMENT.search(inside)
