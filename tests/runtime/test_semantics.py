@@ -59,6 +59,8 @@ CASES = {
     "float16 sums stay float16": ("y = tl.sum(x)", torch.full((8,), 60000.0).half(), float("inf")),
     "float32 dot is tf32": ("m = tl.reshape(x, (16, 16))\ny = tl.reshape(tl.dot(m, m), (N,))",
                             torch.full((256,), 1 + 2**-12), 16.0),
+    "math as methods": ("y = 9 + x.abs().sqrt() + x.floor() + (x / 8).exp().log() + x.ceil().cos()", X,
+                        9 + X.abs().sqrt() + X.floor() + X / 8 + X.ceil().cos()),
     "and": ("y = (x > 0 and i < 4)", X, (X > 0) & (LANES < 4)),
     "or": ("y = (x > 0 or i < 4)", X, (X > 0) | (LANES < 4)),
     "not": ("y = not x > 0", X, X <= 0),

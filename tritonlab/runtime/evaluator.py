@@ -27,6 +27,10 @@ from tritonlab.runtime.tracing import TracingBuilder
 _NUMBERS = (bool, int, float)
 _ALREADY_PLAIN = {tl.tensor, tl.dtype, int, float, FunctionType, ModuleType}
 _HINTS = set(map(id, hints.HINTS))
+#: Such as `x.exp()`. They need what a builtin needs, but Triton does not mark them as such.
+_MATH_METHODS = {
+    id(method) for name, method in vars(tl.tensor).items() if name in vars(tl.math) and callable(method)
+}
 _REPLACED_BUILTINS = {"min": tl.core.builtin_min, "max": tl.core.builtin_max, "print": tl.device_print}
 _NEGATIVE_STEP = (
     "The loop on line {line} makes no turn: its step, {step}, is negative and known only at run time, and a GPU "
@@ -178,7 +182,7 @@ class Evaluator:
             kwargs = {
                 name: tl.constexpr(arg) if isinstance(arg, str) else arg for name, arg in kwargs.items()
             }
-        if not tl.core.is_builtin(function):
+        if not tl.core.is_builtin(function) and id(getattr(function, "__func__", None)) not in _MATH_METHODS:
             return plain(function(*args, **kwargs))
         if type(function) is MethodType:
             function, args = function.__func__, (function.__self__, *args)
