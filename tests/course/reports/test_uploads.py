@@ -112,9 +112,20 @@ def test_a_canvas_group_gets_one_page_and_none_if_it_would_show_a_members_own_ma
 def test_a_match_that_was_corrected_sends_nothing_to_the_first_student(course, run):
     download({"Somebody_19_assignsubmission_file/a.ipynb": work_of(course, 3)})
     run("collect 01 class.zip --match 19=student-3")
-    run("collect 01 class.zip --match 19=student-4")
-    assert "student-3 has no Moodle submission" in run("feedback 01 --to up.zip")
+    said = run("collect 01 class.zip --match 19=student-4")
+    assert "student-3: the work that was matched by number is someone else's" in said
+    enrol(run, "id\n19\n")
+    download({"19.ipynb": "{"})
+    assert "someone else's" not in run("collect 01 class.zip"), "an id is no number of Moodle's"
+    assert "student-3" not in run("feedback 01 --to up.zip")
     assert readers(moodle_delivers("up.zip", {"19": ["sender"]})) == {"sender": ["student-4"]}
+
+
+def test_a_student_who_is_taken_out_of_a_group_no_longer_shares_its_address(course, run):
+    download({"Red_19_assignsubmission_file/a.ipynb": work_of(course, 3)})
+    run("collect 01 class.zip --match 19=student-3 --match 19=student-4")
+    assert "student-3 is not in their group" in run("collect 01 class.zip --match 19=student-4")
+    assert "student-3 has no Moodle submission" in run("feedback 01 --to up.zip")
 
 
 def test_work_that_was_replaced_by_another_route_does_not_go_to_the_first_sender(course, run, judge_here):

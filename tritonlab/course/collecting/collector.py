@@ -78,10 +78,10 @@ class Collector:
         self.before_duedate = before_duedate or books.directory.config.ExchangeCollect.get(
             "before_duedate", False
         )
-        #: Students who hold work that was matched to them by name, and is now shown to be another's.
+        #: Students who hold work that was matched to them by name or by hand, and is now shown to be another's.
         self.disproved: set[str] = set()
-        #: Students whose address in the LMS is now shown to be another's.
-        self.misaddressed: set[str] = set()
+        #: Those who hold a group's work, and are no longer among its members.
+        self.ungrouped: set[str] = set()
         #: Moodle's, to keep once the work is in place.
         self.worksheet: Table | None = None
         self._folders = (scratch / str(number) for number in count())
@@ -122,7 +122,7 @@ class Collector:
         students = {version.student for version in self.versions}
         histories = {
             name: History(books.folder(self.lesson, name))
-            for name in {*students, *self.extensions, *self.disproved, *self.misaddressed}
+            for name in {*students, *self.extensions, *self.disproved, *self.ungrouped}
         }
         for student in sorted(students - roster):
             books.gradebook.db.add(Student(id=student))
@@ -131,12 +131,17 @@ class Collector:
         books.gradebook.db.commit()
         for student in sorted(students & dropped(books.gradebook)):
             result.notes[student].append("has been dropped, so the work is kept but not graded")
-        for student in self.misaddressed:
+        for student in sorted(self.ungrouped):
             histories[student].note(address=None)
+            if student not in students:
+                result.remarks.append(
+                    f"{student} is not in their group this time, and keeps its earlier work."
+                )
         for student in sorted(self.disproved):
+            how = "name" if histories[student].guessed_from else "number"
             place = histories[student].disown().relative_to(books.submitted.parent)
             result.remarks.append(
-                f"{student}: the work that was matched by name is someone else's. It is now in {place}."
+                f"{student}: the work that was matched by {how} is someone else's. It is now in {place}."
             )
         for student, until in self.extensions.items():
             if histories[student].extended_until != until:

@@ -122,11 +122,15 @@ def _apply_worksheet(
     senders = {s.key: list[str]() for s in matches.doubts if sheet.row_of(s)} | {
         s.key: students for s, students in matches.students.items() if s not in matches.guesses
     }
+    owners: dict[tuple[str, str], list[str]] = {
+        (s.source, s.key): students for s, students in matches.students.items() if s not in matches.guesses
+    }
     for student, history in histories.items():
         if history.guessed_from and student not in senders.get(history.guessed_from, [student]):
             collector.disproved.add(student)
-        if history.address and student not in (senders.get(history.address.key) or [student]):
-            collector.misaddressed.add(student)
+        address = history.address if history.current.is_dir() else None
+        if address and student not in owners.get((address.lms, address.key), [student]):
+            (collector.ungrouped if history.group else collector.disproved).add(student)
         if (row := sheet.by_student.get(student)) and row.status and student not in collector.extensions:
             try:
                 collector.extensions[student] = _read_time(

@@ -94,6 +94,8 @@ def _upload(course: Course, rows: Sequence[Standing], found: Participants, notes
         notes.append(
             f"{lesson} has {points:g} points here and {most:g} in Moodle. Grades are scaled to {most:g}."
         )
+    if not any(row.cells.get("Maximum grade") for row in sheet.rows.values()):
+        notes.append(f"{lesson}: the worksheet has no Maximum grade, so grades are out of {points:g}.")
     if not any(_COMMENTS in row.cells for row in sheet.rows.values()):
         notes.append(
             f"{lesson}: Moodle will take the comments only if the assignment has Feedback comments on."
