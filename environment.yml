@@ -32,4 +32,5 @@ dependencies:
   - typer>=0.15
   - pip
   - pip:
+      # This also brings copydetect, which conda-forge lacks.
       - --editable .[cuda]

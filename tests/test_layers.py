@@ -124,5 +124,6 @@ def test_conda_and_pip_ask_for_the_same_course():
         .replace("matplotlib", "matplotlib-base")
         .replace("msgpack", "msgpack-python")
         for need in pip
+        if not need.startswith("copydetect")  # environment.yml leaves it to pip.
     )
     assert [need for need in in_conda if need not in conda] == []

@@ -53,7 +53,9 @@ class Runtime:
         return next(self.folder.glob("lib/*/site-packages"))
 
     def pip(self, *arguments):
-        subprocess.run([self.python, "-m", "pip", "--quiet", *arguments], env=self.environment, check=True)
+        command = [self.python, "-m", "pip", *arguments]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
 
     def build(self):
         """PyTorch is too large to fetch again, so it is this environment's own."""

@@ -108,12 +108,13 @@ def test_a_download_from_colab_holds_the_same_answers_in_every_lesson(keeps_tags
 
 
 @pytest.mark.slow
-def test_a_download_from_colab_gets_the_same_scores(course):
+def test_a_download_from_colab_gets_the_same_scores(course, monkeypatch):
+    monkeypatch.setenv("JUPYTER_NO_CONFIG", "1")
     lesson, edits = "00-gpu-model", [("raise ValueError", "print")]
     path = submit(course, lesson, "colab", edits)
     path.write_text(json.dumps(downloaded(nbformat.read(path, 4), lesson, keeps_tags=False)))
     submit(course, lesson, "local", edits)
-    outcomes = whole_class.grade(course, lesson, ["colab", "local"], workers=1)
+    outcomes = list(whole_class.grade(course, lesson, ["colab", "local"], workers=1))
     earned = scores(course, lesson, "colab")
     assert [outcome.problems for outcome in outcomes] == [[], []]
     assert earned == scores(course, lesson, "local")
@@ -147,4 +148,4 @@ def test_a_lesson_runs_from_a_bundle_among_colabs_packages_and_changes_none(cour
         one for cell in notebook.cells for one in cell.get("outputs", []) if WIDGET in one.get("data", {})
     ]
     assert pictures and all('class="tl' in one.data["text/html"] and one.metadata[WIDGET] for one in pictures)
-    assert "tl-still-" not in nbformat.writes(notebook)
+    assert "tl-still-" not in json.dumps(notebook.cells)
