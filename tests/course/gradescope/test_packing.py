@@ -29,7 +29,8 @@ def test_the_zip_has_this_lessons_tests_and_none_of_the_classs_records(small):
         assert archive.read("course/.tritonlab/secret-seed") == (small.private / "secret-seed").read_bytes()
         assert archive.read("course/nbgrader_config.py") == b"c.Tritonlab.compile_target = 90\n"
         assert 'grade("block_ranges")' in json.loads(archive.read("paper.json"))["tests"]["test-block_ranges"]
-    cli(small, "gradescope", "01")
+    set_options(small, "Tritonlab.without_written = True")
+    assert "written" not in cli(small, "gradescope", "01")
 
 
 def test_another_file_is_not_overwritten(small, tmp_path):

@@ -61,7 +61,12 @@ def write_autograder(course: Course, lesson: str, to: Path) -> Paper:
     with open_books(course) as books:
         ensure_recorded(books, lesson)
         paper = paper_for(books, lesson)
-    paper = replace(paper, tests={name: paper.tests[name] for name in in_order if name in paper.tests})
+        counted = paper.points if books.counts_written(lesson) else paper.tests
+    paper = replace(
+        paper,
+        tests={name: paper.tests[name] for name in in_order if name in paper.tests},
+        points={name: paper.points[name] for name in counted},
+    )
     with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in sorted(_files(course, paper).items()):
             archive.writestr(name, content)
