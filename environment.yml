@@ -25,6 +25,7 @@ dependencies:
   - packaging>=24
   - psutil>=5.9
   - pydantic>=2.12
+  - pygments>=2.17
   - python-dateutil>=2.8
   - rich>=13
   - scipy>=1.13
