@@ -240,7 +240,8 @@ def test_an_upload_that_cannot_be_right_is_refused(course, run):
         assert why in run(f"{TO_MOODLE} --worksheet sheet.csv", 2)
     assert "Will not write over" in run("export --format moodle --worksheet sheet.csv --to sheet.csv", 2)
     assert "coming from Canvas" in run("feedback 01 --format canvas", 2)
-    assert "Name a .zip" in run("feedback 01 --to up.csv", 2)
+    assert "name of a .zip" in run("feedback 01 --to up.csv", 2)
+    assert "left alone" in run("feedback 01 --to class.zip", 2)
     assert "handed in nothing" in run("feedback 01 --student student-5", 2)
     assert not Path("up.csv").exists()
 

@@ -1,16 +1,15 @@
 """Writes the autograder zip: two scripts, the package, and as much of the course as grading one lesson needs."""
 
-import io
 import json
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import tritonlab
+from tritonlab.course.archives import require_place, zipped
 from tritonlab.course.gradescope.running import COURSE, PAPER, SOLUTION
 from tritonlab.course.marking.results import Paper
 from tritonlab.course.marking.tasks import paper_for
-from tritonlab.course.publish.bundle import _project_files
+from tritonlab.course.publish.bundle import project_files
 from tritonlab.course.publish.releasing import shipped_files
 from tritonlab.course.records.books import ensure_recorded, open_books
 from tritonlab.course.records.grounds import graded_cells
@@ -43,7 +42,7 @@ def _files(course: Course, paper: Paper) -> dict[str, bytes]:
     tests = {"lesson": paper.lesson, "tests": paper.tests, "points": paper.points, "version": paper.version}
     return {
         **{name: path.read_bytes() for name, path in paths.items()},
-        **{f"package/{name}": data for name, data in _project_files([paper.lesson]).items()},
+        **{f"package/{name}": data for name, data in project_files([paper.lesson]).items()},
         # The course's own settings may name a hub, a database or a password.
         f"{COURSE}/{CONFIG_FILE}": f"c.Tritonlab.compile_target = {compile_target(course)}\n".encode(),
         PAPER: json.dumps(tests).encode(),
@@ -51,10 +50,7 @@ def _files(course: Course, paper: Paper) -> dict[str, bytes]:
 
 
 def write_autograder(course: Course, lesson: str, to: Path) -> Paper:
-    if to.suffix.lower() != ".zip" or to.is_dir():
-        raise CourseError(f"--to takes the name of a .zip file, not {str(to)!r}.")
-    if to.exists() and not (zipfile.is_zipfile(to) and zipfile.Path(to, PAPER).exists()):
-        raise CourseError(f"{to} exists and is not an autograder, so it was left alone. Choose another name.")
+    require_place(to, "an autograder", PAPER)
     in_order = graded_cells(released_notebook(course, lesson))
     if timed := names_given_to(["grade_speed"], lesson_cells(course.notebook(course.source, lesson))):
         raise CourseError(f"{lesson} gives points for the speed of {timed[0]}, and Gradescope has no GPU.")
@@ -67,9 +63,5 @@ def write_autograder(course: Course, lesson: str, to: Path) -> Paper:
         tests={name: paper.tests[name] for name in in_order if name in paper.tests},
         points={name: paper.points[name] for name in counted},
     )
-    with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in sorted(_files(course, paper).items()):
-            archive.writestr(name, content)
-            archive.infolist()[-1].external_attr = (0o100755 if name in _SCRIPTS else 0o100644) << 16
-    write_whole(to, zipped.getvalue(), private=True)
+    write_whole(to, zipped(_files(course, paper), _SCRIPTS), private=True)
     return paper

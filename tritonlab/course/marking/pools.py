@@ -92,7 +92,7 @@ def cluster_pool(address: str, wait: float) -> Iterator[Pool]:
     try:
         from distributed import Client
     except ImportError:
-        raise CourseError('--scheduler needs Dask. Run `pip install distributed`.') from None
+        raise CourseError("--scheduler needs Dask. Run `pip install distributed`.") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,11 +1,9 @@
 """A hand-out for students: chosen lessons, the companions and the package, and nothing that grades."""
 
 import importlib.metadata
-import io
 import json
 import re
 import tomllib
-import zipfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -17,6 +15,7 @@ from nbconvert.preprocessors import ClearOutputPreprocessor
 
 import tritonlab
 from tritonlab.answers.notebooks import UnreadableFileError, read_node
+from tritonlab.course.archives import require_place, zipped
 from tritonlab.course.publish.releasing import shipped_files, student_edition
 from tritonlab.course.student.workspace import STAMPS, STUDENT_PAGES, companions
 from tritonlab.files import write_whole
@@ -156,7 +155,7 @@ def _requirements() -> tuple[list[str], list[str]]:
     return [need for need in needs if "extra ==" not in need], cuda
 
 
-def _project_files(lessons: Sequence[str]) -> dict[str, bytes]:
+def project_files(lessons: Sequence[str]) -> dict[str, bytes]:
     dependencies, cuda = (json.dumps(needs, indent=4) for needs in _requirements())
     pins = _CHECKOUT / "constraints.txt"
     cell = _COLAB_CELL.format(number=lessons[0].partition("-")[0])
@@ -182,11 +181,7 @@ def _without_outputs(path: Path) -> bytes:
 
 def _zipped(files: dict[str, bytes]) -> bytes:
     """Every hand-out has the same folder, so that a later one unpacks over an earlier one."""
-    with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in sorted(files.items()):
-            archive.writestr(f"{STUDENT_FOLDER}/{name}", content)
-            archive.infolist()[-1].external_attr = 0o100644 << 16
-    return zipped.getvalue()
+    return zipped({f"{STUDENT_FOLDER}/{name}": content for name, content in files.items()})
 
 
 def _files(course: Course, editions: Sequence[Path]) -> tuple[dict[str, bytes], list[str]]:
@@ -205,25 +200,15 @@ def _files(course: Course, editions: Sequence[Path]) -> tuple[dict[str, bytes], 
     cells = [cell for edition in editions for cell in lesson_cells(edition / f"{edition.name}.ipynb")]
     code = shipped_code(course, lessons, cells)
     files |= {name: path.read_bytes() for name, path in code.files.items()}
-    return files | _project_files(lessons), code.borrowed
+    return files | project_files(lessons), code.borrowed
 
 
 def hand_out(course: Course, editions: Sequence[Path]) -> bytes:
     return _zipped(_files(course, editions)[0])
 
 
-def _is_bundle(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return f"{STUDENT_FOLDER}/Makefile" in archive.namelist()
-
-
 def write_bundle(course: Course, lessons: Sequence[str], to: Path) -> Bundle:
-    if to.suffix.lower() != ".zip" or to.is_dir():
-        raise CourseError(f"--to takes the name of a .zip file, not {str(to)!r}.")
-    if to.exists() and not _is_bundle(to):
-        raise CourseError(f"{to} exists and is not a hand-out, so it was left alone. Choose another name.")
+    require_place(to, "a hand-out", f"{STUDENT_FOLDER}/Makefile")
     with ExitStack() as stack:
         files, borrowed = _files(
             course, [stack.enter_context(student_edition(course, one, record=False)) for one in lessons]

@@ -1,15 +1,14 @@
 """A lesson's feedback as the zip that Canvas or Moodle takes. Both go by the numbers in each file's name."""
 
-import io
 import re
-import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 import nbformat
 from nbformat import v4
 
+from tritonlab.course.archives import require_place, zipped
 from tritonlab.course.collecting.participants import participants
 from tritonlab.course.digests import students_files
 from tritonlab.course.lock import sole_writer
@@ -27,13 +26,6 @@ _UPLOAD = {
     "Moodle": "Upload it with the grading action Upload feedback files in a zip.",
 }
 _COLLECT = "If it did come from there, collect the same zip again, which changes no grade."
-
-
-def _zipped(files: Mapping[str, str | bytes]) -> bytes:
-    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return data.getvalue()
 
 
 def _as_notebook(page: str) -> str:
@@ -62,7 +54,7 @@ def _member(address: Address, student: str, lesson: str, page: str) -> tuple[str
     # Canvas shows it under the name of the student's own upload, so it has to open as that kind of file.
     stem = f"{reader if address.name else 'anon'}_{address.key}_{address.upload}_feedback"
     if address.file.lower().endswith(".zip"):
-        return f"{stem}.zip", _zipped({file: page})
+        return f"{stem}.zip", zipped({file: page})
     return f"{stem}.ipynb", _as_notebook(page)
 
 
@@ -131,8 +123,8 @@ def write_feedback_zip(
     students: Collection[str],
 ) -> list[str]:
     """Each page is written anew, in `feedback/` too. Returns what the instructor should know."""
-    if to and (to.suffix.lower() != ".zip" or not to.parent.is_dir()):
-        raise CourseError(f"Cannot write {to}. Name a .zip file in a folder that exists.")
+    if to:
+        require_place(to, "a zip of feedback", r"(for-[\w-]+|anon_\d+_\d+)_feedback[.-].*")
     with sole_writer(books.course):
         rows = standings(books, lesson)
         for student in students:
@@ -170,5 +162,5 @@ def write_feedback_zip(
     if unfinished := [student for student in sorted(sent) if not rows[student].is_final]:
         notes.append(f"Their pages have no final score yet: {', '.join(unfinished)}.")
     to = to or books.course.root / "reports" / f"{lesson}-feedback-{lms.lower()}.zip"
-    write_whole(to, _zipped(files))
+    write_whole(to, zipped(files))
     return [f"Wrote {to}, with feedback for {count(len(sent), 'student')}. {_UPLOAD[lms]}", *notes]
