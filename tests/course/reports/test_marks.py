@@ -162,6 +162,18 @@ def test_a_mark_from_the_formgrader_outlives_an_older_sheet_and_a_marker_may_thi
     assert new_sheet(run)["student-1"]["comment"] == ""
 
 
+def test_nothing_that_a_marker_typed_is_lost_and_none_undoes_an_import(course, run):
+    mark(course, "student-1", WRITTEN, 3, "Good 🎉")
+    one, two, *_ = new_sheet(run).values()
+    save([one | {"comment": "Good ??"}, two | {"mark": "2"}])
+    assert "1 mark and 0 comments" in run(IMPORT)
+    save([two | {"mark": "none"}])
+    run(IMPORT)
+    assert finals(course) == {"student-1": 5}
+    save([two | {"My notes": "See me."}])
+    assert "would be replaced" in run("marks 01 --to marks.csv", 2)
+
+
 def test_a_group_has_one_row_until_its_members_are_marked_apart(course, run):
     download({"Red_12_assignsubmission_file/a.ipynb": work_of(course, 3)})
     run("collect 01 class.zip --match 12=student-3 --match 12=student-4")

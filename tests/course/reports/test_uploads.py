@@ -10,7 +10,7 @@ import pytest
 
 from tests.answers import ROOT
 from tests.conftest import open_gradebook
-from tests.course.classroom import LESSON, download, enrol, give_scores
+from tests.course.classroom import LESSON, download, enrol, give_scores, zipped
 from tests.course.reports.conftest import handed_in
 from tests.course.reports.lms import (
     canvas_delivers,
@@ -22,7 +22,7 @@ from tests.course.reports.lms import (
     work_of,
     worksheet,
 )
-from tests.course.small_class import cli, mark, page_of
+from tests.course.small_class import cli, exported, mark, page_of
 
 WRITTEN, TO_MOODLE = "written-tests", "export --format moodle --to up.csv"
 UPLOADS = {f"10{n}": [f"500{n}"] for n in range(1, 5)}
@@ -70,7 +70,9 @@ def test_canvas_gets_the_number_of_the_right_upload_whatever_the_names(course, r
         }
     )  # fmt: skip
     run("collect 01 class.zip --match aB3xY=student-2")
-    download({"alphatest_101_7002_a.pdf": "", "gammatest_103_5003_a.ipynb": work_of(course, 3)})
+    download(
+        {"alphatest_101_7002_a.zip": zipped({"a.pdf": ""}), "gammatest_103_5003_a.ipynb": work_of(course, 3)}
+    )
     run("collect 01 class.zip", 1)
     run("grade 01 --student student-1 --student 102_5002")
     said = run("feedback 01 --to up.zip")
@@ -78,7 +80,8 @@ def test_canvas_gets_the_number_of_the_right_upload_whatever_the_names(course, r
     delivered = canvas_delivers(
         "up.zip", {"101": ["7002"], "aB3xY": ["6002"], "103": ["5003"], "106": ["6006"]}
     )
-    delivered["106"] = list(members(io.BytesIO(delivered["106"][0])).values())
+    for user in ("101", "106"):
+        delivered[user] = list(members(io.BytesIO(delivered[user][0])).values())
     assert readers(delivered) == {
         "101": ["student-1"],
         "aB3xY": ["student-2"],
@@ -104,7 +107,7 @@ def test_a_canvas_group_gets_one_page_and_none_if_it_would_show_a_members_own_ma
     assert sent() == {"101": ["student-1"], "103": ["your group"], "104": ["your group"]}
     mark(course, "student-3", WRITTEN, 3)
     mark(course, "student-4", WRITTEN, 1, "You wrote little of this.")
-    assert run("feedback 01 --to up.zip").count("whose feedback differs. Send them") == 2
+    assert run("feedback 01 --to up.zip").count("shows a file to every member. Send them") == 2
     assert list(sent()) == ["101"]
     run("feedback 01 --to up.zip --student student-3", 2)
 
@@ -216,6 +219,41 @@ def test_a_row_that_moodle_knows_better_is_left_out(course, run, number, cells, 
     worksheet(changes={number: cells})
     assert why in run(f"{TO_MOODLE} --worksheet sheet.csv --missing-as-zero")
     assert grades() == {one: grade for one, grade in {11: 5, 12: 2.5, 15: 0}.items() if one != 10 + number}
+
+
+def test_a_late_time_that_only_the_worksheet_has_is_not_passed_over(course, run):
+    from_moodle(course, run, options="")
+    run("due 01 2026-01-09 10:00")
+    assert "the time of their work" in run(f"{TO_MOODLE} --worksheet sheet.csv", 2)
+    from_moodle(course, run)
+    run(TO_MOODLE)
+    assert grades() == {11: 4.5, 12: 2}
+
+
+def test_older_moodles_copy_for_each_member_is_a_groups_work_and_each_gets_a_page(course, run):
+    worksheet(Group="Solo", changes={number: {"Group": "Red"} for number in (3, 4)})
+    folders = ("Red-Test Gamma_13", "Red-Test Delta_14")
+    download({f"{folder}_assignsubmission_file/a.ipynb": work_of(course, 3) for folder in folders})
+    run("collect 01 class.zip --worksheet sheet.csv")
+    mark(course, "student-3", WRITTEN, 2)
+    assert exported(course)["student-4"] == ("4.0", "graded")
+    run("feedback 01 --to up.zip")
+    assert readers(moodle_delivers("up.zip", PARTICIPANTS)) == {
+        one: [one] for one in ("student-3", "student-4")
+    }
+
+
+def test_canvas_gets_no_page_under_a_name_that_would_not_open(course, run):
+    from_canvas(course, run)
+    download({"someone_101_5009_a.pdf": "", "someone_102_5002_a.ipynb": work_of(course, 2)})
+    run("collect 01 class.zip", 1)
+    assert "would call it a.pdf" in run("feedback 01")
+    run("feedback 01 --student student-2")
+    whole, part = sorted(course.root.glob("reports/*.zip"), reverse=True)
+    assert [list(canvas_delivers(path, UPLOADS)) for path in (whole, part)] == [
+        ["102", "103", "104"],
+        ["102"],
+    ]
 
 
 def test_blind_marking_and_a_worksheet_for_each_section(course, run):

@@ -65,6 +65,7 @@ def _stage_attempt(
     collector: Collector,
     files: list[tuple[Claim, Member]],
     rows: Mapping[str, Participant],
+    group: list[str],
     drafts: bool,
     is_guess: bool,
 ) -> None:
@@ -77,7 +78,7 @@ def _stage_attempt(
             upload=max(claim.upload or 0 for claim in claims) or None,
             marked_late=any(claim.marked_late for claim in claims),
             is_draft=False if drafts else row.is_draft,
-            group=sorted(rows) if len(rows) > 1 else [],
+            group=group if len(group) > 1 else [],
             guessed_from=claims[0].sender.key if is_guess else None, address=_address(claims),
         )  # fmt: skip
         if row.status:
@@ -104,7 +105,8 @@ def _stage(
                     )
             try:
                 rows = {one: sheet.row_for(one, sender) for one in students}
-                _stage_attempt(collector, files, rows, drafts, sender in matches.guesses)
+                group = sorted({*students, *sheet.group_of(sender)})
+                _stage_attempt(collector, files, rows, group, drafts, sender in matches.guesses)
             except UnclearTimeError as error:
                 unclear.append(f"{students[0]}: {error}")
                 result.left_out += [(member.label, str(error)) for _, member in files]

@@ -69,6 +69,12 @@ class Worksheet:
         words = list(map(letters, row.name.split()))
         return row if any(all(word in reading for word in words) for reading in sender.readings) else None
 
+    def group_of(self, sender: Sender) -> list[str]:
+        """Older versions of Moodle give a copy of a group's work for each member, as GROUP-NAME."""
+        group = row.cells.get("Group", "") if (row := self.row_of(sender)) else ""
+        is_copy = group and any(name.startswith(letters(group)) for name in sender.readings)
+        return self.groups.get(group, []) if is_copy else []
+
     def row_for(self, student: str, sender: Sender) -> Participant:
         return self.by_student.get(student) or self.row_of(sender) or Participant()
 

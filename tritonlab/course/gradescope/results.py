@@ -7,7 +7,7 @@ from tritonlab.course.marking.results import Paper, Verdict
 from tritonlab.course.records.intake import Intake
 from tritonlab.course.records.marks import cell_title, points_text
 
-SETTINGS = "In the assignment's settings, choose 6 GB of memory and a timeout of 40 minutes."
+SETTINGS = "In the assignment's settings, choose 4 CPUs with 6 GB of memory, and a timeout of 40 minutes."
 _NOT_GRADED = (
     "NOT GRADED: {names}. The autograder could not finish, so this has no score yet, whatever total is shown. "
     "Submit again. If this message comes back, tell your instructor, who can read the cause."

@@ -139,7 +139,7 @@ class Scoring:
                 else f"{points_text(work.score)} of {points_text(work.points)}"
             )
             note = (
-                f"The {what} changed since it was given {given}. Mark it again, or press Resolve to keep that."
+                f"The {what} changed since it was given {given}. Mark it again, or press Resolve in the formgrader."
                 if work.has_points
                 else "The answer has changed since your comment, which stays off the feedback until you edit it."
             )

@@ -66,7 +66,11 @@ class Books:
         known = {student.id for student in self.gradebook.students}.union(*map(self.submitters, lessons))
         if student not in known:
             close = difflib.get_close_matches(student, known, n=1)
-            advice = f"Did you mean {close[0]}?" if close else "Add them with `tritonlab roster FILE`."
+            advice = (
+                f"Did you mean {close[0]}?"
+                if close
+                else "`tritonlab roster` lists the ids, and `tritonlab roster FILE` adds some."
+            )
             raise CourseError(f"There is no student {student!r}. {advice}")
 
 

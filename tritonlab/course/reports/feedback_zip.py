@@ -9,10 +9,12 @@ import nbformat
 from nbformat import v4
 
 from tritonlab.course.archives import require_place, zipped
+from tritonlab.course.collecting.lms_names import Sender
 from tritonlab.course.collecting.participants import participants
 from tritonlab.course.digests import students_files
 from tritonlab.course.lock import sole_writer
 from tritonlab.course.records.books import Books
+from tritonlab.course.records.dropped import dropped
 from tritonlab.course.records.history import Address, History
 from tritonlab.course.records.inferred_basis import read_graded
 from tritonlab.course.records.standing import Standing, standings
@@ -86,7 +88,11 @@ class _Post:
             if name in own_rows and not is_from_canvas:
                 self.addresses[name], self.mates[name] = Address("Moodle", own_rows[name], name), {name}
             elif address and (is_from_canvas or found.is_by_group or address.key not in found.sheet.rows):
-                self.addresses[name], self.mates[name] = address, {name, *history.group} & histories.keys()
+                has_own_copy = not is_from_canvas and found.sheet.group_of(
+                    Sender("Moodle", address.key, address.name)
+                )
+                self.addresses[name] = address
+                self.mates[name] = {name} if has_own_copy else {name, *history.group} & histories.keys()
         # In a group assignment, Canvas gives each member what is sent for any, even if it grades them one by one.
         sharing: dict[object, set[str]] = defaultdict(set)
         for name, address in self.addresses.items():
@@ -129,8 +135,12 @@ def write_feedback_zip(
         rows = standings(books, lesson)
         for student in students:
             books.require_student(student, lesson)
+            if student in dropped(books.gradebook):
+                raise CourseError(f"{student} has been dropped. `tritonlab drop --undo` takes them back.")
             if student not in rows or rows[student].status == "missing":
-                raise CourseError(f"{student} has been dropped, or has handed in nothing for {lesson}.")
+                raise CourseError(f"{student} has handed in nothing for {lesson}.")
+        if all(row.status == "missing" for row in rows.values()):
+            raise CourseError(f"Nothing has been collected for {lesson}. Run `tritonlab collect {lesson}`.")
         post = _Post(books, lesson, rows, worksheet)
         lms = _choose_lms(post.addresses.values(), lms, lesson)
         files, sent, by_hand, ungraded = dict[str, str | bytes](), set[str](), list[str](), list[str]()
@@ -145,6 +155,10 @@ def write_feedback_zip(
                 by_hand.append(f"{student} is left out, because {post.doubts[student]}.")
             elif (address := post.addresses.get(student)) is None or address.lms != lms:
                 by_hand.append(f"{student} has no {lms} submission on record. Send them {path}")
+            elif lms == "Canvas" and not address.file.lower().endswith((".ipynb", ".zip")):
+                by_hand.append(
+                    f"{student} is left out, since Canvas would call it {address.file}. Send them {path}"
+                )
             elif student not in sent:
                 readers = post.readers[student]
                 pages = {_page(books, rows[one], "your group") for one in readers} if readers[1:] else {page}
@@ -152,7 +166,7 @@ def write_feedback_zip(
                     files.update([_member(address, student, lesson, page)])
                     sent.update(readers)
                 else:
-                    why = f"{lms} would show it to the whole group, whose feedback differs"
+                    why = f"their group's pages differ, and {lms} shows a file to every member"
                     by_hand.append(f"{student} is left out, since {why}. Send them {path}")
     notes = by_hand
     if ungraded:
@@ -161,6 +175,8 @@ def write_feedback_zip(
         raise CourseError("\n".join(["There is no feedback to upload, so no zip was written.", *notes]))
     if unfinished := [student for student in sorted(sent) if not rows[student].is_final]:
         notes.append(f"Their pages have no final score yet: {', '.join(unfinished)}.")
-    to = to or books.course.root / "reports" / f"{lesson}-feedback-{lms.lower()}.zip"
+    to = (
+        to or books.course.root / "reports" / f"{lesson}-feedback-{lms.lower()}{'-part' * bool(students)}.zip"
+    )
     write_whole(to, zipped(files))
     return [f"Wrote {to}, with feedback for {count(len(sent), 'student')}. {_UPLOAD[lms]}", *notes]

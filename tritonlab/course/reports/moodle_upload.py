@@ -13,7 +13,7 @@ from tritonlab.course.records.grounds import in_lesson_order
 from tritonlab.course.records.marks import points_text
 from tritonlab.course.records.standing import Standing, unfinished
 from tritonlab.course.records.tables import Rows, letters, number_in
-from tritonlab.layout import Course, CourseError
+from tritonlab.layout import CourseError
 
 _GRADE, _COMMENTS, _MODIFIED = "Grade", "Feedback comments", "Last modified (grade)"
 #: A comment from an earlier upload, with or without its tags.
@@ -47,7 +47,7 @@ def _maximum(found: Participants, points: float, lesson: str) -> float:
     return most
 
 
-def _why_not(row: Standing, theirs: Participant, collected: Participant | None) -> str:
+def _why_not(row: Standing, theirs: Participant, collected: Participant | None, penalises: bool) -> str:
     if theirs.cells.get("Grade can be changed") == "No":
         return "the grade is locked in Moodle"
     is_extended = theirs.extension and not (collected and collected.extension == theirs.extension)
@@ -57,6 +57,8 @@ def _why_not(row: Standing, theirs: Participant, collected: Participant | None) 
         if theirs.status.startswith("Submitted"):
             return "Moodle has work from them that was not collected"
         return "Moodle has a grade for them, which a 0 would replace" * bool(theirs.cells.get(_GRADE))
+    if penalises and row.duedate and theirs.time and not row.timestamp:
+        return "Moodle has the time of their work, which is not on record here. Collect with this worksheet"
     is_resent = collected and theirs.is_draft is False and letters(theirs.time) != letters(collected.time)
     return "Moodle has other work from them than was collected. Collect again" if is_resent else ""
 
@@ -70,17 +72,19 @@ def _filled(row: Standing, theirs: Participant, most: float, order: list[str]) -
     return {title: text.replace("\\", "&#92;") for title, text in cells.items()}
 
 
-def _upload(course: Course, rows: Sequence[Standing], found: Participants, notes: list[str]) -> Rows:
+def _upload(books: Books, rows: Sequence[Standing], found: Participants, notes: list[str]) -> Rows:
     """Only those with a final score have a row, since Moodle takes a blank comment for an order to erase."""
     lesson, points, sheet = rows[0].assignment, rows[0].max_score, found.sheet
     if not points:
         raise CourseError(f"{lesson} has no points that count, so it has no grade for Moodle.")
-    most, order = _maximum(found, points, lesson), in_lesson_order(course, lesson, rows[0].marks)
+    most, order = _maximum(found, points, lesson), in_lesson_order(books.course, lesson, rows[0].marks)
     filled, left_out = {}, defaultdict(list)
     for row in (row for row in rows if row.is_final):
         if (number := found.numbers.get(row.student_id)) is None:
             why = found.doubts.get(row.student_id, "the worksheet has no row that is clearly theirs")
-        elif not (why := _why_not(row, sheet.rows[number], found.kept.rows.get(number))):
+        elif not (
+            why := _why_not(row, sheet.rows[number], found.kept.rows.get(number), books.policy.penalises)
+        ):
             filled[number] = _filled(row, sheet.rows[number], most, order)
             if (row.score or 0) > points:
                 notes.append(f"{lesson}: {row.student_id} gets {most:g}, since Moodle takes no extra credit.")
@@ -123,9 +127,7 @@ def uploads(
         if lacking == lessons:
             raise CourseError(notes[-1])
     tables = {
-        name: _upload(books.course, by_lesson[name], one, notes)
-        for name, one in found.items()
-        if one.sheet.rows
+        name: _upload(books, by_lesson[name], one, notes) for name, one in found.items() if one.sheet.rows
     }
     return {lesson: table for lesson, table in tables.items() if table}
 

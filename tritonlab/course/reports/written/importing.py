@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tritonlab.course.lock import sole_writer
 from tritonlab.course.records.books import Books, read_record
-from tritonlab.course.records.deadlines import NONE
+from tritonlab.course.records.deadlines import NONE, untimed_work
 from tritonlab.course.records.marks import points_text
 from tritonlab.course.records.roster import could_be
 from tritonlab.course.records.standing import standings
@@ -62,7 +62,7 @@ class _Row:
         if mark := self.cells["mark"]:
             entries["mark"] = number_in(mark)
             if entries["mark"] is None and mark.lower() != NONE:
-                raise _WrongRowError(f"the mark {mark[:40]!r} is not a number of points, such as 2 or 1.5")
+                raise _WrongRowError(f"the mark {mark[:40]!r} is not a number of points, such as 0 or 1.5")
         if comment := self.cells["comment"]:
             if _FORMULA_ERROR.fullmatch(comment):
                 raise _WrongRowError(f"the spreadsheet took the comment for a formula, and gave {comment}")
@@ -81,14 +81,18 @@ def _read(path: Path, notes: list[str], encoding: str | None = None) -> list[_Ro
         raise CourseError(f"{path} has a header but no answers.")
     notes += table.notes + [f"{path} has no column 'comment'."] * (not table.has_heading("comment"))
     columns = {title: table.cells(title) for title in (*_NEEDED, "comment", "answer")}
+    added = [index for index, title in enumerate(table.header) if letters(title) not in map(letters, WIDTHS)]
+    columns["added"] = {line: "".join(row[index] for index in added) for line, row in table.rows.items()}
     return [_Row(path, line, {title: cells[line] for title, cells in columns.items()}) for line in table.rows]
 
 
 def has_unimported_marks(path: Path, answers: list[Answer], imports: Imports) -> bool:
-    """Also if the file is no marking sheet at all."""
+    """Also if a marker has filled in a column of their own, or the file is no marking sheet at all."""
     keys, taken = {answer.key.place: answer.key for answer in answers}, imports.of(path)
     try:
         for row in _read(path, []):
+            if row.cells["added"]:
+                return True
             key = read_key(row.cells["key"])
             for column, value in row.entries().items():
                 known = [getattr(one, column) for one in (key, key and keys.get(key.place)) if one]
@@ -153,7 +157,7 @@ class _Import:
         if state == imported:
             return False
         # A cell that is back as it was written may be another marker's copy, under the same name.
-        if now == imported and state != written:
+        if now == imported and (state != written or value is None):
             return True
         theirs = answer.mark.manual if column == "mark" else answer.mark.comment
         raise _WrongRowError(
@@ -168,9 +172,10 @@ class _Import:
             raise _WrongRowError("the key is missing or altered. Delete the row, and mark it on a new sheet")
         answer, before = self._answer_of(row, key), self.imports.of(row.path)
         taken = self.taken.setdefault(row.path, dict(before))
-        # Excel's plain CSV has a question mark for each character that its code page lacks.
+        # Excel's plain CSV has a question mark or two for each character that its code page lacks.
         spoilt = answer.mark.comment.encode("cp1252", "replace").decode("cp1252")
-        if spoilt != answer.mark.comment and state_of(row.cells["comment"]) == state_of(spoilt):
+        typed, kept = (state_of(re.sub(r"\?+", "?", text)) for text in (row.cells["comment"], spoilt))
+        if spoilt != answer.mark.comment and typed == kept:
             del entries["comment"]
         for column, value in entries.items():
             written = getattr(key, column)
@@ -235,10 +240,14 @@ def import_marks(
     counts = [
         count(sum(column in one for one in marks.changes.values()), column) for column in ("mark", "comment")
     ]
-    waiting = sum(row.status == "awaiting manual grade" for row in standings(books, lesson).values())
+    everyone = list(standings(books, lesson).values())
+    waiting = sum(
+        row.score is not None and any(mark.awaits_a_person for mark in row.marks.values()) for row in everyone
+    )
     notes.insert(
         0, f"Imported {' and '.join(counts)}. Still awaiting a manual grade: {count(waiting, 'student')}."
     )
+    notes += untimed_work(everyone)
     return notes + [f"`tritonlab grade {lesson}` brings the pages in feedback/ up to date."] * bool(
         marks.changes
     )

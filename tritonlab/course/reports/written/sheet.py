@@ -61,8 +61,8 @@ def write_sheet(books: Books, lesson: str, to: Path | None) -> list[str]:
     imports = Imports(books.course, lesson)
     if to.is_file() and has_unimported_marks(to, answers, imports):
         raise CourseError(
-            f"{to} would be replaced, and it holds what the gradebook does not. "
-            "Import it with --from, or delete it, or name another file with --to."
+            f"{to} would be replaced, and it has marks or other text that were never imported. "
+            "Import its marks with --from, or delete it, or name another file with --to."
         )
     answers = [one for one in answers if one.student not in gone and one.row.status != "missing"]
     table: list[list[Any]] = [list(WIDTHS)]
