@@ -12,7 +12,7 @@ from tritonlab.course.marking.tasks import paper_for
 from tritonlab.course.publish.bundle import project_files
 from tritonlab.course.publish.releasing import shipped_files
 from tritonlab.course.records.books import ensure_recorded, open_books
-from tritonlab.course.records.grounds import graded_cells
+from tritonlab.course.records.grounds import in_lesson_order
 from tritonlab.course.records.intake import released_notebook
 from tritonlab.course.records.seed import seed_file
 from tritonlab.course.settings import CONFIG_FILE, compile_target
@@ -51,7 +51,7 @@ def _files(course: Course, paper: Paper) -> dict[str, bytes]:
 
 def write_autograder(course: Course, lesson: str, to: Path) -> Paper:
     require_place(to, "an autograder", PAPER)
-    in_order = graded_cells(released_notebook(course, lesson))
+    released_notebook(course, lesson)  # Refuses a lesson that has not been released.
     if timed := names_given_to(["grade_speed"], lesson_cells(course.notebook(course.source, lesson))):
         raise CourseError(f"{lesson} gives points for the speed of {timed[0]}, and Gradescope has no GPU.")
     with open_books(course) as books:
@@ -60,7 +60,7 @@ def write_autograder(course: Course, lesson: str, to: Path) -> Paper:
         counted = paper.points if books.counts_written(lesson) else paper.tests
     paper = replace(
         paper,
-        tests={name: paper.tests[name] for name in in_order if name in paper.tests},
+        tests={name: paper.tests[name] for name in in_lesson_order(course, lesson, paper.tests)},
         points={name: paper.points[name] for name in counted},
     )
     write_whole(to, zipped(_files(course, paper), _SCRIPTS), private=True)

@@ -87,7 +87,7 @@ def graded_cells(notebook: dict[str, Any]) -> dict[str, tuple[float, str]]:
     }
 
 
-def cells_in(folder: Path, lesson: str) -> dict[str, tuple[float, str]]:
+def _cells_in(folder: Path, lesson: str) -> dict[str, tuple[float, str]]:
     try:
         return graded_cells(read_notebook(Course.notebook(folder, lesson)))
     except (UnreadableFileError, ValueError, LookupError, TypeError):
@@ -96,13 +96,13 @@ def cells_in(folder: Path, lesson: str) -> dict[str, tuple[float, str]]:
 
 def in_lesson_order(course: Course, lesson: str, cells: Iterable[str]) -> list[str]:
     """The gradebook has them by name."""
-    place = {name: index for index, name in enumerate(cells_in(course.release, lesson))}
+    place = {name: index for index, name in enumerate(_cells_in(course.release, lesson))}
     return sorted(cells, key=lambda name: place.get(name, len(place)))
 
 
 def release_differs(course: Course, scheme: Scheme) -> str:
     """How the points in `release/` differ from the gradebook's, as they may after a `git pull`."""
-    points = {name: worth for name, (worth, _) in cells_in(course.release, scheme.lesson).items()}
+    points = {name: worth for name, (worth, _) in _cells_in(course.release, scheme.lesson).items()}
     for name in sorted(points.keys() | scheme.points.keys()) if points and scheme.points else []:
         if points.get(name) != scheme.points.get(name):
             here, there = (
@@ -114,7 +114,7 @@ def release_differs(course: Course, scheme: Scheme) -> str:
 
 def source_differs(course: Course, scheme: Scheme) -> str:
     """The same for `source/`, where a new cell may be a draft, and so does not count."""
-    for name, (points, text) in cells_in(course.source, scheme.lesson).items():
+    for name, (points, text) in _cells_in(course.source, scheme.lesson).items():
         if points != scheme.points.get(name, points):
             return f"{name} has {points:g} points in source/ and {scheme.points[name]:g} in the gradebook"
         if text != scheme.tests.get(name, text):
