@@ -56,5 +56,5 @@ def gradescope(
     automatic = sum(paper.points[name] for name in paper.tests)
     say(f"Wrote {to}. It holds the solutions and the secret seed, so give it to no student.")
     say(f"Upload it to a programming assignment with {automatic:g} autograder points. {SETTINGS}")
-    if by_hand := sum(paper.points.values()) - automatic:
+    if by_hand := paper.written_points:
         say(f"Enable manual grading for the written part, which is worth {by_hand:g}.")

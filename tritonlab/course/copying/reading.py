@@ -22,7 +22,6 @@ from tritonlab.course.converters import course_directory
 from tritonlab.course.copying.fingerprints import Fingerprints, fingerprints_of
 from tritonlab.course.copying.pieces import pieces_of
 from tritonlab.course.marking.whole_class import students_of
-from tritonlab.course.records.books import submitters
 from tritonlab.course.records.history import History
 from tritonlab.course.records.intake import choose, is_students, released_notebook
 from tritonlab.course_code import python_files
@@ -147,7 +146,7 @@ def _group(folder: Path) -> list[str]:
 def read_class(course: Course, lesson: str, wanted: str | None = None) -> ClassWork:
     """`wanted` is a student who must be among them."""
     directory = course_directory(course)
-    students = sorted(submitters(directory, lesson) - set(directory.student_id_exclude.split(",")))
+    students = students_of(course, lesson, with_dropped=True)
     if not students:
         raise CourseError(f"Nobody has handed in {lesson}. Run `tritonlab collect {lesson}` first.")
     if wanted is not None and wanted not in students:

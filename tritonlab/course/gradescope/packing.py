@@ -4,13 +4,13 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import tritonlab
 from tritonlab.course.archives import require_place, zipped
 from tritonlab.course.gradescope.running import COURSE, PAPER, SOLUTION
 from tritonlab.course.marking.results import Paper
 from tritonlab.course.marking.tasks import paper_for
 from tritonlab.course.publish.bundle import project_files
 from tritonlab.course.publish.releasing import shipped_files
+from tritonlab.course.publish.shipped_code import package_files
 from tritonlab.course.records.books import ensure_recorded, open_books
 from tritonlab.course.records.grounds import in_lesson_order
 from tritonlab.course.records.intake import released_notebook
@@ -21,7 +21,6 @@ from tritonlab.exercises.usage import lesson_cells, names_given_to
 from tritonlab.files import write_whole
 from tritonlab.layout import Course, CourseError
 
-_PACKAGE = Path(tritonlab.__file__).parent
 _SCRIPTS = ("setup.sh", "run_autograder")
 
 
@@ -36,9 +35,7 @@ def _files(course: Course, paper: Paper) -> dict[str, bytes]:
     paths[f"{SOLUTION}/{solution.name}"] = solution
     for path in [*secrets, *shipped_files(course.release / paper.lesson)]:
         paths[f"{COURSE}/{path.relative_to(course.root)}"] = path
-    for path in visible_files(_PACKAGE):
-        if not path.is_relative_to(_PACKAGE / "editions"):
-            paths[f"package/{path.relative_to(_PACKAGE.parent)}"] = path
+    paths |= {f"package/{name}": path for name, path in package_files().items()}
     tests = {"lesson": paper.lesson, "tests": paper.tests, "points": paper.points, "version": paper.version}
     return {
         **{name: path.read_bytes() for name, path in paths.items()},

@@ -46,7 +46,7 @@ def _results(paper: Paper, intake: Intake, verdicts: dict[str, Verdict]) -> dict
     ungraded = [
         cell_title(name) for name in paper.tests if name not in verdicts or verdicts[name].share is None
     ]
-    by_hand = sum(points for name, points in paper.points.items() if name not in paper.tests)
+    by_hand = paper.written_points
     lines = [
         _NOT_GRADED.format(names=", ".join(ungraded)) * bool(ungraded),
         *intake.notes,

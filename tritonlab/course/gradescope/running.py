@@ -29,13 +29,15 @@ def _judge(paper: Paper, folder: Path) -> Iterator[tuple[Intake, dict[str, Verdi
     rebuilt = take_in(folder, paper.lesson, released_notebook(Course(Path(paper.root)), paper.lesson))
     intake, verdicts = Intake.of(rebuilt), dict[str, Verdict]()
     yield intake, verdicts
+    if intake.problem:
+        return
+    task = task_for(paper, "", rebuilt, folder, is_trial=True)
     with JudgeProcess(account=_ACCOUNT) as judge:
         clock = threading.Timer(_SECONDS, judge.__exit__)
         clock.daemon = True
         clock.start()
-        for name, test in {} if intake.problem else paper.tests.items():
-            task = task_for(replace(paper, tests={name: test}), "", rebuilt, folder, is_trial=True)
-            verdicts |= judge.judge(task).verdicts
+        for name, test in paper.tests.items():
+            verdicts |= judge.judge(replace(task, paper=replace(paper, tests={name: test}))).verdicts
             yield intake, verdicts
 
 

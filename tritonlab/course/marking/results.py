@@ -25,6 +25,10 @@ class Paper:
     points: dict[str, float] = field(default_factory=dict)
     grounds: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def written_points(self) -> float:
+        return sum(points for name, points in self.points.items() if name not in self.tests)
+
 
 @dataclass(frozen=True)
 class Task:

@@ -23,11 +23,11 @@ _QUEUE_DEPTH = 2
 _RECOUNT_SECONDS = 1
 
 
-def students_of(course: Course, lesson: str) -> list[str]:
+def students_of(course: Course, lesson: str, *, with_dropped: bool = False) -> list[str]:
     """Those who have handed it in, and are in the class."""
     directory = course_directory(course)
     students = submitters(directory, lesson) - set(directory.student_id_exclude.split(","))
-    if has_gradebook(course):
+    if not with_dropped and has_gradebook(course):
         with open_books(course) as books:
             students -= dropped(books.gradebook)
     return sorted(students)

@@ -26,6 +26,15 @@ class ShippedCode:
     borrowed: list[str]
 
 
+def package_files() -> dict[str, Path]:
+    """By their paths in a project that installs tritonlab. A wheel's student editions are left out."""
+    return {
+        path.relative_to(_PACKAGE.parent).as_posix(): path
+        for path in visible_files(_PACKAGE)
+        if not path.is_relative_to(_PACKAGE / "editions")
+    }
+
+
 def _entry(course: Course, path: Path) -> str:
     """The file or folder directly in `exercises/` that holds a path. Each goes out whole or not at all."""
     return path.relative_to(course.exercises).parts[0].partition(".")[0]
@@ -88,10 +97,9 @@ def shipped_code(course: Course, lessons: Sequence[str], cells: Sequence[Cell]) 
     ]
     left_out = tuple(lesson.prefix for lesson in catalogue.lessons() if lesson not in shipped)
     files = {
-        path.relative_to(_PACKAGE.parent).as_posix(): path
-        for path in visible_files(_PACKAGE)
-        if (parts := path.relative_to(_PACKAGE).parts)[0] != "editions"
-        and not any(part.startswith(left_out) for part in parts)
+        name: path
+        for name, path in package_files().items()
+        if not any(part.startswith(left_out) for part in path.relative_to(_PACKAGE).parts)
     }
     files |= {path.relative_to(course.root).as_posix(): path for path in own_paths}
     return ShippedCode(files, [lesson.id for lesson in shipped if lesson.id not in lessons] + borrowed)

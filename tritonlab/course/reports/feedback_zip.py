@@ -79,24 +79,24 @@ class _Post:
         own_rows = {} if found.is_by_group else found.numbers
         self.doubts = found.doubts
         self.addresses: dict[str, Address] = {}
-        self.mates: dict[str, set[str]] = {}
+        mates: dict[str, set[str]] = {}
         for name, history in histories.items():
             if not history.current.is_dir():
                 continue
             address = history.address or _inferred_address(history, canvas_ids.get(name))
             is_from_canvas = address and address.lms == "Canvas"
             if name in own_rows and not is_from_canvas:
-                self.addresses[name], self.mates[name] = Address("Moodle", own_rows[name], name), {name}
+                self.addresses[name], mates[name] = Address("Moodle", own_rows[name], name), {name}
             elif address and (is_from_canvas or found.is_by_group or address.key not in found.sheet.rows):
                 has_own_copy = not is_from_canvas and found.sheet.group_of(
                     Sender("Moodle", address.key, address.name)
                 )
                 self.addresses[name] = address
-                self.mates[name] = {name} if has_own_copy else {name, *history.group} & histories.keys()
+                mates[name] = {name} if has_own_copy else {name, *history.group} & histories.keys()
         # In a group assignment, Canvas gives each member what is sent for any, even if it grades them one by one.
         sharing: dict[object, set[str]] = defaultdict(set)
         for name, address in self.addresses.items():
-            sharing[address.lms, address.upload or address.key] |= self.mates[name]
+            sharing[address.lms, address.upload or address.key] |= mates[name]
         self.readers = {
             name: sorted(sharing[one.lms, one.upload or one.key]) for name, one in self.addresses.items()
         }
@@ -143,7 +143,7 @@ def write_feedback_zip(
             raise CourseError(f"Nothing has been collected for {lesson}. Run `tritonlab collect {lesson}`.")
         post = _Post(books, lesson, rows, worksheet)
         lms = _choose_lms(post.addresses.values(), lms, lesson)
-        files, sent, by_hand, ungraded = dict[str, str | bytes](), set[str](), list[str](), list[str]()
+        files, sent, notes, ungraded = dict[str, str | bytes](), set[str](), list[str](), list[str]()
         for student in sorted(set(students)) or [
             name for name, row in rows.items() if row.status != "missing"
         ]:
@@ -152,11 +152,11 @@ def write_feedback_zip(
                 continue
             write_whole(path := books.feedback_page(lesson, student), page)
             if student in post.doubts:
-                by_hand.append(f"{student} is left out, because {post.doubts[student]}.")
+                notes.append(f"{student} is left out, because {post.doubts[student]}.")
             elif (address := post.addresses.get(student)) is None or address.lms != lms:
-                by_hand.append(f"{student} has no {lms} submission on record. Send them {path}")
+                notes.append(f"{student} has no {lms} submission on record. Send them {path}")
             elif lms == "Canvas" and not address.file.lower().endswith((".ipynb", ".zip")):
-                by_hand.append(
+                notes.append(
                     f"{student} is left out, since Canvas would call it {address.file}. Send them {path}"
                 )
             elif student not in sent:
@@ -167,8 +167,7 @@ def write_feedback_zip(
                     sent.update(readers)
                 else:
                     why = f"their group's pages differ, and {lms} shows a file to every member"
-                    by_hand.append(f"{student} is left out, since {why}. Send them {path}")
-    notes = by_hand
+                    notes.append(f"{student} is left out, since {why}. Send them {path}")
     if ungraded:
         notes.append(f"Left out until `tritonlab grade {lesson}` has run: {', '.join(ungraded)}.")
     if not files:
